@@ -1,0 +1,1 @@
+"""The balanced network model, its readers, its contingencies and its diagram."""

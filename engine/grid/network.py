@@ -1,0 +1,138 @@
+"""A balanced network, as tables of plain arrays that never change once made."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import IO, Any
+
+import numpy as np
+
+from engine.arrays import Bools, Complexes, Floats, Ints, Texts
+from engine.errors import InputError
+
+FORMAT_VERSION = 1
+
+# Bus kinds, numbered as in MATPOWER and PSS/E.
+PQ, PV, SLACK, DEAD = 1, 2, 3, 4
+
+
+@dataclass(frozen=True)
+class Buses:
+    id: Texts
+    name: Texts
+    kind: Ints
+    base_kv: Floats
+    area: Ints
+    zone: Ints
+    vm_pu: Floats
+    va_deg: Floats
+    vm_min_pu: Floats
+    vm_max_pu: Floats
+    load_mva: Complexes
+    shunt_mva: Complexes
+    """G + jB, as the MW drawn and the Mvar supplied at 1 pu."""
+    fixed_mva: Complexes
+    """An injection that no study scales, such as the end of a DC line."""
+
+
+@dataclass(frozen=True)
+class Branches:
+    from_bus: Ints
+    to_bus: Ints
+    circuit: Texts
+    impedance_pu: Complexes
+    charging_pu: Complexes
+    """The whole shunt admittance of the pi section, half at each end."""
+    tap: Complexes
+    """The ideal transformer at the from end: ratio and phase shift."""
+    rating_mva: Floats
+    is_transformer: Bools
+    in_service: Bools
+
+
+@dataclass(frozen=True)
+class Generators:
+    bus: Ints
+    unit: Texts
+    p_mw: Floats
+    q_mvar: Floats
+    p_max_mw: Floats
+    q_min_mvar: Floats
+    q_max_mvar: Floats
+    vm_set_pu: Floats
+    in_service: Bools
+
+
+@dataclass(frozen=True)
+class Network:
+    """Branches and generators refer to buses by position; users know elements by the `*_names`."""
+
+    base_mva: float
+    buses: Buses
+    branches: Branches
+    generators: Generators
+
+    @property
+    def bus_count(self) -> int:
+        return len(self.buses.id)
+
+    @cached_property
+    def bus_names(self) -> list[str]:
+        return [f"bus.{bus}" for bus in self.buses.id.tolist()]
+
+    @cached_property
+    def branch_names(self) -> list[str]:
+        ids, table = self.buses.id, self.branches
+        rows = zip(ids[table.from_bus].tolist(), ids[table.to_bus].tolist(), table.circuit.tolist(), strict=True)
+        return [f"branch.{start}-{end}-{circuit}" for start, end, circuit in rows]
+
+    @cached_property
+    def generator_names(self) -> list[str]:
+        rows = zip(self.buses.id[self.generators.bus].tolist(), self.generators.unit.tolist(), strict=True)
+        return [f"gen.{bus}-{unit}" for bus, unit in rows]
+
+    @cached_property
+    def admittances_pu(self) -> Complexes:
+        """Each branch's [[yff, yft], [ytf, ytt]]; zero where it is out of service."""
+        table = self.branches
+        series = table.in_service / np.where(table.in_service, table.impedance_pu, 1)
+        own = series + table.in_service * table.charging_pu / 2
+        terms = [own / abs(table.tap) ** 2, -series / table.tap.conj(), -series / table.tap, own]
+        return np.stack(terms, axis=1).reshape(-1, 2, 2)
+
+    def save(self, file: IO[bytes]) -> None:
+        arrays: dict[str, Any] = {
+            f"{table}.{column}": values for table in _TABLES for column, values in vars(getattr(self, table)).items()
+        }
+        np.savez(file, format_version=FORMAT_VERSION, base_mva=self.base_mva, **arrays)
+
+    @classmethod
+    def load(cls, file: IO[bytes]) -> "Network":
+        with np.load(file, allow_pickle=False) as arrays:
+            if arrays["format_version"] != FORMAT_VERSION:
+                raise InputError("This network was stored by a newer release of Gridlore.")
+            tables = {
+                name: table(**{column.name: arrays[f"{name}.{column.name}"] for column in fields(table)})
+                for name, table in _TABLES.items()
+            }
+            return cls(float(arrays["base_mva"]), **tables)
+
+
+_TABLES: dict[str, Any] = {"buses": Buses, "branches": Branches, "generators": Generators}
+
+
+def order_among_like(keys: Iterable[Hashable]) -> Texts:
+    """Circuit or unit ids for a format that has none: the 1-based order among rows with the same key."""
+    seen: Counter[Hashable] = Counter()
+    numbers = []
+    for key in keys:
+        seen[key] += 1
+        numbers.append(str(seen[key]))
+    return np.array(numbers, dtype=np.str_)
+
+
+def name_some(names: Iterable[str], most: int = 5) -> str:
+    """The first few names for a message, with a count of the rest."""
+    names = list(names)
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")

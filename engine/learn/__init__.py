@@ -1,0 +1,1 @@
+"""Attribute selection, learners, rules and validation. Nothing here knows about grids."""

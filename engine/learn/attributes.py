@@ -1,0 +1,58 @@
+"""Attributes: the quantities that rules test, each computed from named measurements."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from engine.arrays import Floats
+
+
+def _wrapped(degrees: Floats) -> Floats:
+    return (degrees + 180) % 360 - 180
+
+
+def _lowest_live(inputs: Floats) -> Floats:
+    live = np.where(abs(inputs) < 0.05, np.inf, inputs).min(axis=0)
+    return np.where(np.isinf(live), 0, live)
+
+
+# Each takes one row per input. A missing input (NaN) makes the result missing.
+_OPERATIONS: dict[str, Callable[[Floats], Floats]] = {
+    "value": lambda inputs: inputs[0],
+    "sum": lambda inputs: inputs.sum(axis=0),
+    "angle_difference": lambda inputs: _wrapped(inputs[0] - inputs[1]),
+    "angle_spread": lambda inputs: np.ptp(_wrapped(inputs - inputs[0]), axis=0),
+    "lowest_live": _lowest_live,
+}
+
+
+@dataclass(frozen=True)
+class Attribute:
+    name: str
+    label: str
+    """The name in plain words, such as "Bus 613 voltage"."""
+    unit: str
+    inputs: tuple[str, ...]
+    operation: str = "value"
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> "Attribute":
+        return cls(data["name"], data["label"], data["unit"], tuple(data["inputs"]), data["operation"])
+
+
+def measurements_of(attributes: Iterable[Attribute]) -> list[str]:
+    return list(dict.fromkeys(name for attribute in attributes for name in attribute.inputs))
+
+
+def compute(attributes: Sequence[Attribute], readings: Floats) -> Floats:
+    """The attributes' values, from one row per state with the columns of `measurements_of(attributes)`."""
+    column = {name: position for position, name in enumerate(measurements_of(attributes))}
+    values = np.empty((len(attributes), len(readings)))
+    for position, attribute in enumerate(attributes):
+        values[position] = _OPERATIONS[attribute.operation](readings.T[[column[name] for name in attribute.inputs]])
+    return values.T

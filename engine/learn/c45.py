@@ -1,0 +1,146 @@
+"""C4.5 Release 8 (Quinlan, 1996), giving the trees of Weka's J48."""
+
+from collections.abc import Sequence
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils._param_validation import Interval
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from engine.arrays import Array, Floats, Ints
+from engine.learn.kernels.routing import divide
+from engine.learn.kernels.splits import SMALL, Cases, best_test, select
+from engine.learn.pruning import cap_leaves, collapse, prune
+from engine.learn.tree import Tree
+from engine.stop import StopFlag
+
+_MOST_VALUES = 1000
+
+
+class C45Classifier(ClassifierMixin, BaseEstimator):
+    """A decision tree on numeric and nominal attributes, any of which may be missing (NaN).
+
+    Parameters
+    ----------
+    confidence : The confidence factor of the pruning. Lower values prune more.
+    min_cases : A test needs two branches with at least this many cases.
+    max_leaves : If given, the pruned tree is cut back to its best subtree of at most this many leaves.
+    nominal : The columns that hold categories, coded 0, 1, 2...
+    resolution : No threshold falls between values closer together than this.
+
+    Attributes
+    ----------
+    classes_ : The class labels.
+    tree_ : The fitted `Tree`. Every threshold is a value of the training data.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "confidence": [Interval(Real, 0, 0.5, closed="right")],
+        "min_cases": [Interval(Integral, 1, None, closed="left")],
+        "max_leaves": [Interval(Integral, 1, None, closed="left"), None],
+        "nominal": ["array-like"],
+        "resolution": [Interval(Real, 0, None, closed="left")],
+    }
+
+    def __init__(
+        self,
+        *,
+        confidence: float = 0.25,
+        min_cases: int = 2,
+        max_leaves: int | None = None,
+        nominal: Sequence[int] = (),
+        resolution: float = 1e-5,
+    ) -> None:
+        self.confidence = confidence
+        self.min_cases = min_cases
+        self.max_leaves = max_leaves
+        self.nominal = nominal
+        self.resolution = resolution
+
+    def fit(self, X: ArrayLike, y: ArrayLike, stop: StopFlag | None = None) -> Self:
+        self._validate_params()
+        values, y = validate_data(self, X, y, dtype=np.float64, order="F", ensure_all_finite="allow-nan")
+        check_classification_targets(y)
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        columns, labels, stop = np.require(values.T, requirements="CW"), codes.astype(np.uint32), stop or StopFlag()
+        tree = collapse(self._grow(columns, labels, stop))
+        _lower_thresholds(tree, columns)
+        tree = prune(tree, columns, labels, float(self.confidence), stop.check)
+        self.tree_ = cap_leaves(tree, self.max_leaves) if self.max_leaves else tree
+        return self
+
+    def predict_proba(self, X: ArrayLike) -> Floats:
+        check_is_fitted(self)
+        return self.tree_.probabilities(
+            validate_data(self, X, dtype=np.float64, ensure_all_finite="allow-nan", reset=False)
+        )
+
+    def predict(self, X: ArrayLike) -> Array:
+        likeliest = self.predict_proba(X).argmax(axis=1)
+        labels: Array = self.classes_[likeliest]
+        return labels
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _value_counts(self, columns: Floats) -> Ints:
+        """How many values each nominal attribute has; 0 for a numeric one."""
+        counts = np.zeros(len(columns), np.int64)
+        for attribute in self.nominal:
+            codes = columns[attribute][~np.isnan(columns[attribute])]
+            if ((codes < 0) | (codes >= _MOST_VALUES) | (codes % 1 != 0)).any():
+                raise ValueError(f"Nominal column {attribute} must hold whole numbers from 0 to {_MOST_VALUES - 1}.")
+            counts[attribute] = codes.max(initial=0) + 1
+        return counts
+
+    def _grow(self, columns: Floats, labels: Ints, stop: StopFlag) -> Tree:
+        n, classes, values = len(labels), len(self.classes_), self._value_counts(columns)
+        # Attributes with nearly a value per case have a high gain by chance, so they stay out of the average.
+        averaged = values < 0.3 * n
+        averaged |= not averaged.any()
+        whole_numbers = np.arange(n + 1.0)
+        cases = Cases(columns, labels, np.ones(n), whole_numbers * np.log2(whole_numbers.clip(min=1)))
+        order = np.empty(columns.shape, np.uint32)
+        for attribute, column in enumerate(columns):
+            stop.check()
+            order[attribute] = column.argsort()
+
+        counts, tests, chosen = [np.bincount(labels).astype(float)], {}, np.zeros(n, bool)
+        pending = [(0, order, np.arange(n, dtype=np.uint32), np.ones(n))] if self._may_split(counts[0]) else []
+        while pending:
+            stop.check()
+            node, order, rows, weights = pending.pop()
+            cases.weights[rows] = weights
+            options = bool(weights.min() == 1), values, averaged, int(self.min_cases), float(self.resolution)
+            attribute, threshold = best_test(cases, order, counts[node], *options)
+            if attribute < 0:
+                continue
+            parts = divide(columns[attribute], threshold, int(values[attribute]) or 2, rows, weights)
+            tests[node] = attribute, threshold, len(counts), len(parts)
+            for part_rows, part_weights in parts:
+                counts.append(np.bincount(labels[part_rows], part_weights, classes).astype(float))
+                if self._may_split(counts[-1]):
+                    chosen[part_rows] = True
+                    pending.append((len(counts) - 1, select(order, chosen, len(part_rows)), part_rows, part_weights))
+                    chosen[part_rows] = False
+        table = np.array([tests.get(node, (-1, np.nan, 0, 0)) for node in range(len(counts))])
+        attributes, first_child, child_count = table[:, [0, 2, 3]].astype(np.int64).T
+        return Tree.reachable(attributes, table[:, 1], first_child, child_count, np.array(counts))
+
+    def _may_split(self, counts: Floats) -> bool:
+        by_class = counts.tolist()
+        return bool(sum(by_class) > 2 * self.min_cases - SMALL and sum(by_class) - max(by_class) > SMALL)
+
+
+def _lower_thresholds(tree: Tree, columns: Floats) -> None:
+    """Move each threshold from the midpoint of its gap down to the nearest value in the whole training set."""
+    numeric = ~np.isnan(tree.threshold)
+    for attribute in np.unique(tree.attribute[numeric]):
+        nodes, values = numeric & (tree.attribute == attribute), np.sort(columns[attribute])
+        tree.threshold[nodes] = values[np.searchsorted(values, tree.threshold[nodes], side="right") - 1]

@@ -1,0 +1,78 @@
+"""From samples to a model: choose the attributes, then learn. Validation repeats all of it inside each fold."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from engine.arrays import Floats, Ints
+from engine.learn.model import RuleModel
+from engine.learn.ranking import leading
+from engine.learn.relieff import relieff
+from engine.learn.samples import Samples
+from engine.stop import StopFlag
+
+# Thresholds are rounded to about this many steps across an attribute's usual range.
+_STEPS = 2000
+
+
+@dataclass(frozen=True)
+class Recipe:
+    attributes_kept: int | None = None
+    """How many attributes Relief-F keeps. None leaves the cut to `leading`."""
+    max_rules: int | None = None
+    safe_class: str | None = None
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Trained:
+    model: RuleModel
+    weights: Floats
+    """Relief-F's, for every attribute of the samples."""
+    kept: Ints
+    used: Ints
+    """The columns of the samples that the model tests."""
+
+
+def train(samples: Samples, recipe: Recipe, rows: Ints | None = None, stop: StopFlag | None = None) -> Trained:
+    """Learn from the given rows, or from all."""
+    from engine.learn.c45 import C45Classifier  # Brings in scikit-learn, which only workers need.
+
+    columns, labels = samples.values.T, samples.labels
+    if rows is not None:
+        columns, labels = columns.take(rows, axis=1), labels[rows]
+    # Relief-F scales by the range, which a rare reading, such as 0 pu at a bus cut off, must not set.
+    spaced = columns[:, :: 1 + len(labels) // 4000]
+    low, high = np.quantile(spaced, [0.005, 0.995], axis=1, keepdims=True)
+    weights = relieff(columns.clip(low, high).T, labels, seed=recipe.seed, stop=stop)
+    kept = leading(weights, recipe.attributes_kept, most=150)
+
+    span = np.where(high > low, high - low, np.ptp(columns, axis=1, keepdims=True))[kept]
+    learner = C45Classifier(max_leaves=recipe.max_rules, resolution=0)
+    tree = learner.fit(_rounded_up(columns[kept], span).T, labels, stop).tree_
+    counts = np.zeros((len(tree.counts), len(samples.classes)))
+    counts[:, learner.classes_] = tree.counts
+    tested = np.unique(tree.attribute[tree.child_count > 0])
+    used = kept[tested]
+    model = RuleModel(
+        classes=samples.classes,
+        attributes=tuple(samples.attributes[column] for column in used),
+        tree=replace(
+            tree, attribute=np.where(tree.child_count > 0, tested.searchsorted(tree.attribute), -1), counts=counts
+        ),
+        ranges=np.column_stack([columns.min(axis=1), columns.max(axis=1)])[used],
+        confidence=tree.distribution.max(axis=1),
+        safe_class=recipe.safe_class,
+    )
+    return Trained(model, weights, kept, used)
+
+
+def _rounded_up(columns: Floats, span: Floats) -> Floats:
+    """C4.5's thresholds are training values, so these make them short.
+
+    Rounding upwards keeps every test exact: a value is at most a round threshold just when its rounded value is.
+    """
+    decimals = np.ceil(-np.log10(np.where(span > 0, span, 1) / _STEPS)).clip(0, 15)
+    steps = np.rint(columns * 10**decimals)
+    rounded: Floats = (steps + (steps / 10**decimals < columns)) / 10**decimals
+    return rounded

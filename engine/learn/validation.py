@@ -1,0 +1,68 @@
+"""Cross-validation, by random folds and with whole groups held out."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from engine.arrays import Ints
+from engine.learn.model import DECLINED, RuleModel
+from engine.learn.samples import Samples
+from engine.learn.training import Recipe, Trained, train
+from engine.stop import StopFlag
+
+FOLDS = 10
+RANDOM_FOLDS = "random_folds"
+# In the order in which they are reported. The first that applies is the model's stated accuracy.
+SCHEMES = ("unseen_states", "unseen_contingencies", RANDOM_FOLDS)
+
+
+def assign_folds(samples: Samples, seed: int) -> dict[str, Ints]:
+    """Each sample's fold in every scheme that applies. Schemes whose groups are the same share their folds."""
+    shuffled = np.random.default_rng(seed).permutation(len(samples.labels))
+    by_class = shuffled[np.argsort(samples.labels[shuffled], kind="stable")]
+    folds: dict[str, Ints] = {}
+    for scheme, note in samples.groups.items():
+        first, group = np.unique(samples.notes[note], return_index=True, return_inverse=True)[1:]
+        if len(first) > 1:
+            folds[scheme] = (
+                np.random.default_rng(seed).permutation(len(first))[first.argsort().argsort()[group]] % FOLDS
+            )
+    return folds | {RANDOM_FOLDS: by_class.argsort() % FOLDS}
+
+
+def predict_held_out(samples: Samples, recipe: Recipe, folds: Ints, fold: int, stop: StopFlag | None = None) -> Ints:
+    """The classes given to one fold's samples by a model that was selected and trained on the other folds."""
+    trained = train(samples, recipe, np.flatnonzero(folds != fold), stop)
+    return trained.model.classify(samples.values[np.ix_(folds == fold, trained.used)])[0]
+
+
+def confusion(samples: Samples, predicted: Ints) -> Ints:
+    """True classes by row, given classes by column. The last column counts declined answers."""
+    classes = len(samples.classes)
+    given = np.where(predicted == DECLINED, classes, predicted)
+    return np.bincount(samples.labels * (classes + 1) + given, minlength=classes * (classes + 1)).reshape(classes, -1)
+
+
+def figures(samples: Samples, predicted: Ints, folds: Ints) -> dict[str, Any]:
+    """One scheme's figures. A declined answer counts as wrong."""
+    matrix = confusion(samples, predicted)
+    totals = matrix.sum(axis=1)
+    return {
+        "accuracy": float(matrix.trace() / totals.sum()),
+        "recall": {name: float(matrix[c, c] / totals[c]) for c, name in enumerate(samples.classes) if totals[c]},
+        "declined": float(matrix[:, -1].sum() / totals.sum()),
+        "confusion": matrix.tolist(),
+        "samples": int(totals.sum()),
+        "folds": int(folds.max()) + 1,
+    }
+
+
+def with_held_out_confidence(trained: Trained, samples: Samples, predicted: Ints) -> RuleModel:
+    """A rule fits its own samples too well, so a sample counts for it only if it was also right when held out."""
+    model = trained.model
+    labels, leaves = model.classify(samples.values[:, trained.used])
+    right = (labels == samples.labels) & (predicted == samples.labels)
+    size = len(model.confidence)
+    # Laplace's rule keeps a rule with few samples from claiming certainty.
+    return replace(model, confidence=(np.bincount(leaves, right, size) + 1) / (np.bincount(leaves, minlength=size) + 2))

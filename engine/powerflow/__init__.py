@@ -1,0 +1,1 @@
+"""Compiled power flow, continuation and modal analysis."""

@@ -1,0 +1,232 @@
+"""Follows a P-V curve to its nose.
+
+Long steps let any number of units switch inside the corrector. Once a step lands beyond the nose, the bracket
+is halved until at most a couple of switches lie in it. Those are solved for exactly, in order, and the nose is
+either the switch after which the load must fall (limit-induced) or the fold between two switches (saddle-node).
+"""
+
+import numpy as np
+
+from engine.arrays import Bools, Floats
+from engine.compiled import kernel
+from engine.grid.network import PV
+from engine.powerflow.equations import Equations, Workspace, new_workspace, reactive_change, switch_limits
+from engine.powerflow.newton import Effort, Point, axis, combine, correct, dot
+
+# How a curve ends.
+SADDLE_NODE, LIMIT_INDUCED, STALLED, UNBOUNDED = 0, 1, 2, 3
+# Where else a trial point may lie.
+_BEFORE, _BEYOND, _NOWHERE = 4, 5, 6
+
+_SWITCHING, _FROZEN, _PROBE = Effort(12, 1e3, 1), Effort(8, 0.0, 1), Effort(8, 1e3, 0)
+# A step of length 1 changes no voltage, angle or relative loading by more than this.
+_VOLTS, _RADIANS, _LOADING = 0.1, 1.0, 1.0
+_FIRST_STEP, _SHORT_STEP, _SHORTEST_STEP = 0.5, 1e-3, 1e-7
+_MOST_STEPS, _HIGHEST_LOADING = 600, 1e6
+# A fold is only a kink in the curve if a solution lies nearby at this multiple of its loading.
+_PAST_NOSE = 1.001
+
+
+@kernel
+def _length(z: Floats, change: Floats) -> float:
+    length = abs(change[-1]) / (_LOADING * z[-1])
+    for bus in range(len(z) // 2):
+        length = max(length, abs(change[2 * bus]) * (1 / _RADIANS), abs(change[2 * bus + 1]) * (1 / _VOLTS))
+    return float(length)
+
+
+@kernel
+def _normal(heading: Floats) -> Floats:
+    """Progress is measured in voltage, which keeps falling through a nose. Angles count where no voltage moves."""
+    normal = heading.copy()
+    for i in range(0, len(normal), 2):
+        normal[i] *= 1e-5
+    return normal
+
+
+@kernel
+def _place(here: Point, there: Point, reach: float) -> int:
+    """Whether a trial point is further up the same branch of the curve, or round its nose."""
+    chord = combine(there.z, -1.0, here.z)
+    length = _length(here.z, chord)
+    if there.sign == 0 or length > reach:
+        return _NOWHERE
+    falling = length > 1e-5 and dot(_normal(chord), there.tangent) < 0
+    # Identical feeders fold together, which leaves the sign as it was.
+    if falling and (there.sign != here.sign or _switches(here, there) == 0):
+        return _BEYOND
+    return _BEFORE if there.sign == here.sign and there.z[-1] > here.z[-1] - 1e-7 else _NOWHERE
+
+
+@kernel
+def _switches(here: Point, there: Point) -> int:
+    count = 0
+    for bus in range(len(here.limit)):
+        count += here.limit[bus] != there.limit[bus]
+    return count
+
+
+@kernel
+def _next_switch(equations: Equations, here: Point, heading: Floats) -> tuple[int, int, float, int]:
+    """Along the heading: the first bus to switch, its next state, how far away that is, and how many switch in all."""
+    first, state, nearest, count = -1, 0, np.inf, 0
+    for bus in range(len(here.limit)):
+        if equations.kind[bus] != PV:
+            continue
+        if here.limit[bus] != 0:
+            after, rate = 0, here.limit[bus] * heading[2 * bus + 1]
+            room = here.limit[bus] * (equations.vm_set[bus] - here.z[2 * bus + 1])
+        else:
+            rate = reactive_change(equations, here.z, bus, heading)
+            after = 1 if rate > 0 else -1
+            room = after * ((equations.q_max[bus] if rate > 0 else equations.q_min[bus]) - here.output[bus].imag)
+            rate = abs(rate)
+        distance = max(room, 0.0) / rate if rate > 1e-9 else np.inf
+        count += distance <= 1
+        if distance < nearest:
+            first, state, nearest = bus, after, distance
+    return first, state, nearest, count
+
+
+@kernel
+def _within_limits(equations: Equations, point: Point) -> bool:
+    return point.sign != 0 and switch_limits(equations, point.z, point.output, point.limit.copy()) == 0
+
+
+@kernel
+def _reach_switch(
+    equations: Equations, work: Workspace, here: Point, guess: Floats, bus: int, state: int, reach: float
+) -> tuple[Point, int]:
+    """Solve for the point where one bus is both at its limit and at its setpoint, and look at both sides of it."""
+    normal, held, free = _normal(here.tangent), here.limit.copy(), here.limit.copy()
+    held[bus], free[bus] = state + here.limit[bus], 0
+    guess[2 * bus + 1] = equations.vm_set[bus]
+    limited = correct(equations, work, guess, held, axis(guess, 2 * bus + 1), _FROZEN)
+    if not _within_limits(equations, limited) or dot(normal, combine(limited.z, -1.0, here.z)) < -1e-6:
+        return here, _NOWHERE
+    regulating = correct(equations, work, limited.z, free, normal, _FROZEN)
+    before, after = (regulating, limited) if state != 0 else (limited, regulating)
+    place = _place(here, before, reach)
+    if place != _BEFORE or after.sign == 0:
+        return before, place if after.sign != 0 else _NOWHERE
+    return (after, _BEFORE) if after.sign == here.sign else (after, LIMIT_INDUCED)
+
+
+@kernel
+def _reach_fold(equations: Equations, work: Workspace, low: Point, high: Point) -> tuple[Point, int]:
+    """Find where dk/ds vanishes between two points with the same limits, by false position (Illinois)."""
+    normal = _normal(combine(high.z, -1.0, low.z))
+    rise, fall = 1 / dot(normal, low.tangent), 1 / dot(normal, high.tangent)
+    width, side = dot(normal, combine(high.z, -1.0, low.z)), 0
+    if not rise > 0 > fall:
+        return low, _NOWHERE
+    for _ in range(30):
+        guess = combine(low.z, rise / (rise - fall), combine(high.z, -1.0, low.z))
+        point = correct(equations, work, guess, low.limit, normal, _FROZEN)
+        if point.sign == 0:
+            break
+        slope = 1 / dot(normal, point.tangent)
+        # The load can rise by no more than the slope times the bracket, and the tangent stands almost upright.
+        if abs(slope) * width < 1e-6 * point.z[-1] and _length(point.z, point.tangent) * point.z[-1] > 1e4:
+            return point, SADDLE_NODE if _within_limits(equations, point) else _NOWHERE
+        if slope > 0:
+            low, rise, fall, side = point, slope, fall / 2 if side > 0 else fall, 1
+        else:
+            high, fall, rise, side = point, slope, rise / 2 if side < 0 else rise, -1
+        width = dot(normal, combine(high.z, -1.0, low.z))
+    return low, _NOWHERE
+
+
+@kernel
+def _try_step(
+    equations: Equations, work: Workspace, here: Point, beyond: Point, step: float, careful: bool
+) -> tuple[Point, int]:
+    """One trial from `here`. `beyond` is a point round the nose, or `here` again if none is known."""
+    bracketed = beyond.z is not here.z
+    switches = _switches(here, beyond)
+    if bracketed and switches == 0:
+        return _reach_fold(equations, work, here, beyond)
+    heading = combine(np.zeros(len(here.z)), step / _length(here.z, here.tangent), here.tangent)
+    if bracketed or careful:
+        bus, state, distance, count = _next_switch(equations, here, heading)
+        few = count <= 2 or (bracketed and switches <= 2) or step < _SHORT_STEP
+        if count > 0 and few and (not bracketed or here.limit[bus] != beyond.limit[bus] or distance < 0.25):
+            there, place = _reach_switch(
+                equations, work, here, combine(here.z, distance, heading), bus, state, 4 * step
+            )
+            if place != _NOWHERE:
+                return there, place
+    if bracketed:
+        heading = combine(beyond.z, -1.0, here.z)
+    guess = combine(here.z, 0.5 if bracketed else 1.0, heading)
+    there = correct(equations, work, guess, here.limit, _normal(heading), _SWITCHING)
+    return there, _place(here, there, step if bracketed else 4 * step)
+
+
+@kernel
+def _probe(equations: Equations, work: Workspace, nose: Point, sign: int) -> Point:
+    """A solution just past the nose and near it, if there is one."""
+    guess = nose.z.copy()
+    guess[-1] *= _PAST_NOSE
+    found = correct(equations, work, guess, nose.limit, axis(guess, len(guess) - 1), _PROBE)
+    return found if found.sign == sign and _length(guess, combine(found.z, -1.0, guess)) < 1 else nose
+
+
+@kernel
+def trace(equations: Equations, start: Point, stop: Bools) -> tuple[list[Point], int]:
+    """The solved points from the start to the nose, and how the curve ends."""
+    work = new_workspace(equations)
+    points, here, beyond = [start], start, start
+    step, careful = _FIRST_STEP, False
+    for _ in range(_MOST_STEPS):
+        if stop[0]:
+            break
+        there, place = _try_step(equations, work, here, beyond, step, careful)
+        bracketed = beyond.z is not here.z
+        if place == _BEFORE:
+            points.append(there)
+            here, beyond = there, beyond if bracketed else there
+            step, careful = step if careful else min(2 * step, 1.0), False
+        elif place == _BEYOND:
+            beyond = there
+        elif place == _NOWHERE and step > _SHORTEST_STEP:
+            beyond, step, careful = here, step / (4 if bracketed else 2), True
+        else:
+            if place != _NOWHERE:
+                points.append(there)
+            here = beyond = _probe(equations, work, points[-1], start.sign)
+            if here.z is points[-1].z:
+                return points, STALLED if place == _NOWHERE else place
+            points.append(here)
+            step, careful = _FIRST_STEP / 8, False
+        if beyond.z is not here.z:
+            step = _length(here.z, combine(beyond.z, -1.0, here.z))
+        if here.z[-1] > _HIGHEST_LOADING:
+            return points, UNBOUNDED
+    return points, STALLED
+
+
+@kernel
+def walk(equations: Equations, start: Point, loadings: Floats, stop: Bools) -> list[Point]:
+    """The solution at each loading in turn, on the start's branch. The list ends early where none is found."""
+    work = new_workspace(equations)
+    normal, here = axis(start.z, len(start.z) - 1), start
+    points = [start]
+    for k in loadings:
+        share = 1.0
+        for _ in range(60):
+            if stop[0] or here.z[-1] == k:
+                break
+            dk = k - here.z[-1]
+            share = min(share, 1 / (abs(dk) * _length(here.z, here.tangent)))
+            guess = combine(here.z, share * dk, here.tangent)
+            guess[-1] = k if share == 1 else guess[-1]
+            there = correct(equations, work, guess, here.limit, normal, _SWITCHING)
+            if there.sign == start.sign:
+                here, share = there, 1.0
+            else:
+                share /= 3
+        if here.z[-1] != k:
+            break
+        points.append(here)
+    return points[1:]

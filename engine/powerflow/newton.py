@@ -1,0 +1,122 @@
+"""Newton's method, with reactive limits and with the loading as one more unknown."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from engine.arrays import Complexes, Floats, Ints
+from engine.compiled import kernel
+from engine.powerflow.equations import (
+    Equations,
+    Workspace,
+    compute_power,
+    fill_jacobian,
+    fill_mismatch,
+    switch_limits,
+    unit_output,
+)
+from engine.powerflow.lu import factor, solve
+
+TOLERANCE = 1e-8
+# The last step must be short too. A low-voltage feeder's loads are hardly larger than the tolerance,
+# and the tangent and the sign come from the Jacobian before that step.
+_SETTLED = 3e-4
+# The largest change in one iteration; a longer Newton step is shortened to fit.
+_MOST_RADIANS, _MOST_VOLTS = 1.5, 0.25
+_LOWEST_VOLTAGE = 0.02
+
+
+class Point(NamedTuple):
+    """A solution, or the place where the search for one ended."""
+
+    z: Floats
+    limit: Ints
+    output: Complexes
+    """See `unit_output`."""
+    tangent: Floats
+    """dz/dk."""
+    sign: int
+    """Of the Jacobian's determinant, which changes at either kind of nose. 0 where there is no solution."""
+
+
+class Effort(NamedTuple):
+    iterations: int
+    switch_below: float
+    """Limits are applied once the mismatch is below this. 0 leaves them as they are."""
+    setbacks: int
+    """How often the mismatch may grow before the search is given up."""
+
+
+@kernel
+def dot(a: Floats, b: Floats) -> float:
+    total = 0.0
+    for i in range(len(a)):
+        total += a[i] * b[i]
+    return total
+
+
+@kernel
+def combine(a: Floats, weight: float, b: Floats) -> Floats:
+    """a + weight * b."""
+    result = np.empty_like(a)
+    for i in range(len(a)):
+        result[i] = a[i] + weight * b[i]
+    return result
+
+
+@kernel
+def axis(z: Floats, index: int) -> Floats:
+    """The normal of the plane on which one entry of the state stays as it is."""
+    normal = np.zeros(len(z))
+    normal[index] = 1.0
+    return normal
+
+
+@kernel
+def _advance(z: Floats, columns: Floats, normal: Floats, tangent: Floats) -> float:
+    """Take the Newton step that keeps normal . z constant. Returns its size, or infinity if a voltage collapses."""
+    along_mismatch, along_tangent = 0.0, normal[-1]
+    for bus in range(len(columns)):
+        columns[bus, 1] *= z[2 * bus + 1]
+        tangent[2 * bus], tangent[2 * bus + 1] = columns[bus, 2], columns[bus, 3] * z[2 * bus + 1]
+        along_mismatch += normal[2 * bus] * columns[bus, 0] + normal[2 * bus + 1] * columns[bus, 1]
+        along_tangent += normal[2 * bus] * tangent[2 * bus] + normal[2 * bus + 1] * tangent[2 * bus + 1]
+    dk, size = -along_mismatch / along_tangent, 0.0
+    for bus in range(len(columns)):
+        columns[bus, 0] += dk * tangent[2 * bus]
+        columns[bus, 1] += dk * tangent[2 * bus + 1]
+        size = max(size, abs(columns[bus, 0]) * (1 / _MOST_RADIANS), abs(columns[bus, 1]) * (1 / _MOST_VOLTS))
+    share, alive = 1 / max(size, 1.0), True
+    z[-1] += share * dk
+    for bus in range(len(columns)):
+        z[2 * bus] += share * columns[bus, 0]
+        z[2 * bus + 1] += share * columns[bus, 1]
+        alive &= z[2 * bus + 1] > _LOWEST_VOLTAGE
+    return size if alive else np.inf
+
+
+@kernel
+def correct(equations: Equations, work: Workspace, guess: Floats, held: Ints, normal: Floats, effort: Effort) -> Point:
+    """Solve from a guess, on the plane through it with the given normal."""
+    z, limit, tangent = guess.copy(), held.copy(), np.ones(len(guess))
+    sign, setbacks, previous, moved = 0, 0, np.inf, np.inf
+    for iteration in range(effort.iterations + 1):
+        compute_power(equations, work, z)
+        output = unit_output(equations, work, z[-1])
+        worst = fill_mismatch(equations, work, z, output, limit)
+        setbacks += worst > max(previous, TOLERANCE)
+        if iteration > 0 and worst < effort.switch_below and switch_limits(equations, z, output, limit):
+            fill_mismatch(equations, work, z, output, limit)
+            worst = np.inf
+        elif worst < TOLERANCE and moved < _SETTLED:
+            return Point(z, limit, output, tangent, sign)
+        if iteration == effort.iterations or setbacks > effort.setbacks:
+            break
+        previous = worst
+        fill_jacobian(equations, work, limit)
+        sign = factor(equations.pattern, work.blocks)
+        solve(equations.pattern, work.blocks, work.columns)
+        moved = _advance(z, work.columns, normal, tangent)
+        if moved == np.inf:
+            break
+    return Point(z, limit, output, tangent, np.int64(0))

@@ -1,0 +1,1 @@
+"""Voltage stability margins, and the samples and attributes that rules are learned from."""

@@ -1,0 +1,91 @@
+"""The attributes that voltage rules may test, chosen by participation in the collapse modes."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from engine.arrays import Bools, Floats, Ints
+from engine.grid.measurements import in_words, measured
+from engine.grid.network import DEAD, PQ, Network
+from engine.learn.attributes import Attribute
+from engine.powerflow.solver import Curve
+from engine.powerflow.system import System
+from engine.voltage.modes import critical_mode
+
+
+@dataclass
+class Participation:
+    """Summed over the noses of many curves, since outages have different weak areas."""
+
+    buses: Floats
+    branches: Floats
+    generators: Floats
+    cut_off: Floats
+    """On how many of the curves each bus is dead."""
+    curves: Floats
+
+    @classmethod
+    def none(cls, network: Network) -> "Participation":
+        sizes = network.bus_count, len(network.branch_names), len(network.generator_names), network.bus_count, 1
+        return cls(*map(np.zeros, sizes))
+
+    @classmethod
+    def total(cls, parts: Iterable["Participation"]) -> "Participation":
+        return cls(*(np.sum(arrays, axis=0) for arrays in zip(*(vars(part).values() for part in parts), strict=True)))
+
+    def add(self, system: System, curve: Curve) -> None:
+        self.curves += 1
+        self.cut_off += curve.scenario.kind == DEAD
+        if mode := critical_mode(system, curve):
+            # Each nose counts alike, whether its mode lies in one bus or is spread over hundreds.
+            self.buses += np.nan_to_num(abs(mode.buses) / abs(mode.buses).max())
+            self.branches += np.nan_to_num(abs(mode.branches))
+            self.generators += np.nan_to_num(abs(mode.generators))
+
+
+def candidates(
+    system: System, buses: Ints, branches: Ints, generators: Ints, *, always_live: Bools, derived: bool
+) -> list[Attribute]:
+    """The key buses' voltages and angles, and the key branches' and units' reactive power; each list weakest first."""
+    network, names = system.network, system.network.bus_names
+    units = network.generators
+    # A unit at its limit takes no part in the mode, yet its output shows how near the limit it was.
+    generators = np.union1d(generators, np.flatnonzero(np.isin(units.bus, buses)))
+    generators = generators[units.in_service[generators] & (network.buses.kind[units.bus[generators]] != PQ)]
+    found = [measured(names[bus], "vm_pu") for bus in buses]
+    angles = [
+        (bus, reference)
+        for bus in buses
+        if always_live[bus] and bus != (reference := _reference(system, bus, always_live))
+    ]
+    found += [_angle_difference(names[bus], names[reference]) for bus, reference in angles]
+    found += [measured(network.branch_names[branch], "q_mvar") for branch in branches]
+    outputs = [measured(network.generator_names[unit], "q_mvar") for unit in generators]
+    if not derived:
+        return found + outputs
+
+    def joint(name: str, label: str, unit: str, inputs: list[str], operation: str) -> list[Attribute]:
+        return [Attribute(name, label, unit, tuple(inputs), operation)] if len(inputs) > 1 else []
+
+    voltages = [f"{names[bus]}.vm_pu" for bus in buses]
+    for count in sorted({min(count, len(buses)) for count in (5, 20, len(buses))}):
+        label = f"Lowest voltage of the {count} weakest buses"
+        found += joint(f"weakest.{count}.lowest_vm_pu", label, "pu", voltages[:count], "lowest_live")
+    spread = [f"{names[bus]}.va_deg" for bus, reference in angles if reference == angles[0][1]]
+    found += joint("weakest.angle_spread_deg", f"Angle spread of {len(spread)} weak buses", "°", spread, "angle_spread")
+    label = f"Total reactive power of {len(outputs)} key generators"
+    return found + outputs + joint("key_generators.q_mvar", label, "Mvar", [unit.name for unit in outputs], "sum")
+
+
+def _reference(system: System, bus: int, always_live: Bools) -> int:
+    """Angles mean something only as differences. These are taken to the best-connected bus of the same island."""
+    neighbours = np.diff(system.pattern.row_start)[system.place]
+    return int(np.where(always_live & (system.island == system.island[bus]), neighbours + 1, 0).argmax())
+
+
+def _angle_difference(bus: str, reference: str) -> Attribute:
+    label = f"{in_words(bus)} angle relative to {in_words(reference).lower()}"
+    return Attribute(
+        f"{bus}.va_deg-{reference}.va_deg", label, "°", (f"{bus}.va_deg", f"{reference}.va_deg"), "angle_difference"
+    )

@@ -1,0 +1,110 @@
+"""Modal analysis of the reduced Jacobian, J_R = dQ/dV at constant P, which is never formed."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse.linalg import LinearOperator, eigs
+
+from engine.arrays import Complexes, Floats
+from engine.grid.network import PQ, PV, SLACK
+from engine.powerflow import lu
+from engine.powerflow.equations import compute_power, fill_jacobian, new_workspace
+from engine.powerflow.newton import Point
+from engine.powerflow.quantities import reactive_sharing
+from engine.powerflow.solver import Curve
+from engine.powerflow.system import Scenario, System
+
+# ARPACK needs more unknowns than it keeps vectors.
+_FEWEST_FOR_ARPACK = 12
+
+
+@dataclass(frozen=True)
+class Mode:
+    eigenvalue: float
+    buses: Floats
+    """Right times left eigenvector, summing to 1."""
+    branches: Floats
+    """The change in each branch's reactive loss, as a share of the largest."""
+    generators: Floats
+    """The change in each unit's reactive output, as a share of the largest."""
+
+
+class _Inverse:
+    """Applies the inverse of J_R, or of its transpose, through the factors of the full Jacobian."""
+
+    def __init__(self, scenario: Scenario, point: Point) -> None:
+        equations = scenario.equations
+        work = new_workspace(equations)
+        compute_power(equations, work, point.z)
+        fill_jacobian(equations, work, point.limit)
+        self.pattern, self.vm = equations.pattern, point.z[1::2]
+        self.rows = np.flatnonzero((equations.kind == PQ) | (point.limit != 0))
+        self.factors = work.blocks, lu.transposed(work.blocks, len(self.vm))
+        for blocks in self.factors:
+            lu.factor(self.pattern, blocks)
+
+    def response(self, q: Floats, *, transpose: bool = False) -> Floats:
+        """Every bus's change of angle and relative change of voltage."""
+        columns = np.zeros((len(self.vm), 4))
+        columns[self.rows, 1] = q
+        lu.solve(self.pattern, self.factors[transpose], columns)
+        return columns[:, :2]
+
+    def eigenpairs(self, count: int, *, transpose: bool) -> tuple[Complexes, Complexes]:
+        """J_R's eigenvalues nearest to zero, nearest first, and their vectors as columns."""
+        vm, size = self.vm[self.rows], len(self.rows)
+
+        def apply(vector: Floats) -> Floats:
+            if transpose:
+                return self.response(vector * vm, transpose=True)[self.rows, 1]
+            return self.response(vector)[self.rows, 1] * vm
+
+        if size < max(_FEWEST_FOR_ARPACK, 2 * count + 4):
+            values, vectors = np.linalg.eig(np.column_stack([apply(unit) for unit in np.eye(size)]))
+        else:
+            operator = LinearOperator((size, size), apply, dtype=float)
+            values, vectors = eigs(operator, count, v0=np.linspace(1, 2, size), ncv=2 * count + 4, tol=1e-9)
+        nearest = np.argsort(-abs(values))[:count]
+        return 1 / values[nearest], vectors[:, nearest]
+
+
+def modes(system: System, scenario: Scenario, point: Point, count: int = 1) -> list[Mode]:
+    """The modes whose eigenvalues are nearest to zero. There are none where every bus regulates its voltage."""
+    inverse = _Inverse(scenario, point)
+    if not len(inverse.rows):
+        return []
+    values, rights = inverse.eigenpairs(count, transpose=False)
+    left_values, lefts = inverse.eigenpairs(count, transpose=True)
+    found = []
+    for value, right in zip(values, rights.T, strict=True):
+        product = right * lefts[:, abs(left_values - value).argmin()]
+        buses = np.zeros(len(inverse.vm))
+        buses[inverse.rows] = (product / product.sum()).real
+        # Scaled so that the weakest bus sags, which is the direction in which losses and outputs rise.
+        change = inverse.response(-value.real * (right / right[abs(right).argmax()]).real)
+        found.append(Mode(float(value.real), buses[system.place], *_elements(system, scenario, point, change)))
+    return found
+
+
+def critical_mode(system: System, curve: Curve) -> Mode | None:
+    """The mode of the collapse. At a limit-induced nose it has already crossed zero, with that unit limited."""
+    if curve.end != "limit-induced":
+        return next(iter(modes(system, curve.scenario, curve.points[-1])), None)
+    found = modes(system, curve.scenario, curve.points[-1], 2)
+    return min(found, key=lambda mode: (mode.eigenvalue > 0, abs(mode.eigenvalue)), default=None)
+
+
+def _elements(system: System, scenario: Scenario, point: Point, change: Floats) -> tuple[Floats, Floats]:
+    network, place = system.network, system.place
+    voltage = (point.z[1::2] * np.exp(1j * point.z[:-1:2]))[place]
+    shift = voltage * (change[:, 1] + 1j * change[:, 0])[place]
+    ends = np.column_stack([network.branches.from_bus, network.branches.to_bus])
+    current, extra = (np.einsum("bij,bj->bi", network.admittances_pu, values[ends]) for values in (voltage, shift))
+    q_in = (shift[ends] * current.conj() + voltage[ends] * extra.conj()).imag * scenario.closed[:, None]
+    regulating = np.isin(scenario.kind, (PV, SLACK)) & (point.limit[place] == 0)
+    q_out = np.bincount(ends.ravel(), q_in.ravel(), network.bus_count) * regulating
+    return _relative(q_in.sum(axis=1)), _relative(q_out[network.generators.bus] * reactive_sharing(system, scenario)[1])
+
+
+def _relative(changes: Floats) -> Floats:
+    return changes / max(float(abs(changes).max()), 1e-300)

@@ -1,0 +1,103 @@
+"""Labelled states along P-V curves, with as many of each class."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from engine.arrays import Floats, Ints
+from engine.grid.contingencies import Contingency
+from engine.powerflow.quantities import Quantities
+from engine.powerflow.solver import Curve, Solver
+from engine.powerflow.system import Schedule
+from engine.voltage.margins import Margin, trace_outage
+from engine.voltage.meters import Meters
+
+CLASSES = ("N", "A", "E")
+CLASS_NAMES = {"N": "Normal", "A": "Alert", "E": "Emergency"}
+# The published bands, in % of the nose's load: emergency below 1, alert below 5, and normal below 8.
+EMERGENCY_PCT, ALERT_PCT, PUBLISHED_PCT = 1.0, 5.0, 8.0
+# Normal states are sampled down to this share of today's load, or of the nose's if that is less.
+LIGHTEST_LOAD = 0.25
+
+
+@dataclass(frozen=True)
+class Sampling:
+    points_per_band: int = 15
+    whole_range: bool = True
+    """Whether the normal class covers light loads too, rather than only the published band."""
+    load_scatter: float = 0.0
+    """Each load is multiplied by a factor drawn evenly from 1 ± this."""
+    noise: bool = False
+    worst_of: Sequence[Contingency] = ()
+    """If given, a state's margin is the least that it would have after one of these."""
+
+
+def classify(margin_pct: Floats) -> Ints:
+    return (margin_pct < ALERT_PCT).astype(np.int64) + (margin_pct < EMERGENCY_PCT)
+
+
+def band_accuracy(margin_pct: Floats, predicted: Ints) -> float:
+    """The accuracy on the three published bands alone, equally weighted."""
+    labels, within = classify(margin_pct), (margin_pct >= 0) & (margin_pct < PUBLISHED_PCT)
+    return float(
+        np.mean([(predicted[within & (labels == label)] == label).mean() for label in np.unique(labels[within])])
+    )
+
+
+def may_be_worst(margins: Sequence[Margin], load_scatter: float) -> list[int]:
+    """The outages near enough to the worst that the load scatter could make them the worst."""
+    limit = np.array([1 / (1 - margin.margin_pct / 100) for margin in margins])
+    near: list[int] = np.flatnonzero(limit <= np.nanmin(limit) * (1 + load_scatter) / (1 - load_scatter)).tolist()
+    return near
+
+
+def scattered(schedule: Schedule, scatter: float, rng: np.random.Generator) -> Schedule:
+    """Another load pattern. Generation follows the total."""
+    load = schedule.load_mva * rng.uniform(1 - scatter, 1 + scatter, len(schedule.load_mva))
+    growth = abs(load.real).sum() / max(abs(schedule.load_mva.real).sum(), 1e-12)
+    return replace(schedule, load_mva=load, p_mw=schedule.p_mw * growth)
+
+
+def sample_curve(
+    solver: Solver, meters: Meters, contingency: Contingency, sampling: Sampling, rng: np.random.Generator
+) -> tuple[Floats, Floats, Floats] | None:
+    """The readings, margins (%) and loads (MW) of states on one curve; None if it, or a curve it depends on, fails."""
+    schedule = scattered(solver.schedule, sampling.load_scatter, rng) if sampling.load_scatter else solver.schedule
+    curve = trace_outage(solver, contingency, schedule)[1]
+    if curve is None:
+        return None
+    k_max = curve.k_max
+    for outage in sampling.worst_of:
+        if (after := trace_outage(solver, outage, schedule)[1]) is None:
+            return None
+        k_max = min(k_max, after.k_max)
+    points = solver.points_at(curve, k_max * (1 - _margins(curve, k_max, sampling, rng) / 100))
+    if not points:
+        return None
+    solved = Quantities(solver.system, curve.scenario, points)
+    readings = meters.read(solved)
+    if sampling.noise:
+        readings += rng.normal(size=readings.shape) * meters.error_sd
+    return readings, 100 * (1 - solved.k / k_max), solved.k * curve.scenario.load_mw
+
+
+def _margins(curve: Curve, k_max: float, sampling: Sampling, rng: np.random.Generator) -> Floats:
+    def spread(count: int) -> Floats:
+        """One draw from each of so many equal parts of 0 to 1."""
+        return (np.arange(count) + rng.random(count)) / max(count, 1)
+
+    count = sampling.points_per_band
+    light = count // 2 if sampling.whole_range else 0
+    # Judged by its worst outage, a state can have a negative margin and still be solvable as it stands.
+    overloaded = count // 2 if curve.k_max > k_max else 0
+    lightest_pct = 100 * (1 - LIGHTEST_LOAD * min(1 / k_max, 1))
+    return np.concatenate(
+        [
+            100 * (1 - curve.k_max / k_max) * spread(overloaded) ** 2,
+            EMERGENCY_PCT * spread(count - overloaded),
+            EMERGENCY_PCT + (ALERT_PCT - EMERGENCY_PCT) * spread(count),
+            ALERT_PCT + (PUBLISHED_PCT - ALERT_PCT) * spread(count - light),
+            PUBLISHED_PCT + (lightest_pct - PUBLISHED_PCT) * spread(light) ** 2,
+        ]
+    )
