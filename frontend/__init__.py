@@ -1,0 +1,1 @@
+"""Pages, templates, figures and static files."""

@@ -1,0 +1,71 @@
+"""The network diagram."""
+
+from typing import Any
+
+import numpy as np
+
+from engine.arrays import Floats
+from frontend.figures.theme import FADED, INK, MUTED, Figure, figure, plain
+from studies.models import Job, Network
+from studies.networks import open_network
+from studies.tables import read_table
+
+_MOST_MARKERS, _MOST_LABELS = 10_000, 130
+_VOLTAGE_SCALE = [[0, "#b8322a"], [0.25, "#f0a35e"], [0.5, "#f4f4f0"], [0.75, "#79b4d9"], [1, "#0b4f8a"]]
+_WEAKNESS_SCALE = [[0, "#f4f4f0"], [0.4, "#f0a35e"], [1, "#b8322a"]]
+
+
+def voltage_diagram(network: Network, job: Job) -> Figure:
+    vm = read_table(job, "buses")["vm_pu"].to_numpy()
+    colours = {"colorscale": _VOLTAGE_SCALE, "cmin": 0.9, "cmax": 1.1}
+    return _diagram(network, vm, np.nan_to_num(abs(vm - 1)), "Voltage (pu)", colours, growth=0)
+
+
+def weakness_diagram(network: Network, participation: Floats) -> Figure:
+    relative = participation / max(float(participation.max()), 1e-300)
+    colours = {"colorscale": _WEAKNESS_SCALE, "cmin": 0, "cmax": 1}
+    return _diagram(network, relative, relative, "Participation", colours, growth=9)
+
+
+def _diagram(
+    record: Network, values: Floats, interest: Floats, title: str, colours: dict[str, Any], growth: float
+) -> Figure:
+    """The most interesting buses are drawn on top, and are the ones kept where there are too many to draw."""
+    positions = read_table(record.job, "positions")
+    network = open_network(record)
+    buses, branches = network.buses, network.branches
+    x, y = (positions[name].to_numpy().round(2) for name in "xy")
+    ends = np.column_stack([branches.from_bus, branches.to_bus])[branches.in_service]
+    gaps = np.full((len(ends), 1), np.nan)
+    lines = {
+        "mode": "lines",
+        "x": np.hstack([x[ends], gaps]).ravel(),
+        "y": np.hstack([y[ends], gaps]).ravel(),
+        "line": {"color": FADED, "width": 1.2 if network.bus_count < 1000 else 0.6},
+        "hoverinfo": "skip",
+    }
+    drawn = np.argsort(interest, kind="stable")[-_MOST_MARKERS:]
+    has_unit = np.isin(drawn, network.generators.bus[network.generators.in_service])
+    ids = [plain(bus) for bus in buses.id[drawn].tolist()]
+    about = zip(ids, buses.name[drawn].tolist(), buses.base_kv[drawn].tolist(), strict=True)
+    markers = {
+        "mode": "markers+text" if network.bus_count <= _MOST_LABELS else "markers",
+        "x": x[drawn],
+        "y": y[drawn],
+        "text": ids,
+        "textposition": "top center",
+        "textfont": {"size": 10, "color": MUTED},
+        "customdata": [f"Bus {bus} {plain(name)}" + (f" · {kv:g} kV" if kv else "") for bus, name, kv in about],
+        "hovertemplate": f"%{{customdata}}<br>{title}: %{{marker.color:.4f}}<extra></extra>",
+        "marker": colours
+        | {
+            "color": values[drawn].round(4),
+            "size": (np.clip(110 / np.sqrt(network.bus_count), 3.5, 13) + growth * interest[drawn]).round(1),
+            "opacity": 1,
+            "symbol": has_unit.astype(int),  # Plotly's 0 is a circle and 1 a square.
+            "line": {"color": INK, "width": 0.6 if network.bus_count < 1000 else 0.2},
+            "colorbar": {"title": {"text": title, "side": "right"}, "thickness": 10, "len": 0.7, "outlinewidth": 0},
+        },
+    }
+    hidden = {"visible": False}
+    return figure([lines, markers], xaxis=hidden, yaxis=hidden | {"scaleanchor": "x"}, showlegend=False)

@@ -1,0 +1,66 @@
+"""Figures of trained models."""
+
+import numpy as np
+from django.http import QueryDict
+
+from engine.learn.rules import branch_condition
+from frontend.figures.theme import ACCENT, CLASS_COLOURS, Figure, axis, cut_plot, figure, plain
+from studies.assessment import open_model
+from studies.models import Study, TrainedModel
+from studies.tables import read_table
+
+
+def attribute_weights(study: Study, query: QueryDict) -> Figure:
+    table = read_table(study.job, "attributes").to_pydict()
+    return cut_plot(table["description"], table["weight"], sum(table["kept"]), "Attributes by rank", "Relief-F weight")
+
+
+def confusion_matrix(model: TrainedModel, scheme: str) -> Figure:
+    names = [plain(model.class_names[label]) for label in open_model(model.key).classes]
+    counts = np.array(model.validation[scheme]["confusion"])
+    counts = counts if counts[:, -1].any() else counts[:, :-1]
+    shares = counts / counts.sum(axis=1, keepdims=True).clip(min=1)
+    cells = {
+        "type": "heatmap",
+        "x": [*names, "Declined"][: counts.shape[1]],
+        "y": names,
+        "z": shares,
+        "text": [
+            [f"<b>{count:,}</b><br>{share:.1%}" for count, share in zip(*row, strict=True)]
+            for row in zip(counts, shares, strict=True)
+        ],
+        "texttemplate": "%{text}",
+        "textfont": {"size": 13},
+        "hovertemplate": "Truly %{y}, called %{x}: %{z:.2%}<extra></extra>",
+        "colorscale": [[0, "#f6f8fa"], [0.1, "#d5e5f5"], [1, ACCENT]],
+        "zmin": 0,
+        "zmax": 1,
+        "showscale": False,
+        "xgap": 3,
+        "ygap": 3,
+    }
+    bare = {"showgrid": False, "ticks": "", "fixedrange": True, "type": "category"}
+    return figure(
+        [cells], xaxis=axis("The rules say", side="top", **bare), yaxis=axis("True state", autorange="reversed", **bare)
+    )
+
+
+def tree_nodes(record: TrainedModel) -> Figure:
+    """The data from which `tree.js` draws whichever part of the tree is unfolded."""
+    model = open_model(record.key)
+    tree, numbers = model.tree, {leaf: number for number, leaf in enumerate(model.rules, 1)}
+    nodes = [
+        {
+            "test": plain(branch_condition(tree, node).text(model.attributes)) if node else "All samples",
+            "children": list(tree.children(node)),
+            "counts": tree.counts[node].round(),
+            "label": int(tree.distribution[node].argmax()),
+            "rule": numbers.get(node),
+        }
+        for node in range(len(tree.counts))
+    ]
+    classes = [
+        {"name": plain(record.class_names[label]), "colour": colour}
+        for label, colour in zip(model.classes, CLASS_COLOURS, strict=False)
+    ]
+    return figure([]) | {"nodes": nodes, "classes": classes}

@@ -1,0 +1,67 @@
+"""What all figures share."""
+
+from html import escape
+from typing import Any
+
+import orjson
+from django.http import HttpResponse
+
+Figure = dict[str, Any]
+
+INK, MUTED, GRID, ACCENT, FADED = "#1b2733", "#5b6876", "#e6eaee", "#0b5cad", "#c3ccd5"
+# From Okabe and Ito's palette for colour-blind readers, safest first. The style sheet uses the same three.
+CLASS_COLOURS = ("#0072b2", "#e69f00", "#b8322a")
+SERIES_COLOURS = (INK, "#d55e00", "#009e73", "#cc79a7", "#56b4e9")
+
+
+def plain(text: str) -> str:
+    """Plotly reads some HTML in its labels, so users' text is escaped."""
+    return escape(text, quote=False)
+
+
+def axis(title: str = "", **options: Any) -> dict[str, Any]:
+    return {
+        "title": {"text": title, "standoff": 8},
+        "gridcolor": GRID,
+        "zerolinecolor": FADED,
+        "automargin": True,
+    } | options
+
+
+def figure(traces: list[dict[str, Any]], **layout: Any) -> Figure:
+    defaults = {
+        "font": {"family": "system-ui, sans-serif", "size": 12, "color": INK},
+        "margin": {"l": 10, "r": 10, "t": 28, "b": 10},
+        "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
+        "hovermode": "closest",
+        "hoverlabel": {"align": "left", "bgcolor": "white", "namelength": -1},
+    }
+    return {"data": traces, "layout": defaults | layout}
+
+
+def cut_plot(labels: list[str], scores: list[float], kept: int, x_title: str, y_title: str) -> Figure:
+    """A ranking, best first, with the cut after the `kept` best."""
+    shown = min(len(labels), max(3 * kept, 60))
+    traces = [
+        {
+            "type": "bar",
+            "name": name,
+            "x": list(range(first + 1, last + 1)),
+            "y": scores[first:last],
+            "customdata": [plain(label) for label in labels[first:last]],
+            "marker": {"color": colour},
+            "hovertemplate": "%{x}. %{customdata}: %{y:.4f}<extra></extra>",
+        }
+        for name, colour, first, last in (
+            (f"Kept ({kept})", ACCENT, 0, kept),
+            (f"Dropped ({len(labels) - kept:,})", FADED, kept, shown),
+        )
+    ]
+    cut = {"type": "line", "x0": kept + 0.5, "x1": kept + 0.5, "yref": "paper", "y0": 0, "y1": 1}
+    cut["line"] = {"color": INK, "dash": "dash", "width": 1}
+    return figure(traces, xaxis=axis(x_title), yaxis=axis(y_title), shapes=[cut], barmode="overlay", bargap=0.15)
+
+
+def figure_response(content: Figure) -> HttpResponse:
+    body = orjson.dumps(content, option=orjson.OPT_SERIALIZE_NUMPY, default=lambda array: array.tolist())
+    return HttpResponse(body, content_type="application/json")

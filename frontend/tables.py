@@ -1,0 +1,76 @@
+"""One page of a result table, searched and sorted, with each column in plain words."""
+
+from functools import reduce
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from django.core.paginator import Paginator
+from django.http import QueryDict
+
+_PAGE_ROWS = 12
+# By the last word of a column's name: its unit and its number format.
+_UNITS = {
+    "mw": ("MW", ",.1f"),
+    "mvar": ("Mvar", ",.1f"),
+    "mva": ("MVA", ",.0f"),
+    "pu": ("pu", ".4f"),
+    "deg": ("°", ".2f"),
+    "kv": ("kV", ".4g"),
+    "pct": ("%", ".2f"),
+    "confidence": ("", ".1%"),
+    "weight": ("", ".4f"),
+    "participation": ("", ".4f"),
+    "support": ("samples", ","),
+}
+_HEADINGS = {
+    "vm_pu": "Voltage",
+    "va_deg": "Angle",
+    "vm_set_pu": "Setpoint",
+    "p_max_mw": "Pmax",
+    "q_min_mvar": "Qmin",
+    "q_max_mvar": "Qmax",
+    "lowest_vm_pu": "Lowest voltage",
+    "contingency": "Outage",
+    "conditions": "If all of these hold",
+    "label": "The state is",
+}
+
+
+def _heading(column: str) -> dict[str, str]:
+    stem, _, ending = column.rpartition("_")
+    unit, pattern = _UNITS.get(ending, ("", ""))
+    words = (stem if unit and stem else column).replace("_", " ").capitalize()
+    return {"name": column, "title": _HEADINGS.get(column, words), "unit": unit, "pattern": pattern}
+
+
+def _cell(value: Any, pattern: str) -> str:
+    if isinstance(value, bool):
+        return "Yes" if value else "No"
+    if isinstance(value, float) and pattern == ",.1f" and 0 < abs(value) < 0.5:
+        return format(round(value, 4) + 0.0, ".2g")  # A feeder's loads would otherwise all read 0.0.
+    return "" if value is None else value if isinstance(value, str) else format(value, pattern)
+
+
+def table_page(table: pa.Table, query: QueryDict) -> dict[str, Any]:
+    texts = [name for name in table.column_names if pa.types.is_string(table[name].type)]
+    # A column with nothing in it, such as names in a case that has none, is only noise on the page.
+    empty = [name for name in texts if not pc.max(pc.utf8_length(table[name])).as_py()]
+    search, sort = query.get("q", "").strip()[:100], query.get("sort", "")
+    if search and texts:
+        table = table.filter(
+            reduce(pc.or_, (pc.match_substring(table[name], search, ignore_case=True) for name in texts))
+        )
+    if sort.removeprefix("-") in table.column_names:
+        table = table.sort_by([(sort.removeprefix("-"), "descending" if sort.startswith("-") else "ascending")])
+    table = table.drop_columns(empty)
+    page = Paginator(range(table.num_rows), _PAGE_ROWS).get_page(query.get("page"))
+    columns = [
+        _heading(name) | {"numeric": name not in texts, "sort": f"-{name}" if sort == name else name}
+        for name in table.column_names
+    ]
+    rows = [
+        [(column, _cell(row[column["name"]], str(column["pattern"]))) for column in columns]
+        for row in table.slice((page.number - 1) * _PAGE_ROWS, _PAGE_ROWS).to_pylist()
+    ]
+    return {"columns": columns, "rows": rows, "page": page, "search": search, "sort": sort}

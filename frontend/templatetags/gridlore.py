@@ -1,0 +1,53 @@
+"""Filters for the pages."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from django import template
+
+from studies.kinds import KINDS
+
+register = template.Library()
+
+_SCHEMES = {
+    "unseen_states": "Whole curves held out",
+    "unseen_contingencies": "Whole outages held out",
+    "random_folds": "Random folds",
+}
+
+
+@register.filter
+def number(value: Any, pattern: str = ",.0f") -> str:
+    return format(value, pattern) if isinstance(value, int | float) else "–"
+
+
+@register.filter
+def percent(share: Any) -> str:
+    return number(share, ".1%")
+
+
+@register.filter
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.1f} s" if seconds < 9.5 else f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+@register.filter
+def item(mapping: Mapping[str, Any], key: str) -> Any:
+    return mapping.get(key, key)
+
+
+@register.filter
+def conditions(rule: str) -> list[str]:
+    return rule.split("; ")
+
+
+@register.filter
+def scheme_title(scheme: str) -> str:
+    return _SCHEMES[scheme]
+
+
+@register.filter
+def kind_title(kind: str) -> str:
+    return KINDS[kind].title

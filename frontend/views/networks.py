@@ -1,0 +1,69 @@
+"""The home page and the pages of networks."""
+
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_GET, require_http_methods
+
+from frontend.figures.diagram import voltage_diagram
+from frontend.figures.theme import figure_response
+from frontend.views.records import error_lines, find, may_plan, render_list, user_of
+from studies.api.serializers import NetworkUploadSerializer
+from studies.kinds import KINDS
+from studies.models import Network, Study
+from studies.networks import upload_network
+from studies.teams.models import Role
+from studies.teams.scope import teams_of
+
+
+@require_GET
+def home(request: HttpRequest) -> HttpResponse:
+    context = {
+        "networks": Network.objects.visible_to(request.user).select_related("job")[:6],
+        "studies": Study.objects.visible_to(request.user).select_related("job", "network", "team")[:8],
+        "planning_teams": list(teams_of(request.user, Role.PLANNER).values_list("pk", flat=True)),
+    }
+    return render(request, "home.html", context)
+
+
+@require_GET
+def network_list(request: HttpRequest) -> HttpResponse:
+    return render_list(request, "networks.html", Network.objects.visible_to(request.user).select_related("job"))
+
+
+@require_http_methods(["GET", "POST"])
+def upload(request: HttpRequest) -> HttpResponse:
+    errors = []
+    if request.method == "POST":
+        fields = {name: request.POST[name] for name in ("name", "team") if name in request.POST}
+        body = NetworkUploadSerializer(
+            data=fields | {"file": request.FILES.getlist("file")}, context={"request": request}
+        )
+        if body.is_valid():
+            return redirect(upload_network(user=user_of(request), **body.validated_data))
+        errors = list(error_lines(body.errors))
+    context = {
+        "errors": errors,
+        "teams": teams_of(request.user, Role.PLANNER),
+        "limit": settings.MAX_UPLOAD_BYTES // 2**20,
+    }
+    return render(request, "upload.html", context, status=400 if errors else 200)
+
+
+@require_GET
+def network_page(request: HttpRequest, pk: int) -> HttpResponse:
+    network = find(request, Network, pk)
+    context = {
+        "network": network,
+        "facts": network.job.facts,
+        "studies": network.studies.select_related("job", "team")[:10],
+        "kinds": KINDS.values(),
+        "may_plan": may_plan(request, network),
+    }
+    return render(request, "network.html", context)
+
+
+@require_GET
+def diagram(request: HttpRequest, pk: int) -> HttpResponse:
+    network = find(request, Network, pk)
+    return figure_response(voltage_diagram(network, network.job))

@@ -1,0 +1,83 @@
+"""What the pages of all records share: finding them, listing them, their progress, tables and deletion."""
+
+from collections.abc import Iterator
+from typing import Any, TypeVar, cast
+
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
+from django.views.decorators.http import require_GET, require_POST
+from django_htmx.http import HttpResponseClientRefresh
+
+from engine.errors import InputError
+from frontend.tables import table_page
+from studies import services
+from studies.jobs.queue import ready_workers
+from studies.models import Network, Study
+from studies.tables import read_table
+from studies.teams.models import Role, User
+from studies.teams.scope import TeamOwned, teams_of
+
+Record = TypeVar("Record", bound=TeamOwned)
+
+
+def user_of(request: HttpRequest) -> User:
+    """The middleware has already turned away anonymous visitors."""
+    return cast(User, request.user)
+
+
+def find(request: HttpRequest, model: type[Record], pk: int) -> Record:
+    return get_object_or_404(model.objects.visible_to(request.user), pk=pk)
+
+
+def may_plan(request: HttpRequest, record: TeamOwned) -> bool:
+    return teams_of(request.user, Role.PLANNER).filter(pk=record.team_id).exists()
+
+
+def render_list(request: HttpRequest, template: str, records: QuerySet[Any]) -> HttpResponse:
+    search = request.GET.get("q", "").replace("\0", "")[:200]
+    page = Paginator(records.filter(name__icontains=search).select_related("team"), 50).get_page(
+        request.GET.get("page")
+    )
+    return render(request, template, {"page": page, "search": search})
+
+
+def error_lines(errors: Any) -> Iterator[str]:
+    """DRF's nested errors as sentences."""
+    if isinstance(errors, dict | list):
+        for inner in errors.values() if isinstance(errors, dict) else errors:
+            yield from error_lines(inner)
+    else:
+        yield str(errors)
+
+
+@require_GET
+def progress(request: HttpRequest, pk: int, model: type[Network | Study]) -> HttpResponse:
+    job = find(request, model, pk).job
+    if not job.is_active:
+        return HttpResponseClientRefresh()
+    return render(request, "parts/progress.html", {"job": job, "no_worker": not ready_workers().exists()})
+
+
+@require_GET
+def table(request: HttpRequest, pk: int, name: str, model: type[Network | Study]) -> HttpResponse:
+    record = find(request, model, pk)
+    context = table_page(read_table(record.job, name), request.GET)
+    context["download"] = reverse(f"api:{model._meta.model_name}-table", args=[pk, name])
+    context["class_names"] = record.model.class_names if hasattr(record, "model") else {}
+    return render(request, "parts/table.html", context | {"name": name})
+
+
+@require_POST
+def delete(request: HttpRequest, pk: int, model: type[Network | Study]) -> HttpResponse:
+    record = find(request, model, pk)
+    try:
+        services.delete(user=user_of(request), record=record)
+    except InputError as error:
+        messages.error(request, str(error))
+        return redirect(record)
+    messages.success(request, f"Deleted “{record}”.")
+    return redirect("networks" if model is Network else "studies")

@@ -1,0 +1,87 @@
+"""The pages of studies."""
+
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_GET, require_http_methods, require_POST
+from rest_framework.exceptions import ValidationError
+
+from engine.errors import InputError
+from frontend import study_form
+from frontend.figures.theme import figure_response
+from frontend.results import FIGURES
+from frontend.views.records import find, may_plan, render_list, user_of
+from studies import services
+from studies.kinds import KINDS
+from studies.models import Network, Status, Study
+
+
+@require_GET
+def study_list(request: HttpRequest) -> HttpResponse:
+    return render_list(request, "studies.html", Study.objects.visible_to(request.user).select_related("job", "network"))
+
+
+@require_http_methods(["GET", "POST"])
+def new_study(request: HttpRequest, pk: int, kind: str) -> HttpResponse:
+    network = find(request, Network, pk)
+    if kind not in KINDS:
+        raise Http404
+    declared, errors, problem = KINDS[kind].parameters, {}, ""
+    if request.method == "POST":
+        values = study_form.read(declared, request.POST)
+        try:
+            name = request.POST.get("name", "").replace("\0", "").strip()[:200]
+            return redirect(
+                services.start_study(user=user_of(request), kind=kind, network=network, parameters=values, name=name)
+            )
+        except ValidationError as error:
+            errors = error.detail["parameters"]  # type: ignore[call-overload]
+        except InputError as error:
+            problem = str(error)
+    elif request.GET.get("like", "").isdecimal():
+        values = find(request, Study, int(request.GET["like"][:20])).parameters
+    else:
+        values = study_form.preset_values(declared, request.GET.get("preset", ""))
+    fields = study_form.fields(declared, values, errors)
+    context = {
+        "network": network,
+        "kind": KINDS[kind],
+        "kinds": KINDS.values(),
+        "basic": [field for field in fields if field.basic],
+        "advanced": [field for field in fields if not field.basic],
+        "unfold": bool(errors) or "like" in request.GET,
+        "problem": problem,
+        "may_plan": may_plan(request, network),
+    }
+    return render(request, "study_form.html", context, status=400 if errors or problem else 200)
+
+
+@require_GET
+def study_page(request: HttpRequest, pk: int) -> HttpResponse:
+    study = find(request, Study, pk)
+    context = {
+        "study": study,
+        "facts": study.job.facts,
+        "model": getattr(study, "model", None),
+        "settings": study_form.fields(KINDS[study.kind].parameters, study.parameters, {}),
+        "result": f"results/{study.kind}.html",
+        "may_plan": may_plan(request, study),
+    }
+    return render(request, "study.html", context)
+
+
+@require_POST
+def cancel(request: HttpRequest, pk: int) -> HttpResponse:
+    study = find(request, Study, pk)
+    services.cancel_study(user=user_of(request), study=study)
+    return redirect(study)
+
+
+@require_GET
+def figure(request: HttpRequest, pk: int, name: str) -> HttpResponse:
+    study = find(request, Study, pk)
+    if study.job.status != Status.SUCCEEDED or name not in FIGURES[study.kind]:
+        raise Http404
+    try:
+        return figure_response(FIGURES[study.kind][name](study, request.GET))
+    except InputError as error:
+        return figure_response({"message": str(error)})

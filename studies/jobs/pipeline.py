@@ -1,0 +1,81 @@
+"""What a job's author declares, and what each chunk is given to work with."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import IO, Any
+
+import numpy as np
+
+from engine.arrays import Array
+from engine.stop import StopFlag
+from studies import files
+from studies.models import Chunk, Job
+from studies.tables import write_table
+
+Facts = Mapping[str, Any]
+
+
+@dataclass
+class Step:
+    """One attempt at one chunk. What it records here takes effect together, and only if the attempt commits."""
+
+    job: Job
+    chunk: Chunk
+    stop: StopFlag = field(default_factory=StopFlag)
+    facts: dict[str, Any] = field(default_factory=dict)
+    """New facts. Those of earlier stages are in `job.facts`."""
+    messages: list[str] = field(default_factory=list)
+    writes: list[Callable[[], object]] = field(default_factory=list)
+    """Run inside the commit's transaction."""
+    tables: dict[str, str] = field(default_factory=dict)
+    saved: list[str] = field(default_factory=list)
+
+    def save(self, name: str, writer: Callable[[IO[bytes]], object]) -> str:
+        """Store a file that outlives the job."""
+        return self._write(files.results_folder(self.job), name, writer)
+
+    def add_table(self, name: str, columns: Mapping[str, Any]) -> None:
+        self.tables[name] = self.save(f"{name}.parquet", partial(write_table, columns))
+
+    def output(self, **arrays: Any) -> None:
+        """Leave arrays for later stages."""
+        name = f"{self.chunk.stage}-{self.chunk.index}.npz"
+        self.chunk.output = self._write(files.scratch_folder(self.job), name, lambda file: np.savez(file, **arrays))
+
+    def inputs(self, stage: "Stage") -> Iterator[dict[str, Array]]:
+        """What each chunk of an earlier stage left, in order."""
+        chunks = self.job.chunks.filter(stage=stage.name).exclude(output="").order_by("index")
+        for name in chunks.values_list("output", flat=True):
+            self.stop.check()
+            yield files.read(name, lambda file: dict(np.load(file, allow_pickle=False)))
+
+    def _write(self, folder: str, name: str, writer: Callable[[IO[bytes]], object]) -> str:
+        self.stop.check()
+        self.saved.append(files.write(f"{folder}/{self.chunk.attempt}-{name}", writer))
+        return self.saved[-1]
+
+
+@dataclass(frozen=True)
+class Stage:
+    run: Callable[[Step], None]
+    activity: str
+    weight: float = 1.0
+    """Its rough share of the job's time, against the other stages."""
+    count: Callable[[Facts], int] = lambda facts: 1
+    """How many chunks it has, at least one. The first stage always has one."""
+
+    @property
+    def name(self) -> str:
+        return self.run.__name__
+
+
+PIPELINES: dict[str, tuple[Stage, ...]] = {}
+
+
+def chunk_count(items: int, size: int) -> int:
+    return max(-(-items // size), 1)
+
+
+def chunk_items(step: Step, items: int, size: int) -> range:
+    return range(items)[step.chunk.index * size :][:size]

@@ -1,0 +1,36 @@
+"""Runs every kernel once on a toy problem, so that no study waits for the compiler."""
+
+import io
+
+import numpy as np
+
+from engine.grid.contingencies import INTACT
+from engine.grid.matpower import from_tables
+from engine.learn.attributes import Attribute
+from engine.learn.samples import Samples
+from engine.learn.training import Recipe, train
+from engine.powerflow.solver import Solver
+from engine.voltage.modes import critical_mode
+from studies.tables import write_table
+
+
+def _power_flow() -> None:
+    bus = np.array([[1, 3, 0, 0, 0, 0, 1, 1, 0, 1, 1, 2, 0], [2, 1, 50, 10, 0, 0, 1, 1, 0, 1, 1, 2, 0]], float)
+    gen, branch = np.array([[1, 50, 0, 99, -99, 1, 100, 1, 99]], float), np.array([[1, 2, 0, 0.2, 0, 0, 0, 0, 0, 0, 1]])
+    solver = Solver(from_tables({"baseMVA": 100.0, "bus": bus, "gen": gen, "branch": branch}))
+    curve = solver.curve(solver.system.scenario(INTACT))
+    solver.points_at(curve, np.array([0.5, 2]))
+    critical_mode(solver.system, curve)
+
+
+def _learning() -> None:
+    values = np.random.default_rng(0).random((60, 2))
+    attributes = tuple(Attribute(name, name, "", (name,)) for name in "xy")
+    train(Samples(attributes, values, ("a", "b"), (values.sum(axis=1) > 1).astype(int), {}, {}), Recipe())
+    write_table({"x": values[:, 0], "name": ["x"] * len(values)}, io.BytesIO())
+
+
+def warm_up(worker_number: int) -> None:
+    """Workers go in different orders, so that on a first start each finds the other's half in the cache."""
+    for step in (_power_flow, _learning)[:: -1 if worker_number % 2 else 1]:
+        step()

@@ -1,0 +1,74 @@
+"""Network, study, sample set, model. None changes once made, and each records what it was made from."""
+
+import uuid
+
+from django.db import models
+from django.urls import reverse
+
+from engine.learn.validation import SCHEMES
+from studies.models.jobs import Job
+from studies.teams.scope import TeamOwned
+
+
+class Network(TeamOwned):
+    job = models.OneToOneField(Job, models.CASCADE, related_name="network")
+    """The import. Its facts hold the summary and the warnings."""
+    uploads = models.JSONField(default=list)
+    """The user's files: `name`, `sha256` and `file` of each."""
+    example = models.CharField(max_length=50, blank=True)
+    file = models.CharField(max_length=300, blank=True)
+    """The network as read."""
+
+    def get_absolute_url(self) -> str:
+        return reverse("network", args=[self.pk])
+
+    @property
+    def warnings(self) -> list[str]:
+        return list(self.job.facts.get("warnings", []))
+
+
+class Study(TeamOwned):
+    job = models.OneToOneField(Job, models.CASCADE, related_name="study")
+    kind = models.CharField(max_length=50)
+    network = models.ForeignKey(Network, models.PROTECT, related_name="studies")
+    parameters = models.JSONField()
+    """Complete: the defaults are filled in."""
+    product_version = models.CharField(max_length=50)
+
+    def get_absolute_url(self) -> str:
+        return reverse("study", args=[self.pk])
+
+
+class SampleSet(TeamOwned):
+    study = models.OneToOneField(Study, models.CASCADE, related_name="sample_set")
+    file = models.CharField(max_length=300)
+    rows = models.PositiveIntegerField()
+    attributes = models.JSONField()
+
+
+class TrainedModel(TeamOwned):
+    study = models.OneToOneField(Study, models.CASCADE, related_name="model")
+    sample_set = models.ForeignKey(SampleSet, models.RESTRICT, related_name="+")
+    key = models.UUIDField(default=uuid.uuid4, unique=True)
+    definition = models.JSONField()
+    """The predictor's versioned JSON."""
+    measurements = models.JSONField()
+    rule_count = models.PositiveIntegerField()
+    validation = models.JSONField()
+    basis = models.TextField()
+    """What the class is a statement about."""
+    class_names = models.JSONField()
+    limits = models.JSONField(default=dict)
+    """Operating limits, [low, high] by measurement. They are reported beside the class and do not affect it."""
+
+    def get_absolute_url(self) -> str:
+        return reverse("model", args=[self.pk])
+
+    @property
+    def schemes(self) -> list[str]:
+        """The validation schemes that apply. The first gives the model's stated accuracy."""
+        return [scheme for scheme in SCHEMES if scheme in self.validation]
+
+    @property
+    def accuracy(self) -> float:
+        return float(self.validation[self.schemes[0]]["accuracy"])

@@ -1,0 +1,103 @@
+"""Networks: uploading, importing and opening them."""
+
+import hashlib
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import PurePath
+from typing import Any
+
+import numpy as np
+from django.core.files.storage import default_storage
+from django.core.files.uploadedfile import UploadedFile
+from django.db import transaction
+
+from engine.errors import InputError
+from engine.grid import network as grid
+from engine.grid.examples import EXAMPLES, example_network
+from engine.grid.layout import layout
+from engine.grid.readers import read_network
+from engine.powerflow.solver import Solver
+from studies import files
+from studies.flow_tables import flow_summary, flow_tables
+from studies.jobs import queue
+from studies.jobs.pipeline import PIPELINES, Stage, Step
+from studies.models import Network
+from studies.teams.models import Role, Team, User
+from studies.teams.scope import require_role
+
+IMPORT = "import_network"
+
+
+def upload_network(*, user: User, team: Team, name: str, uploads: Sequence["UploadedFile[Any]"]) -> Network:
+    require_role(user, team, Role.PLANNER)
+    stored = []
+    for upload in uploads:
+        digest = hashlib.file_digest(upload.open("rb").file, "sha256").hexdigest()  # type: ignore[arg-type]
+        stored.append(
+            {"name": upload.name, "sha256": digest, "file": default_storage.save(f"uploads/{digest}", upload)}
+        )
+    with transaction.atomic():
+        name = name or PurePath(uploads[0].name or "").stem[:200]
+        return Network.objects.create(
+            team=team, name=name, created_by=user, uploads=stored, job=queue.submit(team, IMPORT)
+        )
+
+
+def add_examples() -> None:
+    """Give the example networks to each team that has not had them."""
+    for team in Team.objects.filter(has_examples=False):
+        with transaction.atomic():
+            if Team.objects.filter(pk=team.pk, has_examples=False).update(has_examples=True):
+                for key, name in reversed(EXAMPLES.items()):  # Lists show the newest first.
+                    Network.objects.create(
+                        team=team, name=f"{name} ({key})", example=key, job=queue.submit(team, IMPORT)
+                    )
+
+
+def open_network(network: Network) -> grid.Network:
+    if not network.file:
+        raise InputError(f"The network “{network}” could not be read. {network.job.error}".strip())
+    return _stored_network(network.file)
+
+
+@lru_cache(maxsize=4)
+def _stored_network(file: str) -> grid.Network:
+    return files.read(file, grid.Network.load)
+
+
+def open_solver(network: Network, *, q_limits: bool) -> Solver:
+    """Shared within the process, since it takes as long to prepare as several curves take to trace."""
+    open_network(network)
+    return _stored_solver(network.file, q_limits)
+
+
+@lru_cache(maxsize=4)
+def _stored_solver(file: str, q_limits: bool) -> Solver:
+    return Solver(_stored_network(file), q_limits=q_limits)
+
+
+def read_case(step: Step) -> None:
+    record = step.job.network
+    if record.example:
+        network, warnings = example_network(record.example), []
+    else:
+        contents = {upload["name"]: files.read(upload["file"], lambda file: file.read()) for upload in record.uploads}
+        network, warnings = read_network(contents)
+    solver = Solver(network, stop=step.stop)
+    try:
+        point = solver.power_flow()
+    except InputError as error:
+        point = None
+        warnings.append(str(error))
+    tables = flow_tables(solver, point)
+    for name, columns in tables.items():
+        step.add_table(name, columns)
+    positions = layout(network)
+    step.add_table("positions", {"bus": network.buses.id, "x": positions[:, 0], "y": positions[:, 1]})
+    levels = np.unique(network.buses.base_kv[network.buses.base_kv > 0])[::-1]
+    step.facts |= flow_summary(network, tables) | {"warnings": warnings, "kv_levels": levels.round(1).tolist()[:12]}
+    file = step.save("network.npz", network.save)
+    step.writes.append(lambda: Network.objects.filter(pk=record.pk).update(file=file))
+
+
+PIPELINES[IMPORT] = (Stage(read_case, "Reading the case"),)

@@ -1,0 +1,1 @@
+"""Users, teams, roles and tokens. This app imports nothing above it."""

@@ -1,0 +1,75 @@
+"""Creating accounts, and the ways to prove that one is yours."""
+
+import hashlib
+import secrets
+from typing import Any
+
+from allauth.account.adapter import DefaultAccountAdapter
+from django.contrib.auth.tokens import PasswordResetTokenGenerator
+from django.db import transaction
+from django.http import HttpRequest
+from rest_framework.authentication import TokenAuthentication
+from rest_framework.exceptions import AuthenticationFailed
+
+from studies.teams.models import ApiToken, Membership, Role, Team, User
+
+FIRST_USER, FIRST_TEAM = "admin", "Planning"
+
+
+@transaction.atomic
+def ensure_member(username: str, team_name: str, role: Role) -> Membership:
+    """Create the user, team and membership where missing. A new user has no password."""
+    user = User.objects.filter(username__iexact=username).first() or User(username=username)
+    team = Team.objects.filter(name=team_name).first() or Team(name=team_name)
+    if user.pk is None:
+        user.set_unusable_password()
+    for record in (user, team):
+        if record.pk is None:
+            record.full_clean()
+            record.save()
+    return Membership.objects.get_or_create(user=user, team=team, defaults={"role": role})[0]
+
+
+@transaction.atomic
+def first_user() -> User:
+    """The account that the first start makes for whoever runs the server."""
+    user = User.objects.filter(is_superuser=True).order_by("pk").first()
+    if user is None:
+        user = ensure_member(FIRST_USER, FIRST_TEAM, Role.ADMIN).user
+        user.is_superuser = True
+        user.save()
+    return user
+
+
+def _digest(token: str) -> str:
+    return hashlib.sha256(token.encode()).hexdigest()
+
+
+def create_token(user: User, name: str) -> str:
+    token = f"gl_{secrets.token_urlsafe(32)}"
+    ApiToken.objects.create(user=user, name=name, digest=_digest(token))
+    return token
+
+
+class BearerAuthentication(TokenAuthentication):
+    keyword = "Bearer"
+
+    def authenticate_credentials(self, key: str) -> tuple[User, ApiToken]:
+        token = ApiToken.objects.select_related("user").filter(digest=_digest(key), user__is_active=True).first()
+        if token is None:
+            raise AuthenticationFailed("This token is not valid. Make one with `gridlore token`.")
+        return token.user, token
+
+
+class SignInTokens(PasswordResetTokenGenerator):
+    """A link's token covers the time of the last sign-in, so using it spends it."""
+
+    key_salt = "gridlore.sign-in"
+
+    def _make_hash_value(self, user: Any, timestamp: int) -> str:
+        return f"{user.pk}{user.password}{user.last_login}{timestamp}"
+
+
+class ClosedSignUp(DefaultAccountAdapter):
+    def is_open_for_signup(self, request: HttpRequest) -> bool:
+        return False

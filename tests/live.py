@@ -1,0 +1,107 @@
+"""A real `gridlore serve` on loopback, and a client for its API. The benchmarks use these too."""
+
+import csv
+import io
+import os
+import re
+import signal
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import httpx
+
+GRIDLORE = Path(sys.executable).with_name("gridlore")
+
+
+def wait_for(condition, seconds=120, pause=0.05):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"still waiting after {seconds} s")
+        time.sleep(pause)
+    return result
+
+
+class Api(httpx.Client):
+    def __init__(self, url, token):
+        super().__init__(
+            base_url=f"{url}/api/v1/", headers={"Authorization": f"Bearer {token}"}, timeout=60, trust_env=False
+        )
+
+    def read(self, path):
+        return self.get(path).raise_for_status().json()
+
+    def finished(self, path, seconds=300):
+        def ended():
+            record = self.read(path)
+            return record if record["status"] not in ("queued", "running") else None
+
+        return wait_for(ended, seconds, pause=0.1)
+
+    def upload(self, path):
+        network = self.post("networks/", files={"file": (path.name, path.read_bytes())}).raise_for_status().json()
+        return self.finished(f"networks/{network['id']}/")
+
+    def start(self, kind, network, **parameters):
+        body = {"kind": kind, "network": network["id"], "parameters": parameters}
+        return f"studies/{self.post('studies/', json=body).raise_for_status().json()['id']}/"
+
+    def run(self, kind, network, **parameters):
+        study = self.finished(self.start(kind, network, **parameters))
+        assert study["status"] == "succeeded", study["error"]
+        return study
+
+    def table(self, study, name):
+        text = self.get(f"studies/{study['id']}/tables/{name}.csv").raise_for_status().text
+        return list(csv.DictReader(io.StringIO(text)))
+
+
+class Server:
+    def __init__(self, folder, *options, command=GRIDLORE):
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            port = probe.getsockname()[1]
+        self.url, self.folder, self.command = f"http://127.0.0.1:{port}", Path(folder), command
+        self.log = self.folder / "server.log"
+        self.environment = {
+            name: value for name, value in os.environ.items() if not name.startswith(("GRIDLORE", "DJANGO"))
+        }
+        with self.log.open("w") as log:
+            arguments = self._arguments("serve", "--port", str(port), *options)
+            self.process = subprocess.Popen(arguments, stdout=log, stderr=log, cwd=folder, env=self.environment)
+
+    def __enter__(self):
+        try:
+            wait_for(self.workers, seconds=300, pause=0.2)
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        self.process.send_signal(signal.SIGINT)
+        self.process.wait(30)
+
+    def _arguments(self, *words):
+        return [self.command, *words, "--data-dir", self.folder / "data"]
+
+    def workers(self):
+        assert self.process.poll() is None, self.log.read_text()
+        try:
+            return httpx.get(f"{self.url}/healthz", trust_env=False).json()["workers"]
+        except httpx.TransportError:
+            return 0
+
+    def gridlore(self, *words):
+        return subprocess.run(
+            self._arguments(*words), env=self.environment, capture_output=True, text=True, check=True
+        ).stdout
+
+    def api(self, user="ada", team="North"):
+        return Api(self.url, self.gridlore("token", user, "--team", team).strip())
+
+    def first_link(self):
+        return re.search(r"http://\S+/sign-in/\S+", self.log.read_text())[0]

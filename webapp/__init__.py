@@ -1,0 +1,1 @@
+"""Wires the apps together: settings, URLs, Celery and the `gridlore` command."""

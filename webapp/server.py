@@ -1,0 +1,44 @@
+"""`gridlore serve`: the web server on a thread, and the supervisor beside it."""
+
+import signal
+import threading
+
+import waitress
+from django.conf import settings
+from django.core.wsgi import get_wsgi_application
+
+from frontend.views.accounts import sign_in_path
+from studies.networks import add_examples
+from studies.teams.accounts import first_user
+from webapp.celery import prepare_broker
+from webapp.supervisor import Supervisor
+
+_EVERY_ADDRESS = ("0.0.0.0", "::")  # noqa: S104
+
+
+def serve(host: str, port: int, workers: int, *, examples: bool) -> None:
+    stopping = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stopping.set())
+    shown = "localhost" if host in _EVERY_ADDRESS else f"[{host}]" if ":" in host else host
+    settings.ALLOWED_HOSTS.append(shown)
+    try:
+        # A body a little over the limit gets the application's message; one far over it is not read at all.
+        limit = 2 * settings.MAX_UPLOAD_BYTES
+        server = waitress.create_server(
+            get_wsgi_application(), host=host, port=port, threads=8, max_request_body_size=limit
+        )
+    except (OSError, ValueError) as error:
+        raise SystemExit(f"Cannot listen on {shown}:{port}: {error}. Choose another with --host or --port.") from None
+
+    prepare_broker()
+    user = first_user()
+    if examples:
+        add_examples()
+    supervisor = Supervisor(workers, examples=examples)
+    threading.Thread(target=server.run, daemon=True).start()
+    address = f"http://{shown}:{port}"
+    print(f"Gridlore is at {address}/ with its data in {settings.DATA_DIR}. Ctrl-C stops it.", flush=True)
+    if not user.has_usable_password():
+        print(f"Sign in as {user} with this one-time link:\n\n    {address}{sign_in_path(user)}\n", flush=True)
+    supervisor.run(stopping)

@@ -1,0 +1,137 @@
+"""Django's settings. The defaults are the embedded install; GRIDLORE_* variables change them."""
+
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import django_stubs_ext
+import environ
+
+from webapp.datadir import data_dir, secret_key
+
+django_stubs_ext.monkeypatch()
+env = environ.Env()
+env.prefix = "GRIDLORE_"
+
+DATA_DIR = data_dir()
+SECRET_KEY = env.str("SECRET_KEY", "") or secret_key(DATA_DIR)
+DEBUG = False
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *env.list("ALLOWED_HOSTS", default=[])]
+
+INSTALLED_APPS = [
+    "webapp",
+    "frontend",
+    "studies",
+    "studies.teams",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.humanize",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "allauth",
+    "allauth.account",
+    "django_htmx",
+    "drf_spectacular",
+    "drf_spectacular_sidecar",
+    "rest_framework",
+]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "webapp.middleware.content_security_policy",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.auth.middleware.LoginRequiredMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "allauth.account.middleware.AccountMiddleware",
+]
+ROOT_URLCONF = "webapp.urls"
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "builtins": ["frontend.templatetags.gridlore", "django.contrib.humanize.templatetags.humanize"],
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ],
+        },
+    }
+]
+
+DATABASES: dict[str, dict[str, Any]] = {
+    "default": {
+        "ENGINE": "django.db.backends.sqlite3",
+        "NAME": DATA_DIR / "gridlore.sqlite3",
+        "CONN_MAX_AGE": None,
+        # With Django's defaults, concurrent writers fail with "database is locked".
+        "OPTIONS": {"transaction_mode": "IMMEDIATE", "timeout": 30, "init_command": "PRAGMA journal_mode=WAL"},
+    }
+}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+# The sign-in rate limit needs a cache that all processes share.
+CACHES = {"default": {"BACKEND": "django.core.cache.backends.db.DatabaseCache", "LOCATION": "cache"}}
+BROKER_FILE = DATA_DIR / "broker.sqlite3"
+
+MEDIA_ROOT = DATA_DIR / "files"
+FILE_UPLOAD_PERMISSIONS, FILE_UPLOAD_DIRECTORY_PERMISSIONS = 0o600, 0o700
+MAX_UPLOAD_BYTES = 200 * 2**20
+DATA_UPLOAD_MAX_MEMORY_SIZE = 64 * 2**20
+
+STATIC_URL = "static/"
+_plotly = find_spec("plotly")
+STATICFILES_DIRS = [("plotly", Path(_plotly.origin).parent / "package_data")] if _plotly and _plotly.origin else []
+WHITENOISE_USE_FINDERS = True
+
+AUTH_USER_MODEL = "teams.User"
+AUTHENTICATION_BACKENDS = ["allauth.account.auth_backends.AuthenticationBackend"]
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
+    for name in ("MinimumLength", "CommonPassword", "NumericPassword", "UserAttributeSimilarity")
+]
+ACCOUNT_ADAPTER = "studies.teams.accounts.ClosedSignUp"
+ACCOUNT_EMAIL_VERIFICATION = "none"
+LOGIN_URL, LOGIN_REDIRECT_URL = "account_login", "home"
+PASSWORD_RESET_TIMEOUT = 24 * 3600  # Of sign-in links too.
+SESSION_COOKIE_NAME, CSRF_COOKIE_NAME = "gridlore_session", "gridlore_csrf"
+
+TIME_ZONE = env.str("TIME_ZONE", "UTC")
+USE_I18N = False
+
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": [
+        "studies.teams.accounts.BearerAuthentication",
+        "rest_framework.authentication.SessionAuthentication",
+    ],
+    "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
+    "DEFAULT_PARSER_CLASSES": ["studies.api.formats.JsonParser"],
+    "DEFAULT_RENDERER_CLASSES": ["studies.api.formats.JsonRenderer"],
+    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "studies.api.formats.AnyAccept",
+    "DEFAULT_PAGINATION_CLASS": "studies.api.formats.Pages",
+    "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
+    "EXCEPTION_HANDLER": "studies.api.formats.handle_exception",
+}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "Gridlore API",
+    "DESCRIPTION": "Send `Authorization: Bearer TOKEN` with each call. `gridlore token USER --team TEAM` makes one.",
+    "VERSION": "1",
+    "SCHEMA_PATH_PREFIX": "/api/v1",
+    "SERVE_INCLUDE_SCHEMA": False,
+    "SWAGGER_UI_DIST": "SIDECAR",
+    "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
+    "SWAGGER_UI_SETTINGS": {"validatorUrl": None, "deepLinking": True},
+}
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["console"], "level": "WARNING"},
+    "loggers": {name: {"level": "ERROR"} for name in ("django.request", "waitress.queue", "pandapower")},
+}
