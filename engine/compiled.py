@@ -12,8 +12,8 @@ from platformdirs import user_cache_path
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Sums may be reordered and fused, but NaN and infinity keep their meaning: they mark missing values and limits.
-FAST_MATH = {"contract", "reassoc", "nsz"}
+# Products and sums may be fused. NaN and infinity keep their meaning: they mark missing values and limits.
+FAST_MATH = {"contract", "nsz"}
 
 
 @cache

@@ -11,8 +11,8 @@ from django.http import QueryDict
 _PAGE_ROWS = 12
 # By the last word of a column's name: its unit and its number format.
 _UNITS = {
-    "mw": ("MW", ",.1f"),
-    "mvar": ("Mvar", ",.1f"),
+    "mw": ("MW", "z,.1f"),
+    "mvar": ("Mvar", "z,.1f"),
     "mva": ("MVA", ",.0f"),
     "pu": ("pu", ".4f"),
     "deg": ("°", ".2f"),
@@ -37,9 +37,11 @@ _HEADINGS = {
 }
 
 
-def _heading(column: str) -> dict[str, str]:
+def _heading(column: str, cells: pa.ChunkedArray) -> dict[str, str]:
     stem, _, ending = column.rpartition("_")
     unit, pattern = _UNITS.get(ending, ("", ""))
+    if unit in ("MW", "Mvar") and 0 < (pc.max(pc.abs(cells)).as_py() or 0) < 5:
+        pattern = ".4f"  # A feeder's loads would otherwise all read 0.0.
     words = (stem if unit and stem else column).replace("_", " ").capitalize()
     return {"name": column, "title": _HEADINGS.get(column, words), "unit": unit, "pattern": pattern}
 
@@ -47,8 +49,6 @@ def _heading(column: str) -> dict[str, str]:
 def _cell(value: Any, pattern: str) -> str:
     if isinstance(value, bool):
         return "Yes" if value else "No"
-    if isinstance(value, float) and pattern == ",.1f" and 0 < abs(value) < 0.5:
-        return format(round(value, 4) + 0.0, ".2g")  # A feeder's loads would otherwise all read 0.0.
     return "" if value is None else value if isinstance(value, str) else format(value, pattern)
 
 
@@ -66,7 +66,7 @@ def table_page(table: pa.Table, query: QueryDict) -> dict[str, Any]:
     table = table.drop_columns(empty)
     page = Paginator(range(table.num_rows), _PAGE_ROWS).get_page(query.get("page"))
     columns = [
-        _heading(name) | {"numeric": name not in texts, "sort": f"-{name}" if sort == name else name}
+        _heading(name, table[name]) | {"numeric": name not in texts, "sort": f"-{name}" if sort == name else name}
         for name in table.column_names
     ]
     rows = [

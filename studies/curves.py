@@ -41,7 +41,7 @@ def voltage_curves(study: Study, contingencies: list[str], bus: str = "") -> tup
     name = f"bus.{bus.removeprefix('bus.')}" if bus else solver.weakest_bus(last)
     if name not in solver.network.bus_names:
         raise InputError(f"The network has no bus “{bus[:50]}”.")
-    start = min(1, *(0.9 * curve.k_max for _, curve in traced))
+    start = 0.9 * min(1, *(curve.k_max for _, curve in traced))
     curves = []
     for contingency, (_, curve) in zip(contingencies, traced, strict=True):
         # The points crowd towards the nose, where the curve bends.

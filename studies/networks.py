@@ -32,7 +32,7 @@ def upload_network(*, user: User, team: Team, name: str, uploads: Sequence["Uplo
     require_role(user, team, Role.PLANNER)
     stored = []
     for upload in uploads:
-        digest = hashlib.file_digest(upload.open("rb").file, "sha256").hexdigest()  # type: ignore[arg-type]
+        digest = hashlib.sha256(upload.read()).hexdigest()
         stored.append(
             {"name": upload.name, "sha256": digest, "file": default_storage.save(f"uploads/{digest}", upload)}
         )
@@ -78,6 +78,7 @@ def _stored_solver(file: str, q_limits: bool) -> Solver:
 
 def read_case(step: Step) -> None:
     record = step.job.network
+    warnings: list[str]
     if record.example:
         network, warnings = example_network(record.example), []
     else:

@@ -32,6 +32,8 @@ def example_network(key: str) -> Network:
     bus[:, [10, 11, 12]] = net.bus[["zone", "max_vm_pu", "min_vm_pu"]].to_numpy(float)
     gen[: len(net.ext_grid), [3, 4, 8]] = net.ext_grid[["max_q_mvar", "min_q_mvar", "max_p_mw"]].to_numpy(float)
     branch[: len(net.line), 8] = 0
+    # Unrated branches hold placeholders: 99,999 kA for a line, 99.999 MVA for a transformer.
+    branch[(branch[:, 5] > 1e6) | np.isclose(branch[:, 5], 99.999, rtol=0, atol=1e-6), 5] = 0
 
     network = from_tables({"baseMVA": float(case["baseMVA"]), "bus": bus, "gen": gen, "branch": branch})
     charging = network.branches.charging_pu + np.real(case.get("branch_g", 0))

@@ -43,7 +43,7 @@ def from_tables(case: Mapping[str, Any]) -> Network:
     fixed_mva = np.zeros(len(numbers), complex)
     for end, power in (("from", -dcline["Pf"] + 1j * dcline["Qf"]), ("to", dcline["Pt"] + 1j * dcline["Qt"])):
         np.add.at(fixed_mva, _positions(numbers, dcline[end], "dcline"), power * (dcline["status"] > 0))
-    names = case.get("bus_name")
+    names = case.get("bus_name", [])
     buses = Buses(
         id=np.array([str(int(number)) for number in numbers]),
         name=np.array([name[:80] for name in names] if _fits(names, len(numbers)) else [""] * len(numbers)),

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from engine.arrays import Array, Floats, Ints
 from engine.learn.kernels.routing import divide
-from engine.learn.kernels.splits import SMALL, Cases, best_test, select
+from engine.learn.kernels.splits import SMALL, best_test, new_cases, select
 from engine.learn.pruning import cap_leaves, collapse, prune
 from engine.learn.tree import Tree
 from engine.stop import StopFlag
@@ -66,7 +66,11 @@ class C45Classifier(ClassifierMixin, BaseEstimator):
         values, y = validate_data(self, X, y, dtype=np.float64, order="F", ensure_all_finite="allow-nan")
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
-        columns, labels, stop = np.require(values.T, requirements="CW"), codes.astype(np.uint32), stop or StopFlag()
+        columns, labels, stop = (
+            np.require(values.T, requirements=["C", "W"]),
+            codes.astype(np.uint32),
+            stop or StopFlag(),
+        )
         tree = collapse(self._grow(columns, labels, stop))
         _lower_thresholds(tree, columns)
         tree = prune(tree, columns, labels, float(self.confidence), stop.check)
@@ -104,21 +108,19 @@ class C45Classifier(ClassifierMixin, BaseEstimator):
         # Attributes with nearly a value per case have a high gain by chance, so they stay out of the average.
         averaged = values < 0.3 * n
         averaged |= not averaged.any()
-        whole_numbers = np.arange(n + 1.0)
-        cases = Cases(columns, labels, np.ones(n), whole_numbers * np.log2(whole_numbers.clip(min=1)))
-        order = np.empty(columns.shape, np.uint32)
-        for attribute, column in enumerate(columns):
-            stop.check()
-            order[attribute] = column.argsort()
-
+        cases = new_cases(columns, labels, classes)
         counts, tests, chosen = [np.bincount(labels).astype(float)], {}, np.zeros(n, bool)
-        pending = [(0, order, np.arange(n, dtype=np.uint32), np.ones(n))] if self._may_split(counts[0]) else []
+        pending: list[tuple[int, tuple[Ints, Floats], Ints, Floats]] = (
+            [(0, _sorted(columns, stop), np.arange(n, dtype=np.uint32), np.ones(n))]
+            if self._may_split(counts[0])
+            else []
+        )
         while pending:
             stop.check()
-            node, order, rows, weights = pending.pop()
+            node, by_value, rows, weights = pending.pop()
             cases.weights[rows] = weights
-            options = bool(weights.min() == 1), values, averaged, int(self.min_cases), float(self.resolution)
-            attribute, threshold = best_test(cases, order, counts[node], *options)
+            options = values, averaged, int(self.min_cases), float(self.resolution)
+            attribute, threshold = best_test(cases, by_value[0], by_value[1], counts[node], *options)
             if attribute < 0:
                 continue
             parts = divide(columns[attribute], threshold, int(values[attribute]) or 2, rows, weights)
@@ -127,7 +129,9 @@ class C45Classifier(ClassifierMixin, BaseEstimator):
                 counts.append(np.bincount(labels[part_rows], part_weights, classes).astype(float))
                 if self._may_split(counts[-1]):
                     chosen[part_rows] = True
-                    pending.append((len(counts) - 1, select(order, chosen, len(part_rows)), part_rows, part_weights))
+                    pending.append(
+                        (len(counts) - 1, select(*by_value, chosen, len(part_rows)), part_rows, part_weights)
+                    )
                     chosen[part_rows] = False
         table = np.array([tests.get(node, (-1, np.nan, 0, 0)) for node in range(len(counts))])
         attributes, first_child, child_count = table[:, [0, 2, 3]].astype(np.int64).T
@@ -136,6 +140,15 @@ class C45Classifier(ClassifierMixin, BaseEstimator):
     def _may_split(self, counts: Floats) -> bool:
         by_class = counts.tolist()
         return bool(sum(by_class) > 2 * self.min_cases - SMALL and sum(by_class) - max(by_class) > SMALL)
+
+
+def _sorted(columns: Floats, stop: StopFlag) -> tuple[Ints, Floats]:
+    order, values = np.empty(columns.shape, np.uint32), np.empty_like(columns)
+    for attribute, column in enumerate(columns):
+        stop.check()
+        order[attribute] = ranked = column.argsort()
+        values[attribute] = column[ranked]
+    return order, values
 
 
 def _lower_thresholds(tree: Tree, columns: Floats) -> None:

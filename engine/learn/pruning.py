@@ -36,7 +36,9 @@ def prune(tree: Tree, columns: Floats, labels: Ints, confidence: float, check: C
     nodes = np.column_stack([tree.attribute, tree.first_child, tree.child_count])
     thresholds, counts, estimates = tree.threshold.copy(), tree.counts.copy(), np.zeros(len(nodes))
     classes, limit = counts.shape[1], (confidence, NormalDist().inv_cdf(1 - confidence))
-    pending = [(0, np.arange(len(labels), dtype=np.uint32), np.ones(len(labels)), False)]
+    pending: list[tuple[int, Ints, Floats, bool]] = [
+        (0, np.arange(len(labels), dtype=np.uint32), np.ones(len(labels)), False)
+    ]
     while pending:
         check()
         node, rows, weights, children_done = pending.pop()

@@ -3,7 +3,7 @@
 import numpy as np
 
 from engine.arrays import Floats, Ints
-from engine.learn.kernels.neighbours import nearest
+from engine.learn.kernels.neighbours import LANES, nearest, weighted_differences
 from engine.stop import StopFlag
 
 _BATCH = 250
@@ -13,26 +13,37 @@ def relieff(
     values: Floats,
     labels: Ints,
     *,
+    rows: Ints | None = None,
+    ranges: Floats | None = None,
     neighbours: int = 10,
     iterations: int = 500,
     seed: int = 0,
     stop: StopFlag | None = None,
 ) -> Floats:
-    """The weight of each column, from `iterations` rows drawn without replacement. Values must be finite."""
-    low, span = values.min(axis=0), np.ptp(values, axis=0)
-    scaled = np.ascontiguousarray((values - low) / np.where(span > 0, span, 1), np.float32)
-    drawn = np.random.default_rng(seed).permutation(len(labels))[:iterations]
-    prior = np.bincount(labels) / len(labels)
-    weights = np.zeros(values.shape[1])
-    for label in np.flatnonzero(prior):
-        members = scaled[labels == label]
-        for batch in np.array_split(drawn, -(-len(drawn) // _BATCH)):
+    """The weight of each column, from `iterations` of the rows, drawn without replacement. Values must be finite.
+
+    Differences are scaled by each column's range, or by `ranges` (low, high), to which values are then clipped.
+    """
+    rows = np.arange(len(labels)) if rows is None else rows
+    rows = rows[np.argsort(labels[rows], kind="stable")]
+    labels, width = labels[rows], values.shape[1]
+    scaled = np.zeros((-(-width // LANES) * LANES, len(rows)), np.float32)
+    for attribute in range(width):
+        column = values[:, attribute][rows]
+        low, high = (column.min(), column.max()) if ranges is None else ranges[attribute]
+        scaled[attribute] = (column.clip(low, high) - low) * (1 / (high - low) if high > low else 0)
+
+    sizes, weights = np.bincount(labels), np.zeros(len(scaled))
+    drawn = np.random.default_rng(seed).permutation(len(rows))[:iterations]
+    for batch in np.array_split(drawn, -(-len(drawn) // _BATCH)):
+        queries, others = np.ascontiguousarray(scaled[:, batch].T), (len(rows) - sizes[labels[batch]]).clip(min=1)
+        for label, last in zip(np.flatnonzero(sizes), sizes[sizes > 0].cumsum(), strict=True):
             if stop:
                 stop.check()
-            queries, hit = scaled[batch], labels[batch] == label
-            found = nearest(members, queries, min(neighbours + 1, len(members)))
-            difference = abs(members[found] - queries[:, None])
-            if len(members) > 1:  # The nearest hit is the row itself.
-                weights -= difference[hit, 1:].mean(axis=1).sum(axis=0)
-            weights += (prior[label] / (1 - prior[labels[batch[~hit]]])) @ difference[~hit, :neighbours].mean(axis=1)
-    return weights / len(drawn)
+            # The nearest hit is the row itself, so hits are one more; a miss counts by its class's share of the others.
+            rank = np.arange(min(neighbours + 1, sizes[label]))
+            hit = -1.0 * (rank > 0) / max(len(rank) - 1, 1)
+            miss = np.outer(sizes[label] / others, (rank < neighbours) / min(neighbours, len(rank)))
+            found = nearest(scaled, last - sizes[label], last, queries, len(rank))
+            weights += weighted_differences(scaled, queries, found, np.where(labels[batch, None] == label, hit, miss))
+    return weights[:width] / len(drawn)

@@ -28,7 +28,7 @@ class Condition:
         bounds = [
             f"{sign} {exact(bound)}" for sign, bound in ((">", self.above), ("≤", self.at_most)) if abs(bound) < inf
         ]
-        return f"{attribute.label} {' and '.join(bounds)} {attribute.unit}".rstrip()
+        return f"{attribute.label} {' and '.join(bounds)} {attribute.unit}".rstrip().replace(" °", "°")
 
 
 @dataclass(frozen=True)

@@ -38,18 +38,19 @@ def train(samples: Samples, recipe: Recipe, rows: Ints | None = None, stop: Stop
     """Learn from the given rows, or from all."""
     from engine.learn.c45 import C45Classifier  # Brings in scikit-learn, which only workers need.
 
-    columns, labels = samples.values.T, samples.labels
-    if rows is not None:
-        columns, labels = columns.take(rows, axis=1), labels[rows]
+    rows = np.arange(len(samples.labels)) if rows is None else rows
     # Relief-F scales by the range, which a rare reading, such as 0 pu at a bus cut off, must not set.
-    spaced = columns[:, :: 1 + len(labels) // 4000]
-    low, high = np.quantile(spaced, [0.005, 0.995], axis=1, keepdims=True)
-    weights = relieff(columns.clip(low, high).T, labels, seed=recipe.seed, stop=stop)
+    usual = np.quantile(samples.values[rows[:: 1 + len(rows) // 2000]], [0.005, 0.995], axis=0).T
+    weights = relieff(samples.values, samples.labels, rows=rows, ranges=usual, seed=recipe.seed, stop=stop)
     kept = leading(weights, recipe.attributes_kept, most=150)
 
-    span = np.where(high > low, high - low, np.ptp(columns, axis=1, keepdims=True))[kept]
+    columns, ranges = np.empty((len(kept), len(rows))), np.empty((len(kept), 2))
+    for position, attribute in enumerate(kept):
+        column = samples.values[:, attribute][rows]
+        ranges[position] = column.min(), column.max()
+        columns[position] = _rounded_up(column, np.ptp(usual[attribute]) or np.ptp(ranges[position]) or 1)
     learner = C45Classifier(max_leaves=recipe.max_rules, resolution=0)
-    tree = learner.fit(_rounded_up(columns[kept], span).T, labels, stop).tree_
+    tree = learner.fit(columns.T, samples.labels[rows], stop).tree_
     counts = np.zeros((len(tree.counts), len(samples.classes)))
     counts[:, learner.classes_] = tree.counts
     tested = np.unique(tree.attribute[tree.child_count > 0])
@@ -60,19 +61,19 @@ def train(samples: Samples, recipe: Recipe, rows: Ints | None = None, stop: Stop
         tree=replace(
             tree, attribute=np.where(tree.child_count > 0, tested.searchsorted(tree.attribute), -1), counts=counts
         ),
-        ranges=np.column_stack([columns.min(axis=1), columns.max(axis=1)])[used],
+        ranges=ranges[tested],
         confidence=tree.distribution.max(axis=1),
         safe_class=recipe.safe_class,
     )
     return Trained(model, weights, kept, used)
 
 
-def _rounded_up(columns: Floats, span: Floats) -> Floats:
+def _rounded_up(column: Floats, span: float) -> Floats:
     """C4.5's thresholds are training values, so these make them short.
 
     Rounding upwards keeps every test exact: a value is at most a round threshold just when its rounded value is.
     """
-    decimals = np.ceil(-np.log10(np.where(span > 0, span, 1) / _STEPS)).clip(0, 15)
-    steps = np.rint(columns * 10**decimals)
-    rounded: Floats = (steps + (steps / 10**decimals < columns)) / 10**decimals
+    scale = 10.0 ** np.clip(np.ceil(np.log10(_STEPS / span)), 0, 15)
+    steps = np.rint(column * scale)
+    rounded: Floats = (steps + (steps / scale < column)) / scale
     return rounded

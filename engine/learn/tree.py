@@ -70,6 +70,7 @@ class Tree:
     def probabilities(self, values: Floats) -> Floats:
         """Class shares. A row that cannot answer a test follows every branch, weighted by its training cases."""
         result, size = np.zeros((len(values), self.counts.shape[1])), self.counts.sum(axis=1)
+        nodes: Ints
         rows, nodes, weights = np.arange(len(values)), np.zeros(len(values), np.int64), np.ones(len(values))
         while len(rows):
             nodes = self.descend(values[rows], nodes)

@@ -11,14 +11,14 @@ from engine.arrays import Bools, Floats
 from engine.compiled import kernel
 from engine.grid.network import PV
 from engine.powerflow.equations import Equations, Workspace, new_workspace, reactive_change, switch_limits
-from engine.powerflow.newton import Effort, Point, axis, combine, correct, dot
+from engine.powerflow.newton import UNSOLVED, Effort, Point, axis, combine, correct, dot
 
 # How a curve ends.
 SADDLE_NODE, LIMIT_INDUCED, STALLED, UNBOUNDED = 0, 1, 2, 3
 # Where else a trial point may lie.
 _BEFORE, _BEYOND, _NOWHERE = 4, 5, 6
 
-_SWITCHING, _FROZEN, _PROBE = Effort(12, 1e3, 1), Effort(8, 0.0, 1), Effort(8, 1e3, 0)
+_SWITCHING, _FROZEN, _PROBE = Effort(9, 1e3, 0), Effort(8, 0.0, 1), Effort(8, 1e3, 0)
 # A step of length 1 changes no voltage, angle or relative loading by more than this.
 _VOLTS, _RADIANS, _LOADING = 0.1, 1.0, 1.0
 _FIRST_STEP, _SHORT_STEP, _SHORTEST_STEP = 0.5, 1e-3, 1e-7
@@ -45,17 +45,29 @@ def _normal(heading: Floats) -> Floats:
 
 
 @kernel
+def _same_side(here: Point, there: Point) -> bool:
+    """Whether no nose lies between two solutions.
+
+    The determinant's sign alone would miss a long step that lands two folds further on. Over a short step the sign
+    decides, since the pivots' count can drift by two without any fold.
+    """
+    if there.folds == UNSOLVED or (there.folds - here.folds) % 2:
+        return False
+    return there.folds == here.folds or _length(here.z, combine(there.z, -1.0, here.z)) < 10 * _SHORT_STEP
+
+
+@kernel
 def _place(here: Point, there: Point, reach: float) -> int:
     """Whether a trial point is further up the same branch of the curve, or round its nose."""
     chord = combine(there.z, -1.0, here.z)
     length = _length(here.z, chord)
-    if there.sign == 0 or length > reach:
+    if there.folds == UNSOLVED or length > reach:
         return _NOWHERE
     falling = length > 1e-5 and dot(_normal(chord), there.tangent) < 0
-    # Identical feeders fold together, which leaves the sign as it was.
-    if falling and (there.sign != here.sign or _switches(here, there) == 0):
+    # Identical feeders fold together, so the count may rise by more than one.
+    if falling and there.folds != here.folds:
         return _BEYOND
-    return _BEFORE if there.sign == here.sign and there.z[-1] > here.z[-1] - 1e-7 else _NOWHERE
+    return _BEFORE if _same_side(here, there) and there.z[-1] > here.z[-1] - 1e-7 else _NOWHERE
 
 
 @kernel
@@ -90,7 +102,7 @@ def _next_switch(equations: Equations, here: Point, heading: Floats) -> tuple[in
 
 @kernel
 def _within_limits(equations: Equations, point: Point) -> bool:
-    return point.sign != 0 and switch_limits(equations, point.z, point.output, point.limit.copy()) == 0
+    return point.folds != UNSOLVED and switch_limits(equations, point.z, point.output, point.limit.copy()) == 0
 
 
 @kernel
@@ -107,9 +119,9 @@ def _reach_switch(
     regulating = correct(equations, work, limited.z, free, normal, _FROZEN)
     before, after = (regulating, limited) if state != 0 else (limited, regulating)
     place = _place(here, before, reach)
-    if place != _BEFORE or after.sign == 0:
-        return before, place if after.sign != 0 else _NOWHERE
-    return (after, _BEFORE) if after.sign == here.sign else (after, LIMIT_INDUCED)
+    if place != _BEFORE or after.folds == UNSOLVED:
+        return before, place if after.folds != UNSOLVED else _NOWHERE
+    return (after, _BEFORE) if _same_side(before, after) else (after, LIMIT_INDUCED)
 
 
 @kernel
@@ -123,7 +135,7 @@ def _reach_fold(equations: Equations, work: Workspace, low: Point, high: Point) 
     for _ in range(30):
         guess = combine(low.z, rise / (rise - fall), combine(high.z, -1.0, low.z))
         point = correct(equations, work, guess, low.limit, normal, _FROZEN)
-        if point.sign == 0:
+        if point.folds == UNSOLVED:
             break
         slope = 1 / dot(normal, point.tangent)
         # The load can rise by no more than the slope times the bracket, and the tangent stands almost upright.
@@ -164,12 +176,12 @@ def _try_step(
 
 
 @kernel
-def _probe(equations: Equations, work: Workspace, nose: Point, sign: int) -> Point:
+def _probe(equations: Equations, work: Workspace, nose: Point, folds: int) -> Point:
     """A solution just past the nose and near it, if there is one."""
     guess = nose.z.copy()
     guess[-1] *= _PAST_NOSE
     found = correct(equations, work, guess, nose.limit, axis(guess, len(guess) - 1), _PROBE)
-    return found if found.sign == sign and _length(guess, combine(found.z, -1.0, guess)) < 1 else nose
+    return found if found.folds == folds and _length(guess, combine(found.z, -1.0, guess)) < 1 else nose
 
 
 @kernel
@@ -177,12 +189,13 @@ def trace(equations: Equations, start: Point, stop: Bools) -> tuple[list[Point],
     """The solved points from the start to the nose, and how the curve ends."""
     work = new_workspace(equations)
     points, here, beyond = [start], start, start
-    step, careful = _FIRST_STEP, False
+    step, leap, careful = _FIRST_STEP, _FIRST_STEP, False
     for _ in range(_MOST_STEPS):
         if stop[0]:
             break
         there, place = _try_step(equations, work, here, beyond, step, careful)
         bracketed = beyond.z is not here.z
+        leap = leap if bracketed else step
         if place == _BEFORE:
             points.append(there)
             here, beyond = there, beyond if bracketed else there
@@ -190,11 +203,12 @@ def trace(equations: Equations, start: Point, stop: Bools) -> tuple[list[Point],
         elif place == _BEYOND:
             beyond = there
         elif place == _NOWHERE and step > _SHORTEST_STEP:
-            beyond, step, careful = here, step / (4 if bracketed else 2), True
+            # Shorter than the step that found the bracket too, or the same bracket would be found again.
+            beyond, step, careful = here, min(step / 2, leap / 2), True
         else:
             if place != _NOWHERE:
                 points.append(there)
-            here = beyond = _probe(equations, work, points[-1], start.sign)
+            here = beyond = _probe(equations, work, points[-1], here.folds)
             if here.z is points[-1].z:
                 return points, STALLED if place == _NOWHERE else place
             points.append(here)
@@ -222,7 +236,7 @@ def walk(equations: Equations, start: Point, loadings: Floats, stop: Bools) -> l
             guess = combine(here.z, share * dk, here.tangent)
             guess[-1] = k if share == 1 else guess[-1]
             there = correct(equations, work, guess, here.limit, normal, _SWITCHING)
-            if there.sign == start.sign:
+            if _same_side(here, there):
                 here, share = there, 1.0
             else:
                 share /= 3

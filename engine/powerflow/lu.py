@@ -77,18 +77,20 @@ def analyse(graph: sp.csr_array) -> Pattern:
 
 @kernel
 def factor(pattern: Pattern, blocks: Floats) -> int:
-    """Factor in place, leaving the inverse pivots on the diagonal. Returns the sign of the determinant."""
+    """Factor in place, leaving the inverse pivots on the diagonal. Returns how many negative eigenvalues those have.
+
+    That count is odd just when the determinant is negative. For a nearly symmetric matrix it is the matrix's own.
+    """
     pivot_start, target = pattern.pivot_start, pattern.target
     n = len(pivot_start) - 1
     pairs = blocks[n:].reshape(-1, 8)
-    sign, update = 1, np.uint64(0)
+    negative, update = 0, np.uint64(0)
     for bus in range(n):
         a, b, c, d = blocks[bus, 0], blocks[bus, 1], blocks[bus, 2], blocks[bus, 3]
         if abs(a * d - b * c) < _VANISHING:
             a, d = a + _SHIFT, d + _SHIFT
         scale = 1.0 / (a * d - b * c)
-        if scale < 0:
-            sign = -sign
+        negative += 1 if scale < 0 else 2 if a + d < 0 else 0
         a, b, c, d = d * scale, -b * scale, -c * scale, a * scale
         blocks[bus, 0], blocks[bus, 1], blocks[bus, 2], blocks[bus, 3] = a, b, c, d
         first, last = pivot_start[bus], pivot_start[bus + 1]
@@ -104,7 +106,7 @@ def factor(pattern: Pattern, blocks: Floats) -> int:
                 blocks[t, 1] -= l0 * u1 + l1 * u3
                 blocks[t, 2] -= l2 * u0 + l3 * u2
                 blocks[t, 3] -= l2 * u1 + l3 * u3
-    return sign
+    return negative
 
 
 @kernel

@@ -18,8 +18,9 @@ from engine.powerflow.equations import (
 from engine.powerflow.lu import factor, solve
 
 TOLERANCE = 1e-8
+UNSOLVED = -1
 # The last step must be short too. A low-voltage feeder's loads are hardly larger than the tolerance,
-# and the tangent and the sign come from the Jacobian before that step.
+# and the tangent and the folds come from the Jacobian before that step.
 _SETTLED = 3e-4
 # The largest change in one iteration; a longer Newton step is shortened to fit.
 _MOST_RADIANS, _MOST_VOLTS = 1.5, 0.25
@@ -35,8 +36,11 @@ class Point(NamedTuple):
     """See `unit_output`."""
     tangent: Floats
     """dz/dk."""
-    sign: int
-    """Of the Jacobian's determinant, which changes at either kind of nose. 0 where there is no solution."""
+    folds: int
+    """The Jacobian's negative eigenvalues: one more after either kind of nose. UNSOLVED where there is no solution.
+
+    The upper branch has none, unless the network has series capacitors.
+    """
 
 
 class Effort(NamedTuple):
@@ -73,6 +77,14 @@ def axis(z: Floats, index: int) -> Floats:
 
 
 @kernel
+def _fingerprint(limit: Ints) -> int:
+    total = 0
+    for bus in range(len(limit)):
+        total += int(limit[bus]) * (bus + 1000) ** 3
+    return total
+
+
+@kernel
 def _advance(z: Floats, columns: Floats, normal: Floats, tangent: Floats) -> float:
     """Take the Newton step that keeps normal . z constant. Returns its size, or infinity if a voltage collapses."""
     along_mismatch, along_tangent = 0.0, normal[-1]
@@ -99,7 +111,8 @@ def _advance(z: Floats, columns: Floats, normal: Floats, tangent: Floats) -> flo
 def correct(equations: Equations, work: Workspace, guess: Floats, held: Ints, normal: Floats, effort: Effort) -> Point:
     """Solve from a guess, on the plane through it with the given normal."""
     z, limit, tangent = guess.copy(), held.copy(), np.ones(len(guess))
-    sign, setbacks, previous, moved = 0, 0, np.inf, np.inf
+    folds, setbacks, previous, moved = 0, 0, np.inf, np.inf
+    patterns = _fingerprint(limit), 1, 1, 1
     for iteration in range(effort.iterations + 1):
         compute_power(equations, work, z)
         output = unit_output(equations, work, z[-1])
@@ -108,15 +121,19 @@ def correct(equations: Equations, work: Workspace, guess: Floats, held: Ints, no
         if iteration > 0 and worst < effort.switch_below and switch_limits(equations, z, output, limit):
             fill_mismatch(equations, work, z, output, limit)
             worst = np.inf
+            # Units that return to an earlier pattern of limits are going round in circles.
+            pattern = _fingerprint(limit)
+            setbacks += pattern in patterns
+            patterns = pattern, patterns[0], patterns[1], patterns[2]
         elif worst < TOLERANCE and moved < _SETTLED:
-            return Point(z, limit, output, tangent, sign)
+            return Point(z, limit, output, tangent, folds)
         if iteration == effort.iterations or setbacks > effort.setbacks:
             break
         previous = worst
         fill_jacobian(equations, work, limit)
-        sign = factor(equations.pattern, work.blocks)
+        folds = factor(equations.pattern, work.blocks)
         solve(equations.pattern, work.blocks, work.columns)
         moved = _advance(z, work.columns, normal, tangent)
         if moved == np.inf:
             break
-    return Point(z, limit, output, tangent, np.int64(0))
+    return Point(z, limit, output, tangent, int(np.int64(UNSOLVED)))

@@ -13,7 +13,7 @@ from engine.errors import InputError
 from engine.grid.network import DEAD, PQ, PV, SLACK, Network
 from engine.powerflow import continuation
 from engine.powerflow.equations import new_workspace
-from engine.powerflow.newton import Effort, Point, correct
+from engine.powerflow.newton import UNSOLVED, Effort, Point, correct
 from engine.powerflow.system import Scenario, Schedule, System
 from engine.stop import StopFlag
 
@@ -61,7 +61,7 @@ class Solver:
         stored = np.ones(2 * len(order) + 1)
         stored[:-1:2] = np.radians(buses.va_deg[order])
         stored[1::2] = np.where(abs(buses.vm_pu[order] - 1) < 0.5, buses.vm_pu[order], 1)
-        return self._first_point(self.intact, stored, np.zeros(len(order), np.int8), sign=1)
+        return self._first_point(self.intact, stored, np.zeros(len(order), np.int8), folds=0)
 
     @cached_property
     def schedule(self) -> Schedule:
@@ -89,7 +89,7 @@ class Solver:
         if base is None or scenario is self.intact:
             start = base
         else:
-            start = self._first_point(scenario, base.z, base.limit, base.sign)
+            start = self._first_point(scenario, base.z, base.limit, base.folds)
         if start is None:
             return Curve(scenario, [], NO_SOLUTION)
         points, end = continuation.trace(scenario.equations, start, self.stop.cell)
@@ -136,26 +136,28 @@ class Solver:
             return f"The voltage collapses around {weakest} at {reached}."
         return f"The curve could not be followed beyond {reached}, with the voltage falling fastest at {weakest}."
 
-    def _first_point(self, scenario: Scenario, z: Floats, limit: Ints, sign: int) -> Point | None:
-        """A solution with the expected sign, which marks the upper branch; failing that, the first one found."""
+    def _first_point(self, scenario: Scenario, z: Floats, limit: Ints, folds: int) -> Point | None:
+        """A solution on the upper branch, which is expected to have no more than so many folds."""
         equations = scenario.equations
         work, normal = new_workspace(equations), np.zeros(len(z))
         normal[-1] = 1
-        other_sign = None
+        best = None
         for guess, held, effort in self._guesses(scenario, z, (limit * (equations.kind == PV)).astype(np.int8)):
             self.stop.check()
             regulating = (equations.kind != PQ) & (held == 0)
             guess[1::2][regulating] = equations.vm_set[regulating]
             point = correct(equations, work, guess, held, normal, effort)
-            if point.sign and effort is _UNLIMITED:
+            if point.folds != UNSOLVED and effort is _UNLIMITED:
                 point = correct(equations, work, point.z, held, normal, _PATIENT)
-            if point.sign == sign:
+            if point.folds == UNSOLVED:
+                continue
+            if point.folds <= folds:
                 return point
-            if point.sign and other_sign is None:
-                other_sign = point
-            elif point.sign and point.z[-1] < 1:
-                break  # Series capacitors can change the sign of the whole upper branch.
-        return other_sign
+            if best is None or point.folds < best.folds:
+                best = point
+            elif point.z[-1] < 1:
+                break  # A lighter load has as many, so they come from series capacitors.
+        return best
 
     def _guesses(self, scenario: Scenario, z: Floats, limit: Ints) -> Iterator[tuple[Floats, Ints, Effort]]:
         yield z.copy(), limit, _QUICK

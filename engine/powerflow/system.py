@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from engine.arrays import Bools, Complexes, Floats, Ints
+from engine.arrays import Array, Bools, Complexes, Floats, Ints
 from engine.errors import InputError
 from engine.grid.contingencies import INTACT, Contingency
 from engine.grid.network import DEAD, PQ, PV, SLACK, Network
@@ -142,7 +142,7 @@ class System:
         self._stamp(y_own, y_mutual, np.flatnonzero(closed != network.branches.in_service), -1)
         at = self.place[units.bus[running]]
 
-        def by_bus(values: Floats) -> Floats:
+        def by_bus(values: Floats) -> Array:
             return np.bincount(at, values[running] / network.base_mva, network.bus_count)
 
         kind = kind[self.order]

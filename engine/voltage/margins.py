@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from math import nan
+from typing import Any
 
 import numpy as np
 
@@ -41,7 +42,7 @@ def trace_outage(
     except InputError as error:
         return Margin(contingency.name, end="no-generation", note=str(error)), None
     load_mw = scenario.load_mw
-    known = {
+    known: dict[str, Any] = {
         "load_mw": load_mw,
         "lost_load_mw": scenario.lost_load_mw,
         "lost_generation_mw": scenario.lost_generation_mw,

@@ -68,4 +68,4 @@ def _diagram(
         },
     }
     hidden = {"visible": False}
-    return figure([lines, markers], xaxis=hidden, yaxis=hidden | {"scaleanchor": "x"}, showlegend=False)
+    return figure([lines, markers], xaxis=hidden, yaxis=hidden, showlegend=False)

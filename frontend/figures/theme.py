@@ -25,6 +25,7 @@ def axis(title: str = "", **options: Any) -> dict[str, Any]:
         "gridcolor": GRID,
         "zerolinecolor": FADED,
         "automargin": True,
+        "ticklabelstandoff": 5,
     } | options
 
 

@@ -41,7 +41,7 @@ def ranked_margins(study: Study, query: QueryDict) -> Figure:
 def pv_curves(study: Study, query: QueryDict) -> Figure:
     outage = query.get("outage") or study.job.facts["worst"]
     bus, curves = voltage_curves(study, list(dict.fromkeys(["intact", outage])), query.get("bus", "").strip())
-    traces = []
+    traces: list[Figure] = []
     for curve, colour in zip(curves, SERIES_COLOURS, strict=False):
         common = {"name": plain(curve.contingency), "hovertemplate": "%{x:,.1f} MW, %{y:.4f} pu"}
         nose = {"x": curve.load_mw[-1:], "y": curve.vm_pu[-1:], "text": [curve.end], "textposition": "bottom left"}

@@ -5,7 +5,10 @@ from typing import Any
 
 from django import template
 
+from engine.learn.attributes import Attribute
+from studies.assessment import open_model
 from studies.kinds import KINDS
+from studies.models import TrainedModel
 
 register = template.Library()
 
@@ -51,3 +54,10 @@ def scheme_title(scheme: str) -> str:
 @register.filter
 def kind_title(kind: str) -> str:
     return KINDS[kind].title
+
+
+@register.filter
+def derived_attributes(model: TrainedModel) -> list[Attribute]:
+    """Those whose label does not name all of their measurements."""
+    attributes = open_model(model.key).attributes
+    return [attribute for attribute in attributes if attribute.operation not in ("value", "angle_difference")]

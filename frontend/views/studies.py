@@ -1,5 +1,7 @@
 """The pages of studies."""
 
+from typing import Any, cast
+
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_GET, require_http_methods, require_POST
@@ -25,7 +27,8 @@ def new_study(request: HttpRequest, pk: int, kind: str) -> HttpResponse:
     network = find(request, Network, pk)
     if kind not in KINDS:
         raise Http404
-    declared, errors, problem = KINDS[kind].parameters, {}, ""
+    declared, problem = KINDS[kind].parameters, ""
+    errors: Any = {}
     if request.method == "POST":
         values = study_form.read(declared, request.POST)
         try:
@@ -34,7 +37,7 @@ def new_study(request: HttpRequest, pk: int, kind: str) -> HttpResponse:
                 services.start_study(user=user_of(request), kind=kind, network=network, parameters=values, name=name)
             )
         except ValidationError as error:
-            errors = error.detail["parameters"]  # type: ignore[call-overload]
+            errors = cast(Any, error.detail)["parameters"]
         except InputError as error:
             problem = str(error)
     elif request.GET.get("like", "").isdecimal():

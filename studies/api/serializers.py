@@ -36,7 +36,7 @@ class TeamField(serializers.RelatedField[Team, str, str]):
                     return team
         raise serializers.ValidationError(f"You are not in this team. Yours: {', '.join(map(str, teams)) or 'none'}.")
 
-    def to_representation(self, value: Team) -> str:
+    def to_representation(self, value: Any) -> str:
         return value.name
 
 

@@ -5,31 +5,33 @@ import numpy as np
 from engine.arrays import Floats, Ints
 from engine.compiled import kernel
 
-# Rows are taken in tiles that stay in the cache while every query passes over them.
-_TILE = 512
+# Samples are taken in tiles that stay in the cache while every query passes over them.
+_TILE = 256
+# So many attributes are summed in one pass. Their number is padded to a multiple of it.
+LANES = 4
 
 
 @kernel
-def nearest(rows: Floats, queries: Floats, count: int) -> Ints:
-    """For each query, its nearest rows by city-block distance, nearest first."""
+def nearest(columns: Floats, first: int, last: int, queries: Floats, count: int) -> Ints:
+    """For each query, the nearest of the samples first to last by city-block distance, nearest first."""
     found, distances = np.zeros((len(queries), count), np.int64), np.full((len(queries), count), np.inf, np.float32)
-    width = rows.shape[1]
-    tile, distance = np.zeros((width + 3, _TILE), np.float32), np.empty(_TILE, np.float32)
-    query = np.zeros(width + 3, np.float32)
-    for first in range(0, len(rows), _TILE):
-        size = min(_TILE, len(rows) - first)
-        for i in range(size):
-            for a in range(width):
-                tile[a, i] = rows[first + i, a]
+    tile, distance = np.zeros((len(columns), _TILE), np.float32), np.empty(_TILE, np.float32)
+    for start in range(first, last, _TILE):
+        size = min(_TILE, last - start)
+        for a in range(len(columns)):
+            for i in range(size):
+                tile[a, i] = columns[a, np.uint64(start + i)]
         for q in range(len(queries)):
-            for a in range(width):
-                query[a] = queries[q, a]
             distance.fill(0)
-            for a in range(0, width, 4):
-                x0, x1, x2, x3 = tile[a], tile[a + 1], tile[a + 2], tile[a + 3]
-                q0, q1, q2, q3 = query[a], query[a + 1], query[a + 2], query[a + 3]
-                for i in range(size):
-                    distance[i] += abs(x0[i] - q0) + abs(x1[i] - q1) + abs(x2[i] - q2) + abs(x3[i] - q3)
+            for a in range(0, len(columns), LANES):
+                q0, q1, q2, q3 = queries[q, a], queries[q, a + 1], queries[q, a + 2], queries[q, a + 3]
+                for i in range(_TILE):
+                    distance[i] += (
+                        abs(tile[a, i] - q0)
+                        + abs(tile[a + 1, i] - q1)
+                        + abs(tile[a + 2, i] - q2)
+                        + abs(tile[a + 3, i] - q3)
+                    )
             worst = distances[q, count - 1]
             for i in range(size):
                 if distance[i] < worst:
@@ -37,6 +39,17 @@ def nearest(rows: Floats, queries: Floats, count: int) -> Ints:
                     while place > 0 and distances[q, place - 1] > distance[i]:
                         distances[q, place], found[q, place] = distances[q, place - 1], found[q, place - 1]
                         place -= 1
-                    distances[q, place], found[q, place] = distance[i], first + i
+                    distances[q, place], found[q, place] = distance[i], start + i
                     worst = distances[q, count - 1]
     return found
+
+
+@kernel
+def weighted_differences(columns: Floats, queries: Floats, found: Ints, factors: Floats) -> Floats:
+    """For each attribute, the sum of factor * |query - neighbour| over all the neighbours found."""
+    sums = np.zeros(len(columns))
+    for a in range(len(columns)):
+        for q in range(len(queries)):
+            for j in range(found.shape[1]):
+                sums[a] += factors[q, j] * abs(columns[a, found[q, j]] - queries[q, a])
+    return sums

@@ -1,7 +1,7 @@
 """C4.5's search for the best test at one node, and the division of the node's cases by that test.
 
-`columns` has one row per attribute, with NaN for a missing value. A node keeps its cases sorted by every attribute
-(missing last) in `order`, so sorting happens once per tree. Entropies are in bits, times the weight of cases.
+A node keeps its cases sorted by every attribute, with missing values (NaN) last, so sorting happens once per tree:
+`order` holds the cases, and `column` their values in that order. Entropies are in bits, times the weight of cases.
 """
 
 import math
@@ -14,120 +14,152 @@ from engine.compiled import kernel
 
 # Differences below this do not count, as in Release 8.
 SMALL = 1e-6
+_BLOCK, _BITS = 16, 5
 
 
 class Cases(NamedTuple):
-    columns: Floats
     labels: Ints
     weights: Floats
     """Of the node being split; entries of other cases are stale."""
+    packed: bool
+    tallies: Ints
+    """Where every case is whole and the classes are few, a 1 in its class's bits: one sum then counts all classes."""
     xlogx: Floats
-    """x log2 x of each whole number, used while no case has been divided."""
+    """x log2 x of each whole number."""
+    edges: Floats
+    sides: Floats
+    """Working space, a row for each block: class weights to its left, and the entropy on either side."""
+
+
+def new_cases(columns: Floats, labels: Ints, classes: int) -> Cases:
+    n, numbers = len(labels), np.arange(len(labels) + 2.0)
+    blocks = n // _BLOCK + 3
+    xlogx = numbers * np.log2(numbers.clip(min=1))
+    packed = bool(classes * _BITS < 64 and not np.isnan(columns.sum()))
+    tallies = 2 ** (_BITS * labels.astype(np.int64)) if packed else np.zeros(n, np.int64)
+    return Cases(labels, np.ones(n), packed, tallies, xlogx, np.empty((blocks, classes)), np.empty((blocks, 2)))
 
 
 @kernel
-def _xlogx(x: float) -> float:
+def _xlogx(x: float, table: Floats) -> float:
+    whole = np.uint32(x + 0.5)
+    if whole == x:
+        return float(table[whole])
     return x * math.log2(x) if x > SMALL else 0.0
 
 
 @kernel
-def _entropy(counts: Floats) -> float:
+def _entropy(counts: Floats, table: Floats) -> float:
     total, terms = 0.0, 0.0
     for count in counts:
         total += count
-        terms += _xlogx(count)
-    return _xlogx(total) - terms
+        terms += _xlogx(count, table)
+    return _xlogx(total, table) - terms
 
 
 @kernel
 def _known(cases: Cases, column: Floats, order: Ints, counts: Floats) -> tuple[int, Floats]:
     """How many of the sorted cases have a value, and their weight by class."""
     known, known_counts = len(order), counts.copy()
-    while known > 0 and math.isnan(column[order[known - 1]]):
+    while known > 0 and math.isnan(column[known - 1]):
         known -= 1
         known_counts[cases.labels[order[known]]] -= cases.weights[order[known]]
     return known, known_counts
 
 
 @kernel
-def _scan_whole(
-    cases: Cases, column: Floats, order: Ints, counts: Floats, least: float, resolution: float, margin: float
-) -> tuple[int, float, float, int]:
-    """`_scan` for cases that all weigh 1: counts are integers, and logarithms come from the table."""
-    labels, table, n = cases.labels, cases.xlogx, len(order)
-    left, total = np.zeros(len(counts), np.uint32), np.empty(len(counts), np.uint32)
-    for label in range(len(counts)):
-        total[label] = round(counts[label])
-    first = math.ceil(least - SMALL)
-    for i in range(first - 1):
-        left[labels[order[i]]] += 1
-    best, lowest, candidates = -1, _entropy(counts), 0
-    value, label = column[order[first - 1]], labels[order[first - 1]]
-    run, pure, last = label, False, n - first
-    for i in range(first, last + 1):
-        left[label] += 1
-        row = order[np.uint32(i)]
-        following, next_label = column[row], labels[row]
-        pure &= label == run
-        if value + resolution < following:
-            candidates += 1
-            # Entropy is concave along a run of one class, so a cut with that class alone on both sides cannot win.
-            inside = pure and next_label == label and i < last
-            if not (inside and following + resolution < column[order[np.uint32(i + 1)]]):
-                entropy = table[np.uint32(i)] + table[np.uint32(n - i)]
-                for c in range(len(left)):
-                    entropy -= table[left[c]] + table[np.uint32(total[c] - left[c])]
-                if entropy < lowest - margin:
-                    best, lowest = i, entropy
-            run, pure = next_label, True
-        value, label = following, next_label
-    return best, lowest, float(best), candidates
+def _tally(cases: Cases, column: Floats, order: Ints, first: int, last: int, resolution: float, edges: Floats) -> int:
+    """Fill `edges` with the class weights to the left of each block of cuts. Returns how many cuts are possible."""
+    labels, weights, classes = cases.labels, cases.weights, edges.shape[1]
+    for c in range(classes):
+        edges[0, c] = 0.0
+    for i in range(first):
+        edges[0, labels[order[i]]] += weights[order[i]]
+    possible, value, tallies = 0, column[first - 1], cases.tallies
+    for block in range((last - first) // _BLOCK + 1):
+        start, packed = np.uint32(first + block * _BLOCK), 0
+        end = np.uint32(min(first + (block + 1) * _BLOCK, last + 1))
+        for i in range(start, end):
+            following = column[i]
+            possible += value + resolution < following
+            packed += tallies[order[i]]
+            value = following
+        for c in range(classes):
+            edges[block + 1, c] = edges[block, c] + (packed & (2**_BITS - 1))
+            packed >>= _BITS
+        for i in range(start, start if cases.packed else end):
+            edges[block + 1, labels[order[i]]] += weights[order[i]]
+    return possible
 
 
 @kernel
-def _scan(
+def _best_cut(
     cases: Cases, column: Floats, order: Ints, counts: Floats, least: float, resolution: float, margin: float
 ) -> tuple[int, float, float, int]:
-    """The best cut of sorted cases: how many go left, the entropy after it, the weight left, and the cuts tried."""
-    left, total, weight = np.zeros(len(counts)), counts.sum(), 0.0
-    best, lowest, best_weight, candidates = -1, _entropy(counts), 0.0, 0
-    for i in range(1, len(order)):
-        left[cases.labels[order[i - 1]]] += cases.weights[order[i - 1]]
-        weight += cases.weights[order[i - 1]]
-        if column[order[i - 1]] + resolution < column[order[i]] and min(weight, total - weight) > least - SMALL:
-            candidates += 1
-            entropy = _xlogx(weight) + _xlogx(total - weight)
-            for c in range(len(left)):
-                entropy -= _xlogx(left[c]) + _xlogx(counts[c] - left[c])
-            if entropy < lowest - margin:
-                best, lowest, best_weight = i, entropy, weight
-    return best, lowest, best_weight, candidates
+    """The best cut of sorted cases: how many go left, the entropy after it, the weight left, and the cuts possible."""
+    labels, weights, table, edges, sides = cases.labels, cases.weights, cases.xlogx, cases.edges, cases.sides
+    first, last, head, tail = 0, len(order), 0.0, 0.0
+    while first < last and head < least - SMALL:
+        head, first = head + weights[order[first]], first + 1
+    while last >= first and last > 0 and tail < least - SMALL:
+        tail, last = tail + weights[order[last - 1]], last - 1
+    best, lowest, best_weight, total = -1, _entropy(counts, table), 0.0, counts.sum()
+    if first > last:
+        return best, lowest, best_weight, 0
+    possible = _tally(cases, column, order, first, last, resolution, edges)
+
+    blocks, reached = (last - first) // _BLOCK + 1, lowest
+    for block in range(blocks + 1):
+        weight, left, right = 0.0, 0.0, 0.0
+        for c in range(len(counts)):
+            weight += edges[block, c]
+            left -= _xlogx(edges[block, c], table)
+            right -= _xlogx(counts[c] - edges[block, c], table)
+        sides[block, 0], sides[block, 1] = left + _xlogx(weight, table), right + _xlogx(total - weight, table)
+        i = first + block * _BLOCK
+        if sides[block, 0] + sides[block, 1] < reached and i <= last and column[i - 1] + resolution < column[i]:
+            reached = sides[block, 0] + sides[block, 1]
+
+    # A side's entropy never falls as it gains cases, which bounds every cut in a block. Most blocks cannot win,
+    # either against a cut already seen or against the charge for choosing a threshold.
+    reached = min(reached, lowest - math.log2(max(possible, 1))) + 10 * margin
+    for block in range(blocks):
+        if sides[block, 0] + sides[block + 1, 1] > min(reached, lowest):
+            continue
+        for i in range(first + block * _BLOCK, min(first + (block + 1) * _BLOCK, last + 1)):
+            if column[i - 1] + resolution < column[i]:
+                weight, entropy = 0.0, 0.0
+                for c in range(len(counts)):
+                    weight += edges[block, c]
+                    entropy -= _xlogx(edges[block, c], table) + _xlogx(counts[c] - edges[block, c], table)
+                entropy += _xlogx(weight, table) + _xlogx(total - weight, table)
+                if entropy < lowest - margin:
+                    best, lowest, best_weight = i, entropy, weight
+            edges[block, labels[order[i]]] += weights[order[i]]
+    return best, lowest, best_weight, possible
 
 
 @kernel
 def _numeric_test(
-    cases: Cases, column: Floats, order: Ints, counts: Floats, whole: bool, min_cases: int, resolution: float
+    cases: Cases, column: Floats, order: Ints, counts: Floats, min_cases: int, resolution: float
 ) -> tuple[float, float, float]:
     """The gain, split information and midpoint of an attribute's best cut. The gain is NaN if it has none."""
     known, known_counts = _known(cases, column, order, counts)
-    total, known_total = counts.sum(), known_counts.sum()
+    total, known_total, table = counts.sum(), known_counts.sum(), cases.xlogx
     least = max(float(min_cases), min(0.1 * known_total / len(counts), 25.0))
-    if known < 2 * least - SMALL or (whole and known < 2 * math.ceil(least - SMALL)):
+    if known < 2 * least - SMALL:
         return np.nan, 0.0, 0.0
-    if whole:
-        cut, entropy, left, tried = _scan_whole(
-            cases, column, order[:known], known_counts, least, resolution, SMALL * total
-        )
-    else:
-        cut, entropy, left, tried = _scan(cases, column, order[:known], known_counts, least, resolution, SMALL * total)
+    cut, entropy, left, possible = _best_cut(
+        cases, column, order[:known], known_counts, least, resolution, SMALL * total
+    )
     # Release 8 charges for the choice of threshold (minimum description length).
-    gain = (_entropy(known_counts) - entropy - math.log2(max(tried, 1))) / total
+    gain = (_entropy(known_counts, table) - entropy - math.log2(max(possible, 1))) / total
     if cut < 0 or gain < SMALL:
         return np.nan, 0.0, 0.0
-    information = _xlogx(total) - _xlogx(left) - _xlogx(known_total - left) - _xlogx(total - known_total)
-    low, high = column[order[cut - 1]], column[order[cut]]
-    middle = low / 2 + high / 2
-    return gain, information / total, middle if middle < high else low
+    parts = _xlogx(left, table) + _xlogx(known_total - left, table) + _xlogx(total - known_total, table)
+    low, high = column[cut - 1], column[cut]
+    middle = low + (high - low) * (0.5 + 1e-9)  # Rounding must not put it below a value that lies just halfway.
+    return gain, (_xlogx(total, table) - parts) / total, middle if middle < high else low
 
 
 @kernel
@@ -135,14 +167,14 @@ def _nominal_test(
     cases: Cases, column: Floats, order: Ints, counts: Floats, values: int, min_cases: int
 ) -> tuple[float, float]:
     known, known_counts = _known(cases, column, order, counts)
-    bags = np.zeros((values, len(counts)))
-    for row in order[:known]:
-        bags[int(column[row]), cases.labels[row]] += cases.weights[row]
+    bags, table = np.zeros((values, len(counts))), cases.xlogx
+    for i in range(known):
+        bags[int(column[i]), cases.labels[order[i]]] += cases.weights[order[i]]
     total, large = counts.sum(), 0
-    gain, information = _entropy(known_counts), _xlogx(total) - _xlogx(total - known_counts.sum())
+    gain, information = _entropy(known_counts, table), _xlogx(total, table) - _xlogx(total - known_counts.sum(), table)
     for value in range(values):
-        gain -= _entropy(bags[value])
-        information -= _xlogx(bags[value].sum())
+        gain -= _entropy(bags[value], table)
+        information -= _xlogx(bags[value].sum(), table)
         large += bags[value].sum() > min_cases - SMALL
     return gain / total if large >= 2 else np.nan, information / total
 
@@ -151,8 +183,8 @@ def _nominal_test(
 def best_test(
     cases: Cases,
     order: Ints,
+    sorted_columns: Floats,
     counts: Floats,
-    whole: bool,
     values: Ints,
     averaged: Bools,
     min_cases: int,
@@ -163,9 +195,9 @@ def best_test(
     total_gain, valid = 0.0, 0
     for a in range(len(order)):
         if values[a]:
-            tests[a, 0], tests[a, 1] = _nominal_test(cases, cases.columns[a], order[a], counts, values[a], min_cases)
+            tests[a, 0], tests[a, 1] = _nominal_test(cases, sorted_columns[a], order[a], counts, values[a], min_cases)
         else:
-            test = _numeric_test(cases, cases.columns[a], order[a], counts, whole, min_cases, resolution)
+            test = _numeric_test(cases, sorted_columns[a], order[a], counts, min_cases, resolution)
             tests[a, 0], tests[a, 1], tests[a, 2] = test
         if averaged[a] and not math.isnan(tests[a, 0]):
             total_gain += tests[a, 0]
@@ -179,11 +211,13 @@ def best_test(
 
 
 @kernel
-def select(order: Ints, chosen: Bools, count: int) -> Ints:
-    """The chosen cases of a node, still sorted by every attribute."""
-    flat = np.empty(len(order) * count + 1, order.dtype)
+def select(order: Ints, sorted_columns: Floats, chosen: Bools, count: int) -> tuple[Ints, Floats]:
+    """The chosen cases of a node and their values, still sorted by every attribute."""
+    rows, values = np.empty(len(order) * count + 1, order.dtype), np.empty(len(order) * count + 1)
     end = np.uint64(0)
-    for row in order.ravel():
-        flat[end] = row
-        end += np.uint64(chosen[row])
-    return flat[:-1].reshape(len(order), count)
+    for a in range(order.shape[0]):
+        for i in range(order.shape[1]):
+            row = order[a, i]
+            rows[end], values[end] = row, sorted_columns[a, i]
+            end += np.uint64(chosen[row])
+    return rows[:-1].reshape(len(order), count), values[:-1].reshape(len(order), count)

@@ -58,8 +58,11 @@ function traces(rows, classes, width) {
     base: rows.map(({ node }) => barStart + (BAR * total({ counts: node.counts.slice(0, c) })) / (total(node) || 1)),
   }));
   return [
-    // An unseen bar makes the whole row clickable.
-    { type: "bar", orientation: "h", y, x: rows.map(() => barStart), width: 1, opacity: 0, hoverinfo: "none", showlegend: false },
+    // The stripes lead the eye along a row, and make all of it clickable.
+    {
+      type: "bar", orientation: "h", y, x: rows.map(() => width), width: 1, hoverinfo: "none", showlegend: false,
+      marker: { color: y.map((row) => (row % 2 ? "#fff" : "#f6f8fa")) },
+    },
     ...bars,
     {
       ...quiet, mode: "lines", line: { color: "#a9b4bf", width: 1.2 },

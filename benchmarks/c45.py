@@ -1,0 +1,62 @@
+"""C4.5 against scikit-learn's entropy tree, on one core and on voltage samples of the paper's size.
+
+python -m benchmarks.c45 [ROWS ...]
+"""
+
+import sys
+import time
+
+import numpy as np
+from sklearn.tree import DecisionTreeClassifier
+from threadpoolctl import threadpool_limits
+
+from engine.grid.contingencies import list_contingencies
+from engine.learn.c45 import C45Classifier
+from engine.powerflow.solver import Solver
+from engine.voltage.meters import Meters
+from engine.voltage.sampling import Sampling, classify, sample_curve
+from tests.cases import case
+
+ATTRIBUTES, RUNS = 94, 3
+
+
+def voltage_samples(rows, noise):
+    """States near the nose of case118 under random outages and load patterns, read at randomly chosen meters."""
+    network, rng = case("case118"), np.random.default_rng(0)
+    solver, outages = Solver(network), list_contingencies(network, "branches")
+    names = [f"{bus}.{quantity}" for bus in network.bus_names for quantity in ("vm_pu", "va_deg")]
+    meters = Meters(
+        network, rng.choice(names + [f"{branch}.q_mvar" for branch in network.branch_names], ATTRIBUTES, False)
+    )
+    sampling, found, count = Sampling(whole_range=False, load_scatter=0.1, noise=noise), [], 0
+    while count < rows:
+        if states := sample_curve(solver, meters, outages[rng.integers(len(outages))], sampling, rng):
+            found.append(states)
+            count += len(states[1])
+    values, margin_pct, _ = map(np.concatenate, zip(*found, strict=True))
+    return values[:rows], classify(margin_pct[:rows])
+
+
+def fit_seconds(learner, values, labels):
+    began = time.process_time()
+    learner.fit(values, labels)
+    return time.process_time() - began
+
+
+def main():
+    print("| Samples | scikit-learn, s | Gridlore, s | Ratio | Held-out accuracy: scikit-learn, Gridlore |")
+    print("|---|---|---|---|---|")
+    for rows in map(int, sys.argv[1:] or [21_960]):
+        for noise in (False, True):
+            values, labels = voltage_samples(rows + 9000, noise)
+            learners = DecisionTreeClassifier(criterion="entropy", random_state=0), C45Classifier()
+            runs = [[fit_seconds(learner, values[:rows], labels[:rows]) for learner in learners] for _ in range(RUNS)]
+            theirs, ours = np.median(runs, axis=0)
+            scores = ", ".join(f"{learner.score(values[rows:], labels[rows:]):.1%}" for learner in learners)
+            size = f"{rows:,} × {ATTRIBUTES}, {'noisy' if noise else 'clean'}"
+            print(f"| {size} | {theirs:.2f} | {ours:.2f} | {theirs / ours:.1f}× | {scores} |")
+
+
+if __name__ == "__main__":
+    with threadpool_limits(1):
+        main()

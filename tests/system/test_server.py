@@ -1,0 +1,76 @@
+import sqlite3
+import stat
+import subprocess
+import sys
+from contextlib import closing
+
+import psutil
+
+from tests.cases import case_path
+from tests.live import Server, wait_for
+
+
+def running_chunks(server):
+    with closing(sqlite3.connect(server.folder / "data" / "gridlore.sqlite3", timeout=30)) as database:
+        return [worker for (worker,) in database.execute("SELECT worker FROM studies_chunk WHERE state = 'running'")]
+
+
+def test_the_defaults_are_safe(server):
+    listening = [
+        link.laddr.ip for link in psutil.Process(server.process.pid).net_connections() if link.status == "LISTEN"
+    ]
+    assert listening == ["127.0.0.1"]
+    assert stat.S_IMODE((server.folder / "data" / "secret_key").stat().st_mode) == 0o600
+    assert "DEBUG" not in server.api().get("nothing/").text
+
+
+def test_a_new_team_gets_the_examples(server):
+    api = server.api("cy", "East")
+    networks = wait_for(lambda: api.read("networks/")["results"])
+    assert [api.finished(f"networks/{network['id']}/")["summary"]["buses"] for network in networks] == [39, 118, 1354]
+
+
+def test_a_cancel_stops_the_running_chunks_without_killing_a_worker(server):
+    api = server.api()
+    # Each curve here waits on a hundred others, so its chunk would run on well past the supervisor's patience.
+    network = api.upload(case_path("case2869pegase"))
+    names = [
+        row.split(",")[0].strip('"')
+        for row in api.get(f"networks/{network['id']}/tables/branches.csv").text.split()[1:400]
+    ]
+    study = api.start(
+        "voltage_rules", network, contingencies=names, margin_basis="worst_contingency", load_scatter_pct=30
+    )
+    wait_for(lambda: api.read(study)["activity"].startswith("Sampling") and len(running_chunks(server)) == 2)
+    workers = psutil.Process(server.process.pid).children()
+    assert api.post(f"{study}cancel/").json()["status"] == "cancelled"
+    wait_for(lambda: not running_chunks(server))
+    assert psutil.Process(server.process.pid).children() == workers
+
+
+def test_a_killed_worker_changes_no_result(server):
+    api = server.api()
+    network = api.upload(case_path("case_ACTIVSg500"))
+    undisturbed = api.table(api.run("pv_margins", network), "margins")
+    study = api.start("pv_margins", network)
+    wait_for(lambda: api.read(study)["activity"].startswith("Tracing"), pause=0.01)
+    for worker in psutil.Process(server.process.pid).children():
+        worker.kill()
+    assert api.table(api.finished(study), "margins") == undisturbed
+    wait_for(lambda: server.workers() == 2)
+
+
+def test_ctrl_c_leaves_no_process_and_a_restart_finishes_the_study(tmp_path):
+    with Server(tmp_path, "--workers", "1", "--no-examples") as first:
+        api, children = first.api(), psutil.Process(first.process.pid).children()
+        study = api.start("pv_margins", api.upload(case_path("case_ACTIVSg500")))
+    assert (first.process.returncode, [child.is_running() for child in children]) == (0, [False])
+    with Server(tmp_path, "--workers", "1", "--no-examples") as second:
+        api = second.api()
+        assert (api.finished(study)["status"], api.read("networks/")["count"]) == ("succeeded", 1)
+
+
+def test_the_web_process_loads_neither_pandapower_nor_scikit_learn():
+    code = "import django, sys; django.setup(); import webapp.server, webapp.urls\n"
+    code += "print({'pandapower', 'sklearn'} & set(sys.modules))"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "set()\n"

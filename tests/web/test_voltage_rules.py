@@ -1,0 +1,111 @@
+import numpy as np
+import pytest
+
+from engine.grid.contingencies import list_contingencies
+from engine.powerflow.quantities import Quantities
+from engine.powerflow.solver import Solver
+from engine.voltage.margins import margins
+from engine.voltage.meters import Meters
+from studies.kinds import pv_margins
+from tests.cases import case
+from tests.web.conftest import SMALL_RULES
+
+
+def assess_at(caller, model, name, loadings, shift_deg=0):
+    """The results for the intact grid at these multiples of today's load."""
+    solver, names = Solver(case(name)), model["measurements"]
+    points = solver.points_at(solver.curve(solver.intact), np.array(loadings))
+    readings = Meters(solver.network, names).read(Quantities(solver.system, solver.intact, points))
+    readings += [shift_deg * name.endswith("va_deg") for name in names]
+    snapshots = [dict(zip(names, row, strict=True)) | {"bus.999.vm_pu": "unneeded"} for row in readings.tolist()]
+    return caller.send(f"models/{model['id']}/assess/", {"snapshots": snapshots}).json()["results"]
+
+
+def trained(caller, name, **parameters):
+    study = caller.run("voltage_rules", caller.upload(name), **parameters)
+    assert study["status"] == "succeeded", study["error"]
+    return study, caller.read(f"models/{study['model']}/")
+
+
+def test_the_default_preset_calls_a_light_load_normal_and_the_nose_an_emergency(ada):
+    _, model = trained(ada, "case39", load_patterns=8, assumptions="textbook")
+    nose = 8125.381 / 6254.23
+    results = assess_at(ada, model, "case39", [0.4, 0.7, 1, 0.97 * nose, 0.9995 * nose], shift_deg=170)
+    assert [result["label"] for result in results] == ["N", "N", "N", "A", "E"]
+    assert all(0.5 < result["confidence"] < 1 and result["rule"] and not result["warnings"] for result in results)
+    assert model["rule_count"] <= 60
+    assert set(model["validation"]) == {"unseen_states", "unseen_contingencies", "random_folds"}
+    assert results[-1]["violations"]
+
+    (empty,) = ada.send(f"models/{model['id']}/assess/", {"snapshots": [{}]}).json()["results"]
+    assert (empty["label"], empty["warnings"][0][:7]) == (None, "Missing")
+
+
+def test_the_published_preset_reaches_the_papers_accuracy(ada):
+    study, model = trained(ada, "case_ACTIVSg500", preset="published")
+    figures = model["validation"]
+    assert figures["random_folds"]["accuracy"] >= 0.974
+    assert figures["unseen_states"]["accuracy"] < figures["random_folds"]["accuracy"]
+    assert figures["random_folds"]["band_accuracy"] == pytest.approx(figures["random_folds"]["accuracy"], abs=1e-3)
+    rows = ada.read(f"sample-sets/{study['sample_set']}/")["rows"]
+    assert (
+        rows == 45 * len(ada.table(study, "margins")) == sum(int(rule["support"]) for rule in ada.table(study, "rules"))
+    )
+
+
+def test_published_samples_are_balanced_and_lie_in_their_bands(ada):
+    study, model = trained(ada, "case14", preset="published", assumptions="textbook")
+    samples = ada.csv(f"sample-sets/{study['sample_set']}/samples.csv")
+    p_max = {row["contingency"]: float(row["p_max_mw"]) for row in ada.table(study, "margins")}
+    for label, low, high in (("N", 5, 8), ("A", 1, 5), ("E", 0, 1)):
+        found = [
+            100 * (1 - float(row["load_mw"]) / p_max[row["contingency"]]) for row in samples if row["label"] == label
+        ]
+        assert len(found) == 15 * len(p_max)
+        assert low <= min(found) < max(found) < high
+    (light,) = assess_at(ada, model, "case14", [0.3])
+    assert light["label"] == "N" or light["warnings"]
+
+
+def test_the_worst_contingency_basis_warns_long_before_the_intact_nose(ada):
+    _, model = trained(
+        ada,
+        "case39",
+        margin_basis="worst_contingency",
+        contingencies="branches",
+        load_patterns=100,
+        assumptions="textbook",
+    )
+    solver = Solver(case("case39"))
+    limit = min(
+        1 / (1 - row.margin_pct / 100) for row in margins(solver, list_contingencies(solver.network, "branches"))
+    )
+    results = assess_at(ada, model, "case39", [0.8 * limit, 1.06 * limit])
+    assert [result["label"] for result in results] == ["N", "E"]
+    assert "worst" in results[0]["basis"]
+
+
+def test_results_depend_on_the_seed_and_not_on_the_chunks(ada, monkeypatch):
+    network = ada.upload()
+
+    def rules(seed):
+        return ada.table(ada.run("voltage_rules", network, seed=seed, **SMALL_RULES), "rules")
+
+    first = rules(1)
+    monkeypatch.setattr(pv_margins, "_CHUNK_SECONDS", 0.005)
+    assert rules(1) == first != rules(2)
+
+
+def test_the_user_can_move_the_cuts(ada):
+    study, _ = trained(ada, "case14", key_buses=3, attributes_kept=5, max_rules=4, **SMALL_RULES)
+    kept = [
+        sum(row["kept"] == "true" for row in ada.table(study, name)) for name in ("participation_buses", "attributes")
+    ]
+    assert kept == [3, 5]
+    assert len(ada.table(study, "rules")) <= 4
+
+
+def test_one_curve_gives_no_held_out_figure(ada):
+    _, model = trained(ada, "case9", preset="published", contingencies="none")
+    assert list(model["validation"]) == ["random_folds"]
+    assert "none could be held out" in ada.get(f"/models/{model['id']}/").text
