@@ -10,7 +10,7 @@ from rest_framework import serializers
 
 from frontend.views.records import error_lines
 from studies.kinds.base import Parameters
-from studies.kinds.pv_margins import ContingenciesField
+from studies.kinds.outages import ContingenciesField
 
 LISTED = "listed"
 _YES_NO = {"true": "Yes", "false": "No"}
@@ -24,7 +24,7 @@ class FormField:
     value: str
     basic: bool
     choices: dict[str, str]
-    """Empty for a number."""
+    """Empty for a number or text."""
     names: str | None
     """For outages: the list, one name a line."""
     low: float | None
@@ -55,6 +55,7 @@ def _field(name: str, field: Any, value: Any, errors: Any) -> FormField:
     if isinstance(field, ContingenciesField):
         choices[LISTED] = "Those that I list"
         value, names = (LISTED, "\n".join(value)) if isinstance(value, list) else (value, "")
+    value = ", ".join(value) if isinstance(value, list) else value
     text = "" if value is None else str(value).lower() if isinstance(value, bool) else str(value).removesuffix(".0")
     bounds = getattr(field, "min_value", None), getattr(field, "max_value", None)
     basic = bool(field.style.get("basic"))

@@ -43,7 +43,7 @@ def flow_tables(solver: Solver, point: Point | None) -> Tables:
         },
         "branches": {
             "branch": network.branch_names,
-            "type": np.where(branches.is_transformer, "transformer", "line"),
+            "type": np.array(["line", "transformer", "switch"])[branches.kind],
             "in_service": branches.in_service,
             "r_pu": branches.impedance_pu.real,
             "x_pu": branches.impedance_pu.imag,

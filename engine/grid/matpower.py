@@ -9,7 +9,17 @@ import numpy as np
 from engine.arrays import Floats, Ints
 from engine.errors import InputError
 from engine.grid.matlab import read_fields
-from engine.grid.network import Branches, Buses, Generators, Network, order_among_like
+from engine.grid.network import (
+    LINE,
+    MACHINE,
+    TRANSFORMER,
+    Branches,
+    Buses,
+    Generators,
+    Network,
+    Regulators,
+    order_among_like,
+)
 
 # The leading columns of each table, which are the ones that a power flow needs.
 _COLUMNS = {
@@ -51,11 +61,15 @@ def from_tables(case: Mapping[str, Any]) -> Network:
         base_kv=bus["baseKV"],
         area=bus["area"].astype(np.int64),
         zone=bus["zone"].astype(np.int64),
+        area_name=np.full(len(numbers), ""),
+        zone_name=np.full(len(numbers), ""),
         vm_pu=bus["Vm"],
         va_deg=bus["Va"],
         vm_min_pu=bus["Vmin"],
         vm_max_pu=bus["Vmax"],
         load_mva=bus["Pd"] + 1j * bus["Qd"],
+        current_load_mva=np.zeros(len(numbers), complex),
+        impedance_load_mva=np.zeros(len(numbers), complex),
         shunt_mva=bus["Gs"] + 1j * bus["Bs"],
         fixed_mva=fixed_mva,
     )
@@ -66,24 +80,30 @@ def from_tables(case: Mapping[str, Any]) -> Network:
         circuit=order_among_like(zip(start.tolist(), end_.tolist(), strict=True)),
         impedance_pu=branch["r"] + 1j * branch["x"],
         charging_pu=1j * branch["b"],
+        from_shunt_pu=np.zeros(len(start), complex),
+        to_shunt_pu=np.zeros(len(start), complex),
         tap=np.where(branch["ratio"] == 0, 1, branch["ratio"]) * np.exp(1j * np.radians(branch["angle"])),
         rating_mva=branch["rateA"],
-        is_transformer=(branch["ratio"] != 0) | (branch["angle"] != 0),
+        kind=np.where((branch["ratio"] != 0) | (branch["angle"] != 0), TRANSFORMER, LINE),
+        part_of=np.full(len(start), ""),
         in_service=branch["status"] > 0,
     )
     at_bus = _positions(numbers, gen["bus"], "gen")
     generators = Generators(
         bus=at_bus,
         unit=order_among_like(at_bus.tolist()),
+        kind=np.full(len(at_bus), MACHINE),
         p_mw=gen["Pg"],
         q_mvar=gen["Qg"],
         p_max_mw=gen["Pmax"],
         q_min_mvar=gen["Qmin"],
         q_max_mvar=gen["Qmax"],
         vm_set_pu=gen["Vg"],
+        regulated_bus=at_bus,
+        q_share=np.ones(len(at_bus)),
         in_service=gen["status"] > 0,
     )
-    return Network(float(case["baseMVA"]), buses, branches, generators)
+    return Network(float(case["baseMVA"]), buses, branches, generators, Regulators.none())
 
 
 def _fits(names: object, bus_count: int) -> bool:

@@ -15,6 +15,12 @@ FORMAT_VERSION = 1
 
 # Bus kinds, numbered as in MATPOWER and PSS/E.
 PQ, PV, SLACK, DEAD = 1, 2, 3, 4
+# Branch kinds.
+LINE, TRANSFORMER, SWITCH = 0, 1, 2
+# Generator kinds. Each is also the power of the voltage with which its reactive limits vary.
+MACHINE, STATCOM, SVC = 0, 1, 2
+# The reactance of a switch or any other branch with no impedance.
+TIE_PU = 1e-7
 
 
 @dataclass(frozen=True)
@@ -25,13 +31,18 @@ class Buses:
     base_kv: Floats
     area: Ints
     zone: Ints
+    area_name: Texts
+    zone_name: Texts
     vm_pu: Floats
     va_deg: Floats
     vm_min_pu: Floats
     vm_max_pu: Floats
     load_mva: Complexes
+    """The whole load at 1 pu. What the next two leave of it is constant power."""
+    current_load_mva: Complexes
+    impedance_load_mva: Complexes
     shunt_mva: Complexes
-    """G + jB, as the MW drawn and the Mvar supplied at 1 pu."""
+    """G + jB, as the MW drawn and the Mvar supplied at 1 pu. Switched shunts are in it as they stand."""
     fixed_mva: Complexes
     """An injection that no study scales, such as the end of a DC line."""
 
@@ -44,10 +55,15 @@ class Branches:
     impedance_pu: Complexes
     charging_pu: Complexes
     """The whole shunt admittance of the pi section, half at each end."""
+    from_shunt_pu: Complexes
+    to_shunt_pu: Complexes
+    """Admittances at the buses themselves that are switched with the branch, such as line reactors."""
     tap: Complexes
     """The ideal transformer at the from end: ratio and phase shift."""
     rating_mva: Floats
-    is_transformer: Bools
+    kind: Ints
+    part_of: Texts
+    """For a winding of a three-winding transformer, that transformer's name: branch.4-5-6-1. Otherwise empty."""
     in_service: Bools
 
 
@@ -55,13 +71,40 @@ class Branches:
 class Generators:
     bus: Ints
     unit: Texts
+    kind: Ints
     p_mw: Floats
     q_mvar: Floats
     p_max_mw: Floats
     q_min_mvar: Floats
     q_max_mvar: Floats
     vm_set_pu: Floats
+    regulated_bus: Ints
+    """The bus whose voltage is held at the setpoint; usually the unit's own."""
+    q_share: Floats
+    """Its weight among the plants that regulate one bus."""
     in_service: Bools
+
+
+@dataclass(frozen=True)
+class Regulators:
+    """Tap changers and switched shunts that hold a voltage within a band. A study may lock them instead."""
+
+    branch: Ints
+    """The transformer whose ratio is set, or -1 for a shunt."""
+    bus: Ints
+    """Where the shunt is, or -1 for a transformer."""
+    setting: Floats
+    """The magnitude of the branch's `tap`, or the shunt's Mvar at 1 pu."""
+    lowest: Floats
+    highest: Floats
+    step: Floats
+    regulated_bus: Ints
+    vm_low_pu: Floats
+    vm_high_pu: Floats
+
+    @classmethod
+    def none(cls) -> "Regulators":
+        return cls(*(np.empty(0, int if column.type is Ints else float) for column in fields(cls)))
 
 
 @dataclass(frozen=True)
@@ -72,6 +115,7 @@ class Network:
     buses: Buses
     branches: Branches
     generators: Generators
+    regulators: Regulators
 
     @property
     def bus_count(self) -> int:
@@ -99,6 +143,8 @@ class Network:
         series = table.in_service / np.where(table.in_service, table.impedance_pu, 1)
         own = series + table.in_service * table.charging_pu / 2
         terms = [own / abs(table.tap) ** 2, -series / table.tap.conj(), -series / table.tap, own]
+        terms[0] = terms[0] + table.in_service * table.from_shunt_pu
+        terms[3] = terms[3] + table.in_service * table.to_shunt_pu
         return np.stack(terms, axis=1).reshape(-1, 2, 2)
 
     def save(self, file: IO[bytes]) -> None:
@@ -119,7 +165,7 @@ class Network:
             return cls(float(arrays["base_mva"]), **tables)
 
 
-_TABLES: dict[str, Any] = {"buses": Buses, "branches": Branches, "generators": Generators}
+_TABLES: dict[str, Any] = {"buses": Buses, "branches": Branches, "generators": Generators, "regulators": Regulators}
 
 
 def order_among_like(keys: Iterable[Hashable]) -> Texts:

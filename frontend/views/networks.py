@@ -8,7 +8,7 @@ from django.views.decorators.http import require_GET, require_http_methods
 from frontend.figures.diagram import voltage_diagram
 from frontend.figures.theme import figure_response
 from frontend.views.records import error_lines, find, may_plan, render_list, user_of
-from studies.api.serializers import NetworkUploadSerializer
+from studies.api.networks import NetworkUploadSerializer
 from studies.kinds import KINDS
 from studies.models import Network, Study
 from studies.networks import upload_network

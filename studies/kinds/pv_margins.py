@@ -4,65 +4,31 @@ import json
 from collections.abc import Iterable
 from dataclasses import fields
 from math import inf, isnan
-from typing import Any
 
-from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from engine.arrays import Array
 from engine.errors import InputError
-from engine.grid.contingencies import INTACT, Contingency, list_contingencies
+from engine.grid.contingencies import INTACT, Contingency
 from engine.grid.network import Network, name_some
 from engine.voltage.margins import Margin, margins, trace_outage
 from studies.jobs.pipeline import Facts, Stage, Step, chunk_count, chunk_items
-from studies.kinds.base import BASIC, Kind, solver_for
+from studies.kinds.base import Kind, solver_for
+from studies.kinds.outages import OutageParameters, outages_of
 from studies.kinds.power_flow import PowerFlowParameters
 
-_MOST_LISTED = 200_000
 # A curve takes about this long, in seconds: a fixed part, and a part for each bus.
 _CURVE_SECONDS, _BUS_SECONDS = 3e-4, 4e-6
 _CHUNK_SECONDS = 0.7
-_CHOICES = {"n-1": "Every branch and generator (N-1)", "branches": "Every branch", "none": "None: the intact grid only"}
 
 
-@extend_schema_field(
-    {"oneOf": [{"type": "string", "enum": list(_CHOICES)}, {"type": "array", "items": {"type": "string"}}]}
-)
-class ContingenciesField(serializers.Field[Any, Any, Any, Any]):
-    choices = _CHOICES
-
-    def to_internal_value(self, data: Any) -> str | list[str]:
-        if isinstance(data, str) and data.lower() in self.choices:
-            return data.lower()
-        names = serializers.ListField(child=serializers.CharField(max_length=200), max_length=_MOST_LISTED)
-        if isinstance(data, list):
-            return list(names.run_validation(data))
-        raise serializers.ValidationError(
-            'Give "n-1", "branches", "none", or a list of names such as ["branch.21-22-1"].'
-        )
-
-    def to_representation(self, value: Any) -> Any:
-        return value
-
-
-class PvMarginsParameters(PowerFlowParameters):
-    contingencies = ContingenciesField(
-        default="n-1", style=BASIC, label="Outages", help_text="Each is studied alone, beside the intact grid."
-    )
+class PvMarginsParameters(OutageParameters, PowerFlowParameters):
     assumptions = serializers.ChoiceField(
         [("textbook", "Textbook: no MW limits")],
         default="textbook",
         label="Generation",
         help_text="Every unit's output grows with the load. The slack takes the rest, with no Q limit.",
     )
-
-    def check(self, network: Network) -> None:
-        if isinstance(listed := self.validated_data["contingencies"], list):
-            list_contingencies(network, listed)
-
-
-def outages_of(step: Step) -> list[Contingency]:
-    return list_contingencies(solver_for(step).network, step.job.study.parameters["contingencies"])
 
 
 def curves_per_chunk(network: Network, effort: float = 1.0) -> int:

@@ -9,7 +9,6 @@ import numpy as np
 from rest_framework import serializers
 
 from engine.errors import InputError
-from engine.grid.measurements import PLAUSIBLE
 from engine.grid.network import name_some
 from engine.learn.attributes import Attribute, compute, measurements_of
 from engine.learn.ranking import leading
@@ -18,21 +17,19 @@ from engine.learn.training import Recipe
 from engine.voltage.attributes import Participation, candidates
 from engine.voltage.margins import Margin, trace_outage
 from engine.voltage.meters import Meters
-from engine.voltage.sampling import CLASS_NAMES, CLASSES, Sampling, band_accuracy, classify, may_be_worst, sample_curve
+from engine.voltage.sampling import CLASSES, Sampling, classify, may_be_worst, sample_curve
 from studies.jobs.pipeline import Stage, Step, chunk_count, chunk_items
 from studies.kinds import pv_margins
 from studies.kinds.base import BASIC, Kind, solver_for
-from studies.learning import LEARN, Meaning, plan_learning, publish_model
+from studies.kinds.outages import outages_of
+from studies.kinds.voltage_meaning import publish
+from studies.learning import LEARN, plan_learning
 
 # Unless the user sets the number of load patterns, there are about this many curves, this share of them intact.
 _USUAL_CURVES, _INTACT_SHARE = 2000, 0.1
 # On the worst-contingency basis each pattern costs a curve per outage, so there are fewer patterns where that adds up.
 _USUAL_BUS_CURVES, _FEWEST_PATTERNS = 1e7, 100
 _MOST_VALUES = 100_000_000
-_BASES = {
-    "present": "The distance to voltage collapse in the present topology. It says nothing about a further outage.",
-    "worst_contingency": "The distance to voltage collapse that would remain after the worst listed outage.",
-}
 
 
 def _optional_count(label: str, help_text: str, most: int = 1000) -> serializers.IntegerField:
@@ -172,7 +169,7 @@ def _read_plan(step: Step) -> tuple[list[Attribute], list[int], list[int]]:
 
 
 def sample_states(step: Step) -> None:
-    parameters, solver, outages = step.job.study.parameters, solver_for(step), pv_margins.outages_of(step)
+    parameters, solver, outages = step.job.study.parameters, solver_for(step), outages_of(step)
     attributes, curves, worst_of = _read_plan(step)
     meters = Meters(solver.network, measurements_of(attributes))
     sampling = Sampling(
@@ -199,7 +196,7 @@ def gather_samples(step: Step) -> None:
     attributes, curves, _ = _read_plan(step)
     notes = {name: np.concatenate([output[name] for output in outputs]) for name in outputs[0]}
     values = notes.pop("values")
-    notes["contingency"] = np.array([outage.name for outage in pv_margins.outages_of(step)])[curves][notes["curve"]]
+    notes["contingency"] = np.array([outage.name for outage in outages_of(step)])[curves][notes["curve"]]
     groups = {"unseen_states": "curve", "unseen_contingencies": "contingency"}
     samples = Samples(tuple(attributes), values, CLASSES, classify(notes["margin_pct"]), notes, groups)
     if lost := len(curves) - len(np.unique(notes["curve"])):
@@ -209,21 +206,6 @@ def gather_samples(step: Step) -> None:
     plan_learning(
         step, samples, Recipe(parameters["attributes_kept"], parameters["max_rules"], CLASSES[0], parameters["seed"])
     )
-
-
-def publish(step: Step) -> None:
-    network = solver_for(step).network
-    limits = zip(network.bus_names, network.buses.vm_min_pu.tolist(), network.buses.vm_max_pu.tolist(), strict=True)
-    meaning = Meaning(
-        basis=_BASES[step.job.study.parameters["margin_basis"]],
-        class_names=CLASS_NAMES,
-        plausible=PLAUSIBLE,
-        limits={f"{bus}.vm_pu": (max(low, 0), min(high, 2)) for bus, low, high in limits if low < high},
-        more_figures=lambda samples, predicted: {
-            "band_accuracy": band_accuracy(samples.notes["margin_pct"], predicted)
-        },
-    )
-    publish_model(step, meaning)
 
 
 _TRACE = Stage(trace_modes, "Tracing P-V curves and their collapse modes", 8, pv_margins.outage_chunks)

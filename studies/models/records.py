@@ -58,6 +58,8 @@ class TrainedModel(TeamOwned):
     basis = models.TextField()
     """What the class is a statement about."""
     class_names = models.JSONField()
+    valid_from = models.DateField(null=True, blank=True)
+    valid_until = models.DateField(null=True, blank=True)
     limits = models.JSONField(default=dict)
     """Operating limits, [low, high] by measurement. They are reported beside the class and do not affect it."""
 

@@ -53,3 +53,20 @@ class ApiToken(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+
+class AuditEntry(models.Model):
+    """Something that a person did in a team. It names its subject in text, so that it outlives the subject."""
+
+    team = models.ForeignKey(Team, models.PROTECT, related_name="+")
+    actor = models.CharField(max_length=150)
+    action = models.CharField(max_length=50)
+    subject = models.CharField(max_length=300)
+    detail = models.TextField(blank=True)
+    time = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ("-id",)
+
+    def __str__(self) -> str:
+        return f"{self.actor} {self.action} {self.subject}"

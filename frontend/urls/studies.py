@@ -1,11 +1,10 @@
 from django.urls import path
 
-from frontend.views import accounts, models, networks, records, studies
+from frontend.views import networks, records, studies
 from studies.models import Network, Study
 
 urlpatterns = [
     path("", networks.home, name="home"),
-    path("sign-in/<int:pk>/<str:token>/", accounts.sign_in_by_link, name="sign-in-link"),
     path("networks/", networks.network_list, name="networks"),
     path("networks/upload/", networks.upload, name="network-upload"),
     path("networks/<int:pk>/", networks.network_page, name="network"),
@@ -15,10 +14,6 @@ urlpatterns = [
     path("studies/<int:pk>/", studies.study_page, name="study"),
     path("studies/<int:pk>/cancel/", studies.cancel, name="study-cancel"),
     path("studies/<int:pk>/figures/<slug:name>.json", studies.figure, name="study-figure"),
-    path("models/", models.model_list, name="models"),
-    path("models/<int:pk>/", models.model_page, name="model"),
-    path("models/<int:pk>/tree.json", models.tree, name="model-tree"),
-    path("models/<int:pk>/confusion.json", models.confusion, name="model-confusion"),
 ]
 for prefix, name, model in (("networks", "network", Network), ("studies", "study", Study)):
     urlpatterns += [

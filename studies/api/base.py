@@ -1,0 +1,104 @@
+"""What all endpoints share."""
+
+from typing import Any
+
+from django.db.models import QuerySet
+from django.http import StreamingHttpResponse
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema, extend_schema_field
+from rest_framework import mixins, serializers, viewsets
+from rest_framework.exceptions import NotFound
+from rest_framework.request import Request
+
+from studies import services
+from studies.models import Network, Status
+from studies.tables import csv_response, read_table
+from studies.teams.models import Team
+from studies.teams.scope import teams_of
+
+RECORD = ("id", "name", "team", "created_at")
+JOB = ("status", "error", "tables", "page")
+CSV = {(200, "text/csv"): str}
+
+
+@extend_schema_field(str)
+class TeamField(serializers.RelatedField[Team, str, str]):
+    """One of the caller's teams, by name or id."""
+
+    def get_queryset(self) -> QuerySet[Team]:
+        return teams_of(self.context["request"].user)
+
+    def to_internal_value(self, data: Any) -> Team:
+        teams = self.get_queryset()
+        for key in ("name", "pk"):
+            for team in teams:
+                if str(getattr(team, key)) == str(data):
+                    return team
+        raise serializers.ValidationError(f"You are not in this team. Yours: {', '.join(map(str, teams)) or 'none'}.")
+
+    def to_representation(self, value: Any) -> str:
+        return value.name
+
+
+class NetworkField(serializers.IntegerField):
+    """A network's id. Another team's answers 404, as it does everywhere."""
+
+    def run_validation(self, data: Any = serializers.empty) -> Any:
+        network = (
+            Network.objects.visible_to(self.context["request"].user).filter(pk=super().run_validation(data)).first()
+        )
+        if network is None:
+            raise NotFound(f"There is no network {data} in your teams.")
+        return network
+
+
+@extend_schema_field(OpenApiTypes.BINARY)
+class UploadField(serializers.FileField):
+    pass
+
+
+class RecordSerializer(serializers.ModelSerializer[Any]):
+    team = serializers.CharField(source="team.name")
+    page = serializers.SerializerMethodField(help_text="Its address in the browser.")
+
+    def get_page(self, record: Any) -> str:
+        return str(self.context["request"].build_absolute_uri(record.get_absolute_url()))
+
+
+class JobOwnerSerializer(RecordSerializer):
+    status = serializers.ChoiceField(Status.choices, source="job.status")
+    error = serializers.CharField(source="job.error", allow_blank=True)
+    tables = serializers.ListField(source="job.tables", child=serializers.CharField())
+
+
+class TeamViewSet(viewsets.ReadOnlyModelViewSet[Any]):
+    """Every endpoint derives from this, and so sees only the caller's teams."""
+
+    model: Any
+    related: tuple[str, ...] = ()
+    deferred: tuple[str, ...] = ()
+    search_fields: tuple[str, ...] = ("name",)
+    lookup_value_regex = r"\d{1,18}"
+
+    def get_queryset(self) -> QuerySet[Any]:
+        records: QuerySet[Any] = self.model.objects.visible_to(self.request.user)
+        return records.select_related("team", *self.related).defer(*self.deferred)
+
+    def checked(self, serializer: type[Any]) -> dict[str, Any]:
+        body = serializer(data=self.request.data, context=self.get_serializer_context())
+        body.is_valid(raise_exception=True)
+        return dict(body.validated_data)
+
+    @property
+    def user(self) -> Any:
+        return self.request.user
+
+
+class JobOwnerViewSet(mixins.DestroyModelMixin, TeamViewSet):
+    def perform_destroy(self, instance: Any) -> None:
+        services.delete(user=self.user, record=instance)
+
+    @extend_schema(responses=CSV)
+    def table(self, request: Request, pk: str, name: str) -> StreamingHttpResponse:
+        """One of its `tables`, as CSV."""
+        return csv_response(read_table(self.get_object().job, name), f"{name}.csv")

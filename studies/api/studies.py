@@ -1,0 +1,107 @@
+"""The endpoints of studies and their sample sets."""
+
+from typing import Any
+
+from django.http import StreamingHttpResponse
+from drf_spectacular.utils import PolymorphicProxySerializer, extend_schema, extend_schema_field
+from rest_framework import serializers, status
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from studies import services
+from studies.api.base import (
+    CSV,
+    JOB,
+    RECORD,
+    JobOwnerSerializer,
+    JobOwnerViewSet,
+    NetworkField,
+    RecordSerializer,
+    TeamField,
+    TeamViewSet,
+)
+from studies.kinds import KINDS
+from studies.kinds.base import StrictSerializer
+from studies.models import SampleSet, Status, Study
+from studies.tables import csv_response, read_parquet
+
+
+@extend_schema_field(
+    PolymorphicProxySerializer(
+        "Parameters", [kind.parameters for kind in KINDS.values()], resource_type_field_name=None
+    )
+)
+class ParametersField(serializers.DictField):
+    pass
+
+
+class StudyRequestSerializer(StrictSerializer):
+    kind = serializers.ChoiceField(list(KINDS))
+    network = NetworkField(min_value=0, max_value=2**63 - 1)
+    parameters = ParametersField(default=dict, help_text="Those of the kind. Each has a default.")
+    name = serializers.CharField(max_length=200, default="", allow_blank=True)
+    team = TeamField(required=False, help_text="If given, it must be the network's.")
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        if attrs.pop("team", attrs["network"].team) != attrs["network"].team:
+            raise serializers.ValidationError({"team": f"The network belongs to team {attrs['network'].team}."})
+        return attrs
+
+
+class StudySerializer(JobOwnerSerializer):
+    progress = serializers.FloatField(source="job.progress")
+    activity = serializers.CharField(source="job.activity", allow_blank=True)
+    seconds_left = serializers.FloatField(source="job.seconds_left", allow_null=True)
+    cpu_seconds = serializers.FloatField(source="job.cpu_seconds")
+    sample_set = serializers.IntegerField(source="sample_set.pk", allow_null=True)
+    model = serializers.IntegerField(source="model.pk", allow_null=True)
+
+    class Meta:
+        model = Study
+        fields = (
+            *RECORD, *JOB, "kind", "network", "parameters", "product_version",
+            "progress", "activity", "seconds_left", "cpu_seconds", "sample_set", "model",
+        )  # fmt: skip
+
+
+class SampleSetSerializer(RecordSerializer):
+    status = serializers.ChoiceField(Status.choices, source="study.job.status")
+    error = serializers.CharField(source="study.job.error", allow_blank=True)
+    attributes = serializers.ListField(child=serializers.CharField())
+
+    class Meta:
+        model = SampleSet
+        fields = (*RECORD, "status", "error", "study", "rows", "attributes")
+
+
+class StudyViewSet(JobOwnerViewSet):
+    """Studies run in the background: poll until the `status` is `succeeded`, `failed` or `cancelled`."""
+
+    model, related, deferred = Study, ("job", "sample_set", "model"), ("model__definition", "sample_set__attributes")
+    serializer_class = StudySerializer
+
+    @extend_schema(request=StudyRequestSerializer, responses={201: serializer_class})
+    def create(self, request: Request) -> Response:
+        study = services.start_study(user=self.user, **self.checked(StudyRequestSerializer))
+        return Response(self.get_serializer(study).data, status.HTTP_201_CREATED)
+
+    @extend_schema(request=None)
+    @action(detail=True, methods=["post"])
+    def cancel(self, request: Request, pk: str) -> Response:
+        """Stop the study. One that has already ended stays as it is."""
+        study = self.get_object()
+        services.cancel_study(user=self.user, study=study)
+        return Response(self.get_serializer(study).data)
+
+
+class SampleSetViewSet(TeamViewSet):
+    """The labelled states that models are learned from."""
+
+    model, related = SampleSet, ("study__job",)
+    serializer_class = SampleSetSerializer
+
+    @extend_schema(responses=CSV)
+    def samples(self, request: Request, pk: str) -> StreamingHttpResponse:
+        """Every sample, as CSV."""
+        return csv_response(read_parquet(self.get_object().file), "samples.csv")

@@ -1,0 +1,1 @@
+"""Live assessment of time-stamped snapshots."""
