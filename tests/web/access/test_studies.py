@@ -1,4 +1,4 @@
-"""The routes of networks, studies and models, as an anonymous visitor, a member of another team, a viewer and a planner."""
+"""The routes of networks, studies and models, as a visitor, another team, a viewer and a planner."""
 
 import pytest
 from django.test import Client
