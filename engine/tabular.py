@@ -1,0 +1,179 @@
+"""Users' tables, as CSV or XLSX: their rows, their header and their numbers."""
+
+import csv
+import io
+import math
+import re
+import zipfile
+import zlib
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Sequence
+from itertools import islice
+
+import numpy as np
+from charset_normalizer import from_bytes
+from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+
+from engine.arrays import Floats
+from engine.errors import InputError
+
+MOST_BYTES = 50 * 2**20
+MOST_CELLS = 10_000_000
+_MOST_UNPACKED_BYTES = 300 * 2**20
+_MOST_TITLE_ROWS = 50
+
+_FILLED_CELL = re.compile(rb"""\sr=["']([A-Za-z]{1,7})(\d{1,10})["'][^<>/]*>""")
+_MISSING = frozenset({"", "nan", "na", "n/a", "#n/a", "null", "none", "-", "?"})
+# By decimal mark. Thousands may be grouped by the other mark, a space or an apostrophe.
+_NUMBER = {
+    mark: re.compile(rf"[+-]?(?=[{mark}]?\d)(\d*|[1-9]\d{{0,2}}([{other} '’]\d{{3}})+)([{mark}]\d*)?([eE][+-]?\d+)?")
+    for mark, other in (".,", ",.")
+}
+_TYPOGRAPHY = str.maketrans("−\u00a0\u202f", "-  ")
+_TO_PLAIN = {".": str.maketrans("", "", ", '’"), ",": str.maketrans(",", ".", ". '’")}
+
+
+def read_text(name: str, data: bytes) -> str:
+    encodings = ["utf_8", "utf_16", "cp1252"]
+    text = from_bytes(data, cp_isolation=encodings, threshold=1.0, preemptive_behaviour=False).best()
+    if text is None or "\0" in str(text):
+        raise InputError(f"{name} is not a text file.")
+    return str(text)
+
+
+def read_rows(name: str, data: bytes) -> list[list[str]]:
+    """The rows that hold anything, with their cells trimmed. Of a workbook, the first visible sheet that has any."""
+    if len(data) > MOST_BYTES:
+        raise InputError(f"{name} is over the limit of {MOST_BYTES // 2**20} MB for a table.")
+    rows = _sheet_rows(name, data) if data.startswith(b"PK\x03\x04") else _text_rows(name, read_text(name, data))
+    if not rows:
+        raise InputError(f"{name} is empty.")
+    return rows
+
+
+def _filled(rows: Iterable[Iterable[str]]) -> list[list[str]]:
+    return [cells for row in rows if any(cells := [cell.strip() for cell in row])]
+
+
+def _text_rows(name: str, text: str) -> list[list[str]]:
+    def split(lines: Iterable[str], separator: str) -> Iterable[list[str]]:
+        return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+    def regularity(separator: str) -> int:
+        widths = Counter(len(row) for row in split(head, separator) if len(row) > 1)
+        return max(widths.values(), default=0)
+
+    # Excel's own hint, "sep=;", may be the first line.
+    hint = re.match(r"sep=([,;\t|])\s*\n", text)
+    text = text[hint.end() :] if hint else text
+    head = list(islice(io.StringIO(text, newline=""), 2 * _MOST_TITLE_ROWS))
+    try:
+        separator = hint[1] if hint else max("\t;,", key=regularity)
+        _check_cell_count(name, text.count(separator) + max(text.count("\n"), text.count("\r")))
+        return _filled(split(io.StringIO(text, newline=""), separator))
+    except csv.Error as error:
+        raise InputError(f"{name} cannot be read as CSV: {error}. Is a quotation mark left open?") from None
+
+
+def _check_cell_count(name: str, count: int) -> None:
+    if count > MOST_CELLS:
+        raise InputError(f"{name} is over the limit of {MOST_CELLS:,} cells for a table.")
+
+
+def _sheet_rows(name: str, data: bytes) -> list[list[str]]:
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            if "xl/workbook.xml" not in archive.namelist():
+                raise InputError(f"{name} is not an XLSX workbook. Save it as XLSX or CSV.")
+            if sum(part.file_size for part in archive.infolist()) > _MOST_UNPACKED_BYTES:
+                raise InputError(f"{name} unpacks to more than {_MOST_UNPACKED_BYTES // 2**20} MB.")
+            for part in archive.infolist():
+                _check_cell_count(name, _extent(archive.read(part)))
+        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        for sheet in book.sheets_metadata:
+            if sheet.visible == SheetVisibleEnum.Visible:
+                cells = book.get_sheet_by_name(sheet.name, load_merged_cells=False).to_python()
+                if rows := _filled(map(_cell_text, row) for row in cells):
+                    return rows
+    except (CalamineError, zipfile.BadZipFile, zlib.error, RuntimeError, EOFError) as error:
+        raise InputError(f"{name} cannot be read as a workbook: {error}") from None
+    return []
+
+
+def _extent(sheet_xml: bytes) -> int:
+    """A sheet is read as a full rectangle, so one stray cell far from the rest could take all the memory."""
+    columns, height = set(), 0
+    for cell in _FILLED_CELL.finditer(sheet_xml):
+        columns.add(cell[1])
+        height = max(height, int(cell[2]))
+    widths = (sum((letter - 64) * 26**place for place, letter in enumerate(c.upper()[::-1])) for c in columns)
+    return height * max(widths, default=0)
+
+
+def _cell_text(value: object) -> str:
+    return repr(value).removesuffix(".0") if isinstance(value, float) else str(value)
+
+
+def split_header(
+    rows: Sequence[list[str]], expected: Collection[str] | Callable[[list[str]], bool]
+) -> tuple[list[str], list[list[str]]] | None:
+    """The header below any title rows, and the rows below it, padded to its width. None if there is no header.
+
+    The header is the first row that the predicate accepts, or the first with the most of the expected names,
+    in any letter case.
+    """
+    head = rows[:_MOST_TITLE_ROWS]
+    if callable(expected):
+        scores = [int(expected(row)) for row in head]
+    else:
+        names = {name.casefold() for name in expected}
+        scores = [len(names.intersection(cell.casefold() for cell in row)) for row in head]
+    if not any(scores):
+        return None
+    at = scores.index(max(scores))
+    width = max(place for place, cell in enumerate(rows[at], 1) if cell)
+    for row in rows[at + 1 :]:
+        if any(row[width:]):
+            raise InputError(
+                f"The row that starts “{', '.join(row[:3])[:80]}” has more cells than the header's {width}. "
+                "Name every column, and put quotation marks around a cell that holds the separator."
+            )
+    return rows[at][:width], [row[:width] + [""] * (width - len(row)) for row in rows[at + 1 :]]
+
+
+def decimal_mark(cells: Iterable[str]) -> str | None:
+    """The mark shown by the first cell that can be read only one way. Give it a whole table's cells."""
+    for cell in cells:
+        if "," in cell or "." in cell:
+            marks = [mark for mark, number in _NUMBER.items() if number.fullmatch(cell.translate(_TYPOGRAPHY))]
+            if len(marks) == 1:
+                return marks[0]
+    return None
+
+
+def parse_numbers(cells: Sequence[str], column: str, mark: str | None = None) -> Floats:
+    """A column's numbers; NaN where one is missing.
+
+    `mark` is the table's `decimal_mark`, for a column that does not show its own. Failing both, 1.234 has a decimal
+    point, and 1,234 is refused as ambiguous.
+    """
+    mark = decimal_mark(cells) or mark
+    numbers = np.full(len(cells), np.nan)
+    # Beside decimal commas, 1.023 is a thousand only if points are seen to group thousands.
+    stray_points = mark == "," and not any("." in cell and "," in cell for cell in cells)
+    for row, written in enumerate(cells):
+        cell = written if written.isascii() else written.translate(_TYPOGRAPHY)
+        if cell.lower() in _MISSING:
+            continue
+        if not _NUMBER[mark or "."].fullmatch(cell) or (stray_points and cell.count(".") == 1):
+            mixed = any(number.fullmatch(cell) for number in _NUMBER.values())
+            problem = f"does not use the decimal mark “{mark}” as the other numbers do" if mixed else "is not a number"
+        elif mark is None and "," in cell:
+            problem = "may have a decimal comma or a thousands separator. Write it with a decimal point, or no comma"
+        else:
+            numbers[row] = float(cell.translate(_TO_PLAIN[mark or "."]))
+            if math.isfinite(numbers[row]):
+                continue
+            problem = "is too large"
+        raise InputError(f"Column {column}, data row {row + 1}: “{written[:40]}” {problem}.")
+    return numbers
