@@ -1,13 +1,14 @@
 """Network, study, sample set, model. None changes once made, and each records what it was made from."""
 
 import uuid
+from typing import Any, ClassVar, Self
 
 from django.db import models
 from django.urls import reverse
 
 from engine.learn.validation import SCHEMES
 from studies.models.jobs import Job
-from studies.teams.scope import TeamOwned
+from studies.teams.scope import Owned, TeamOwned, TeamOwnedManager, teams_of
 
 
 class Network(TeamOwned):
@@ -46,9 +47,37 @@ class SampleSet(TeamOwned):
     attributes = models.JSONField()
 
 
-class TrainedModel(TeamOwned):
-    study = models.OneToOneField(Study, models.CASCADE, related_name="model")
-    sample_set = models.ForeignKey(SampleSet, models.RESTRICT, related_name="+")
+def own_or_published(user: Any, prefix: str = "") -> models.Q:
+    """The test for `Publishable` records, or for rows that reach one by `prefix`. A user with no team passes none."""
+    teams = teams_of(user).values("pk")
+    published = models.Q(models.Exists(teams), **{f"{prefix}published": True})
+    return models.Q(**{f"{prefix}team__in": teams}) | published
+
+
+class PublishableManager(TeamOwnedManager[Owned]):
+    def visible_to(self, user: Any) -> models.QuerySet[Owned]:
+        return self.filter(own_or_published(user))
+
+
+class Publishable(TeamOwned):
+    """Other teams may read one that is published. Changing it still needs a role in its own team."""
+
+    published = models.BooleanField(default=False)
+
+    objects: ClassVar[PublishableManager[Self]] = PublishableManager()
+
+    class Meta(TeamOwned.Meta):
+        abstract = True
+
+
+class TrainedModel(Publishable):
+    """Registering it sets its name and validity dates, once. It is published together with its registered model."""
+
+    study = models.OneToOneField(Study, models.CASCADE, null=True, related_name="model")
+    sample_set = models.ForeignKey(SampleSet, models.RESTRICT, null=True, related_name="+")
+    """An imported model has neither."""
+    origin = models.JSONField(default=dict)
+    """Of an imported model: its file's name and SHA-256, and the lineage that the file states."""
     key = models.UUIDField(default=uuid.uuid4, unique=True)
     definition = models.JSONField()
     """The predictor's versioned JSON."""
@@ -62,6 +91,10 @@ class TrainedModel(TeamOwned):
     valid_until = models.DateField(null=True, blank=True)
     limits = models.JSONField(default=dict)
     """Operating limits, [low, high] by measurement. They are reported beside the class and do not affect it."""
+
+    class Meta(Publishable.Meta):
+        # Lists are counted from this alone. The rows themselves are long.
+        indexes: ClassVar = [models.Index(fields=["team", "published"])]
 
     def get_absolute_url(self) -> str:
         return reverse("model", args=[self.pk])

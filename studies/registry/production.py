@@ -1,0 +1,131 @@
+"""What is in force: requests, approvals and rollbacks. Each deed is safe to send twice."""
+
+from django.core.exceptions import PermissionDenied
+from django.db import transaction
+from django.utils import timezone
+
+from engine.errors import InputError
+from studies.registry.models import ProductionChange, Promotion, RegisteredModel, Version
+from studies.registry.services import locked
+from studies.teams import audit
+from studies.teams.models import Role, User
+from studies.teams.scope import require_role
+
+State, Action = Promotion.State, ProductionChange.Action
+
+
+@transaction.atomic
+def request_promotion(*, user: User, version: Version, reason: str = "") -> Promotion:
+    """A version has one open request at most. Asking again returns that one."""
+    registered = locked(user, version.registered, Role.PLANNER)
+    if registered.production_id == version.pk:
+        raise InputError(f"{version} is already in production.")
+    _refuse_expired(version)
+    promotion, created = Promotion.objects.get_or_create(
+        version=version, state=State.PENDING, defaults={"requested_by": user, "reason": reason}
+    )
+    if created:
+        audit.record(registered.team, user, "asked to promote", version, reason)
+    return promotion
+
+
+def needs_someone_else(user: User, promotion: Promotion) -> bool:
+    colleagues = promotion.version.registered.team.memberships.filter(user__is_active=True).exclude(user=user)
+    return promotion.requested_by_id == user.pk and colleagues.exists()
+
+
+@transaction.atomic
+def approve(*, user: User, promotion: Promotion, comment: str = "") -> None:
+    version = promotion.version
+    registered = locked(user, version.registered, Role.APPROVER)
+    if _decide(user, promotion, State.APPROVED, comment):
+        if needs_someone_else(user, promotion):
+            raise PermissionDenied("You made this request, so another approver of your team must approve it.")
+        if registered.production_id != version.pk:  # A rollback may have brought it back meanwhile.
+            last = registered.history.first() if registered.production_id else None
+            _change(user, registered, Action.PROMOTED, version, last, comment)
+
+
+@transaction.atomic
+def reject(*, user: User, promotion: Promotion, comment: str = "") -> None:
+    locked(user, promotion.version.registered, Role.APPROVER)
+    _decide(user, promotion, State.REJECTED, comment)
+
+
+@transaction.atomic
+def withdraw(*, user: User, promotion: Promotion, comment: str = "") -> None:
+    team = locked(user, promotion.version.registered, Role.PLANNER).team
+    if promotion.requested_by_id != user.pk:
+        require_role(user, team, Role.APPROVER)
+    _decide(user, promotion, State.WITHDRAWN, comment)
+
+
+def _decide(user: User, promotion: Promotion, state: str, comment: str) -> bool:
+    """False where the request already had this outcome."""
+    promotion.refresh_from_db(fields=["state", "decided_by", "decided_at", "comment"])
+    if promotion.state == state:
+        return False
+    if promotion.state != State.PENDING:
+        raise InputError(f"This request has already been {promotion.state} by {promotion.decided_by}.")
+    promotion.state, promotion.comment = state, comment
+    promotion.decided_by, promotion.decided_at = user, timezone.now()
+    promotion.save()
+    action = "withdrew" if state == State.WITHDRAWN else state
+    audit.record(promotion.version.registered.team, user, action, promotion, comment)
+    return True
+
+
+def rollback_target(registered: RegisteredModel) -> ProductionChange | None:
+    last = registered.history.first()
+    return last.fallback if last else None
+
+
+@transaction.atomic
+def roll_back(*, user: User, registered: RegisteredModel, from_version: int, comment: str = "") -> None:
+    """Restore the version that was in force before this one. It was approved then, so it needs no new request."""
+    registered = _locked_at(user, registered, from_version)
+    target = rollback_target(registered)
+    if target is None:
+        raise InputError(f"No version was in production before {registered.production}.")
+    detail = f"From version {from_version} to {target.version}. {comment}".strip()
+    _change(user, registered, Action.ROLLED_BACK, target.version, target.fallback, comment)
+    audit.record(registered.team, user, "rolled back", registered, detail)
+
+
+@transaction.atomic
+def retire(*, user: User, registered: RegisteredModel, from_version: int, comment: str = "") -> None:
+    """Leave no version in force."""
+    registered = _locked_at(user, registered, from_version)
+    audit.record(registered.team, user, "retired", registered.production, comment)
+    _change(user, registered, Action.RETIRED, None, None, comment)
+
+
+def _locked_at(user: User, registered: RegisteredModel, number: int) -> RegisteredModel:
+    """The caller says which version they saw in force, so that a second click does not go a second step back."""
+    registered = locked(user, registered, Role.APPROVER)
+    if registered.production is None or registered.production.number != number:
+        now = registered.production or "no version"
+        raise InputError(f"Nothing was changed: {now} is in production now, not version {number}.")
+    return registered
+
+
+def _refuse_expired(version: Version) -> None:
+    if (end := version.model.valid_until) and end < timezone.localdate():
+        raise InputError(f"{version} was valid only until {end}, so it cannot go into production.")
+
+
+def _change(
+    user: User,
+    registered: RegisteredModel,
+    action: str,
+    version: Version | None,
+    fallback: ProductionChange | None,
+    comment: str,
+) -> None:
+    if version is not None:
+        _refuse_expired(version)
+        if (start := version.model.valid_from) and start > timezone.localdate():
+            raise InputError(f"{version} is valid only from {start}, so it cannot go into production before then.")
+    registered.history.create(action=action, version=version, fallback=fallback, actor=user, comment=comment)
+    registered.production = version
+    registered.save(update_fields=["production"])

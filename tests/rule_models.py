@@ -1,0 +1,59 @@
+"""Models learned from made-up readings, for tests that need no grid."""
+
+from functools import cache
+
+import numpy as np
+
+from engine.learn import validation
+from engine.learn.attributes import Attribute, compute, measurements_of
+from engine.learn.samples import Samples
+from engine.learn.training import Recipe, train
+
+VOLTAGES = ("bus.1.vm_pu", "bus.2.vm_pu", "bus.3.vm_pu")
+ANGLES = ("bus.1.va_deg", "bus.2.va_deg", "bus.3.va_deg")
+ATTRIBUTES = (
+    Attribute("bus.1.vm_pu", "Bus 1 voltage", "pu", VOLTAGES[:1]),
+    Attribute("lowest", "Lowest voltage", "pu", VOLTAGES, "lowest_live"),
+    Attribute("difference", "Bus 1 angle relative to bus 2", "°", ANGLES[:2], "angle_difference"),
+    Attribute("spread", "Angle spread", "°", ANGLES, "angle_spread"),
+    Attribute("total", "Total reactive power", "Mvar", ("gen.1-1.q_mvar", "gen.2-1.q_mvar"), "sum"),
+)
+MEASUREMENTS = measurements_of(ATTRIBUTES)
+
+
+def readings(rng, count):
+    """One column for each of MEASUREMENTS. Angles have any common reference, so some straddle 180°."""
+    angles = (rng.normal(0, 15, (count, 3)) + rng.uniform(-180, 180, (count, 1)) + 180) % 360 - 180
+    return np.c_[rng.normal(0.97, 0.04, (count, 3)), angles, rng.normal(40, 20, (count, 2))]
+
+
+@cache
+def learned(seed=0, max_rules=25):
+    """A model that tests every kind of attribute, and its figures on fresh samples."""
+
+    def samples(rng):
+        values = compute(ATTRIBUTES, readings(rng, 1500))
+        stress = (values - [0.97, 0.936, 0, 25, 80]) @ [-25, -33, 0.047, 0.075, 0.035]
+        return Samples(ATTRIBUTES, values, ("N", "A", "E"), np.digitize(stress, [-1, 1.5]), {}, {})
+
+    rng = np.random.default_rng(seed)
+    trained, fresh = train(samples(rng), Recipe(len(ATTRIBUTES), max_rules, "N")), samples(rng)
+    predicted = trained.model.classify(fresh.values[:, trained.used])[0]
+    return trained.model, {"random_folds": validation.figures(fresh, predicted, np.zeros(1))}
+
+
+def stored_model(user, seed=0, model=None, **fields):
+    from studies.models import TrainedModel
+
+    model = model or learned(seed)[0]
+    defaults = {
+        "name": "Made-up rules",
+        "definition": model.to_json(),
+        "measurements": model.measurements,
+        "rule_count": len(model.rules),
+        "validation": learned(seed)[1],
+        "basis": "The stress of a made-up grid.",
+        "class_names": {"N": "Normal", "A": "Alert", "E": "Emergency"},
+        "team": user.memberships.first().team,
+    }
+    return TrainedModel.objects.create(created_by=user, **defaults | fields)
