@@ -1,12 +1,15 @@
-"""The routes of networks, studies and models, as a visitor, another team, a viewer and a planner."""
+"""The routes of networks, studies and models, as a visitor, another team and each role."""
 
 import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test import Client
 from django.urls import reverse
 
 from frontend.views.accounts import sign_in_path
 from studies.teams.accounts import first_user
 from studies.teams.models import ApiToken
+from tests.cases import case_path
+from tests.web.access.callers import Callers
 from tests.web.conftest import SMALL_RULES, Caller
 
 PUBLIC = {
@@ -71,16 +74,16 @@ def ids(ada):
 
 
 def test_each_route_admits_only_those_it_should(ada, ids):
-    outsider, viewer = Caller("eve", "South", "admin"), Caller("vic", "North", "viewer")
-    for method, routes in (("get", READS), ("post", WRITES)):
-        for name, (owner, *rest) in routes.items():
-            url, api = reverse(name, args=[ids[owner], *rest]), name.startswith("api:")
-            anonymous, other, reader, planner = (
-                getattr(caller, method)(url) for caller in (Client(), outsider, viewer, ada)
-            )
-            assert anonymous.status_code == 401 if api else "/accounts/login/" in anonymous.url, name
-            assert (other.status_code, reader.status_code) == (404, 200 if method == "get" else 403), name
-            assert planner.status_code == (200 if api or method == "get" else 302), name
+    callers = Callers()
+    for name, (owner, *rest) in READS.items():
+        callers.check("get", reverse(name, args=[ids[owner], *rest]))
+    for name, (owner, *rest) in WRITES.items():
+        url = reverse(name, args=[ids[owner], *rest])
+        callers.check("post", url, least="planner", ok=200 if name.startswith("api:") else 302)
+    for name in LISTS | {"network-upload"}:
+        callers.check("get", reverse(name), outsider=200)
+    for name, pk in (("api:study-detail", ids["study"]), ("api:network-detail", ada.upload()["id"])):
+        callers.check("delete", reverse(name, args=[pk]), least="planner", ok=204)
 
 
 def test_lists_show_only_ones_own_teams(ada, ids):
@@ -90,21 +93,24 @@ def test_lists_show_only_ones_own_teams(ada, ids):
             True,
             False,
         )
-    assert {Client().get(reverse(name)).status_code for name in LISTS | OWN} == {302, 401}
 
 
 def test_ids_in_bodies_and_queries_are_scoped_too(ids):
-    outsider, viewer = Caller("eve", "South", "admin"), Caller("vic", "North", "viewer")
-    for caller, status in ((outsider, 404), (viewer, 403)):
-        assert caller.start("power_flow", {"id": ids["network"]}).status_code == status
-        assert caller.delete(f"/api/v1/studies/{ids['study']}/").status_code == status
-    assert [
-        caller.send(f"models/{ids['model']}/assess/", {"snapshots": []}).status_code for caller in (outsider, viewer)
-    ] == [404, 200]
+    callers = Callers()
+    outsider = callers.outsider
+    study = {"kind": "power_flow", "network": ids["network"]}
+    callers.check("post", reverse("api:study-list"), study, least="planner", ok=201)
+    callers.check("post", reverse("api:model-assess", args=[ids["model"]]), {"snapshots": []})
     assert (
         outsider.get(f"/networks/{outsider.upload()['id']}/new-study/voltage_rules/?like={ids['study']}").status_code
         == 404
     )
+
+    def upload():
+        return {"team": "North", "file": SimpleUploadedFile("case.m", case_path("case14").read_bytes())}
+
+    for name, ok in (("api:network-list", 201), ("network-upload", 302)):
+        callers.check("post", reverse(name), upload, least="planner", ok=ok, outsider=400, format="multipart")
     assert "not in this team" in outsider.post("/api/v1/networks/", {"team": "North"}).text
 
 
