@@ -1,12 +1,35 @@
 """Applies a stored model to snapshots."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from datetime import date
 from functools import lru_cache
 from typing import Any
 from uuid import UUID
 
+from django.core.files.uploadedfile import UploadedFile
+from django.db.models import TextChoices
+from django.utils import timezone
+
+from engine.grid.limits import Limits
 from engine.learn.model import RuleModel
+from engine.learn.readings import Snapshot
+from engine.snapshot_tables import SnapshotTable, read_snapshot_table
+from engine.tabular import MOST_BYTES
 from studies.models import TrainedModel
+
+Result = dict[str, Any]
+# The long columns, which a request that assesses need not load.
+UNREAD = ("definition", "limits", "measurements", "validation")
+
+
+class State(TextChoices):
+    """How a result is shown. Only `CLEAR` may look calm."""
+
+    CLEAR = "clear", "All clear"
+    CAUTION = "caution", "Safe class, with violations or warnings"
+    ALERT = "alert", "Unsafe class"
+    SEVERE = "severe", "Most severe class"
+    DECLINED = "declined", "No answer"
 
 
 @lru_cache(maxsize=64)
@@ -14,17 +37,68 @@ def open_model(key: UUID) -> RuleModel:
     return RuleModel.from_json(TrainedModel.objects.values_list("definition", flat=True).get(key=key))
 
 
-def assess(model: TrainedModel, snapshots: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
-    verdicts = open_model(model.key).assess(snapshots)
-    return [
-        vars(verdict) | {"basis": model.basis, "violations": _violations(model.limits, snapshot)}
-        for verdict, snapshot in zip(verdicts, snapshots, strict=True)
-    ]
+@lru_cache(maxsize=64)
+def open_limits(key: UUID) -> Limits:
+    return Limits.from_json(TrainedModel.objects.values_list("limits", flat=True).get(key=key))
 
 
-def _violations(limits: Mapping[str, Sequence[float]], snapshot: Mapping[str, Any]) -> list[dict[str, Any]]:
-    return [
-        {"measurement": name, "value": value, "limit": low if value < low else high}
-        for name, (low, high) in limits.items()
-        if (value := snapshot.get(name)) is not None and (value < low or value > high)
-    ]
+def check_limits(limits: Any) -> dict[str, Any]:
+    """What to store as `limits` for an imported model. Raises InputError if they are malformed."""
+    return Limits.from_json(limits).to_json()
+
+
+def known_measurements(model: TrainedModel) -> list[str]:
+    """Those that the rules need, then those that are only checked beside the class."""
+    return list(dict.fromkeys([*open_model(model.key).measurements, *open_limits(model.key).measurements]))
+
+
+def read_upload(upload: UploadedFile, names: Sequence[str]) -> SnapshotTable:
+    return read_snapshot_table(upload.name or "The file", upload.read(MOST_BYTES + 1), names)
+
+
+def assess(model: TrainedModel, snapshots: Sequence[Snapshot], days: Sequence[date] | None = None) -> list[Result]:
+    """A result for each snapshot. `days` are the dates on which they were taken, if not today."""
+    rules, limits = open_model(model.key), open_limits(model.key)
+    days = days or [timezone.localdate()] * len(snapshots)
+    out_of_date = {day: validity_warning(model, day) for day in set(days)}
+    results = []
+    for verdict, snapshot, day in zip(rules.assess(snapshots), snapshots, days, strict=True):
+        violations, checked, new_topology = limits.check(snapshot)
+        verdict.warnings += filter(None, (new_topology, out_of_date[day]))
+        safe = verdict.label is not None and verdict.label == rules.safe_class
+        results.append(
+            {
+                **vars(verdict),
+                "class_mix": rules.class_mix,
+                "basis": model.basis,
+                "violations": violations,
+                "checked": checked,
+                "all_clear": safe and not violations and not verdict.warnings,
+            }
+        )
+    return results
+
+
+def state_of(result: Result, model: TrainedModel) -> State:
+    rules = open_model(model.key)
+    if result["label"] is None:
+        return State.DECLINED
+    if result["label"] == rules.safe_class:
+        return State.CLEAR if result["all_clear"] else State.CAUTION
+    return State.SEVERE if result["label"] == rules.classes[-1] else State.ALERT
+
+
+def headline(result: Result, model: TrainedModel) -> str:
+    """The class in words, never without what qualifies it."""
+    name = "No answer" if result["label"] is None else model.class_names.get(result["label"], result["label"])
+    if count := len(result["violations"]):
+        return f"{name}, with {count:,} limit violation{'s' * (count > 1)}"
+    return f"{name}, with warnings" if result["label"] is not None and result["warnings"] else str(name)
+
+
+def validity_warning(model: TrainedModel, day: date) -> str | None:
+    if model.valid_from and day < model.valid_from:
+        return f"The model is not valid until {model.valid_from}."
+    if model.valid_until and day > model.valid_until:
+        return f"The model has expired: it was valid until {model.valid_until}."
+    return None

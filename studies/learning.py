@@ -10,6 +10,7 @@ import numpy as np
 
 from engine.arrays import Ints
 from engine.errors import InputError
+from engine.grid.limits import Limits
 from engine.learn import validation
 from engine.learn.model import RuleModel
 from engine.learn.samples import Samples
@@ -28,7 +29,7 @@ class Meaning:
     basis: str
     class_names: dict[str, str]
     plausible: dict[str, tuple[float, float]] = field(default_factory=dict)
-    limits: dict[str, tuple[float, float]] = field(default_factory=dict)
+    limits: Limits = field(default_factory=Limits)
     more_figures: Callable[[Samples, Ints], dict[str, float]] = lambda samples, predicted: {}
 
 
@@ -53,6 +54,10 @@ def plan_learning(step: Step, samples: Samples, recipe: Recipe) -> None:
 def _prepared(file: str, seed: int) -> tuple[Samples, dict[str, Ints]]:
     samples = files.read(file, Samples.load)
     return samples, validation.assign_folds(samples, seed)
+
+
+def samples_of(step: Step) -> Samples:
+    return _prepared(step.job.facts["samples_file"], step.job.facts["recipe"]["seed"])[0]
 
 
 def learn(step: Step) -> None:
@@ -85,7 +90,7 @@ def publish_model(step: Step, meaning: Meaning) -> None:
         for scheme, twin in facts["schemes"].items()
     }
     headline = next(scheme for scheme in validation.SCHEMES if scheme in figures)
-    model = validation.with_held_out_confidence(trained, samples, predicted[facts["schemes"][headline]])
+    model = validation.with_held_out_confidence(trained, samples, predicted[facts["schemes"][headline]], headline)
     model = replace(model, plausible=meaning.plausible)
     _add_tables(step, samples, trained, model)
     step.messages.append(
@@ -107,7 +112,7 @@ def publish_model(step: Step, meaning: Meaning) -> None:
             validation=figures,
             basis=meaning.basis,
             class_names=meaning.class_names,
-            limits={name: meaning.limits[name] for name in model.measurements if name in meaning.limits},
+            limits=meaning.limits.to_json(),
         )
 
     step.writes.append(create_records)

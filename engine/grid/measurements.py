@@ -12,7 +12,9 @@ QUANTITIES = {
     "q_mvar": ("reactive power", "Mvar", 1.0),
     "status": ("status", "", 0.0),
 }
-PLAUSIBLE = {"vm_pu": (-0.05, 2.0), "va_deg": (-1e5, 1e5), "status": (0.0, 1.0)}
+PLAUSIBLE = {"vm_pu": (-0.05, 2.0), "va_deg": (-1e5, 1e5), "status": (0.0, 1.0)} | dict.fromkeys(
+    ("load_mw", "load_mvar", "p_mw", "q_mvar"), (-1e5, 1e5)
+)
 _ELEMENTS = {"bus": "Bus", "branch": "Branch", "gen": "Generator"}
 
 

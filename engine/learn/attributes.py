@@ -8,13 +8,15 @@ import numpy as np
 
 from engine.arrays import Floats
 
+_DEAD_PU = 0.05
+
 
 def _wrapped(degrees: Floats) -> Floats:
     return (degrees + 180) % 360 - 180
 
 
 def _lowest_live(inputs: Floats) -> Floats:
-    live = np.where(abs(inputs) < 0.05, np.inf, inputs).min(axis=0)
+    live = np.where(abs(inputs) < _DEAD_PU, np.inf, inputs).min(axis=0)
     return np.where(np.isinf(live), 0, live)
 
 
@@ -26,6 +28,12 @@ _OPERATIONS: dict[str, Callable[[Floats], Floats]] = {
     "angle_spread": lambda inputs: np.ptp(_wrapped(inputs - inputs[0]), axis=0),
     "lowest_live": _lowest_live,
 }
+_INPUT_COUNTS = {"value": 1, "angle_difference": 2}
+
+
+def takes(operation: str, inputs: int) -> bool:
+    """Whether there is such an operation on so many inputs."""
+    return operation in _OPERATIONS and _INPUT_COUNTS.get(operation, inputs) == inputs
 
 
 @dataclass(frozen=True)
@@ -56,3 +64,16 @@ def compute(attributes: Sequence[Attribute], readings: Floats) -> Floats:
     for position, attribute in enumerate(attributes):
         values[position] = _OPERATIONS[attribute.operation](readings.T[[column[name] for name in attribute.inputs]])
     return values.T
+
+
+def bounds(attributes: Sequence[Attribute], readings: Floats) -> tuple[Floats, Floats]:
+    """The least and the most that each attribute can be, whatever the missing readings are."""
+    values = compute(attributes, readings)
+    low, high = np.where(np.isnan(values), -np.inf, values), np.where(np.isnan(values), np.inf, values)
+    column = {name: position for position, name in enumerate(measurements_of(attributes))}
+    for position, attribute in enumerate(attributes):
+        if attribute.operation == "lowest_live":
+            inputs = readings[:, [column[name] for name in attribute.inputs]]
+            lowest_known = inputs.min(axis=1, where=abs(inputs) >= _DEAD_PU, initial=np.inf)
+            high[:, position] = np.minimum(high[:, position], lowest_known)
+    return low, high

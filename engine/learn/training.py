@@ -55,6 +55,7 @@ def train(samples: Samples, recipe: Recipe, rows: Ints | None = None, stop: Stop
     counts[:, learner.classes_] = tree.counts
     tested = np.unique(tree.attribute[tree.child_count > 0])
     used = kept[tested]
+    gaps = [_wide_gap(samples.values[:, attribute][rows]) for attribute in used]
     model = RuleModel(
         classes=samples.classes,
         attributes=tuple(samples.attributes[column] for column in used),
@@ -64,8 +65,17 @@ def train(samples: Samples, recipe: Recipe, rows: Ints | None = None, stop: Stop
         ranges=ranges[tested],
         confidence=tree.distribution.max(axis=1),
         safe_class=recipe.safe_class,
+        gaps=np.array(gaps).reshape(-1, 2),
     )
     return Trained(model, weights, kept, used)
+
+
+def _wide_gap(column: Floats) -> tuple[float, float]:
+    """The empty stretch that takes up most of a column's range, or else one of no width."""
+    ordered = np.sort(column)
+    widest = np.diff(ordered).argmax()
+    start, end = ordered[widest : widest + 2]
+    return (start, end) if end - start > np.ptp(ordered) / 2 else (start, start)
 
 
 def _rounded_up(column: Floats, span: float) -> Floats:

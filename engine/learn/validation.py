@@ -1,11 +1,12 @@
 """Cross-validation, by random folds and with whole groups held out."""
 
 from dataclasses import replace
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 
-from engine.arrays import Ints
+from engine.arrays import Floats, Ints
 from engine.learn.model import DECLINED, RuleModel
 from engine.learn.samples import Samples
 from engine.learn.training import Recipe, Trained, train
@@ -58,11 +59,24 @@ def figures(samples: Samples, predicted: Ints, folds: Ints) -> dict[str, Any]:
     }
 
 
-def with_held_out_confidence(trained: Trained, samples: Samples, predicted: Ints) -> RuleModel:
+def with_held_out_confidence(trained: Trained, samples: Samples, predicted: Ints, scheme: str) -> RuleModel:
     """A rule fits its own samples too well, so a sample counts for it only if it was also right when held out."""
     model = trained.model
     labels, leaves = model.classify(samples.values[:, trained.used])
-    right = (labels == samples.labels) & (predicted == samples.labels)
     size = len(model.confidence)
+    right = np.bincount(leaves, (labels == samples.labels) & (predicted == samples.labels), size)
+    covered = independent = np.bincount(leaves, minlength=size)
+    if scheme in samples.groups:  # The samples of one group are too alike to count as separate trials.
+        group = np.unique(samples.notes[samples.groups[scheme]], return_inverse=True)[1]
+        independent = np.bincount(np.unique(group * size + leaves) % size, minlength=size)
     # Laplace's rule keeps a rule with few samples from claiming certainty.
-    return replace(model, confidence=(np.bincount(leaves, right, size) + 1) / (np.bincount(leaves, minlength=size) + 2))
+    return replace(
+        model, confidence=(right + 1) / (covered + 2), intervals=wilson(right / covered.clip(min=1), independent)
+    )
+
+
+def wilson(share: Floats, trials: Ints) -> Floats:
+    """Wilson's 95% score interval for each share, as rows of [low, high]."""
+    z = NormalDist().inv_cdf(0.975)
+    centre, half = share * trials + z**2 / 2, z * np.sqrt(trials * share * (1 - share) + z**2 / 4)
+    return (np.array([centre - half, centre + half]) / (trials + z**2)).T.clip(0, 1)

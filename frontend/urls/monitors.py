@@ -1,3 +1,8 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from frontend.views import assess
+
+urlpatterns = [
+    path("models/<int:pk>/assess/", assess.assess_page, name="model-assess"),
+    path("assess/<path:reference>/", assess.assess_page, name="assess"),
+]

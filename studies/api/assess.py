@@ -1,22 +1,46 @@
-"""The endpoint that applies a model to snapshots."""
+"""The endpoints that apply a model to snapshots."""
 
-from typing import Any
+import io
+import json
+from collections.abc import Mapping
+from typing import IO, Any
 
+import orjson
+from django.conf import settings
 from drf_spectacular.utils import extend_schema, extend_schema_field
-from rest_framework import serializers
+from rest_framework import exceptions, serializers
+from rest_framework.parsers import MultiPartParser
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from studies.api.base import TeamViewSet
-from studies.assessment import assess
+from engine.snapshot_tables import MOST_ROWS
+from studies.api.base import TeamViewSet, UploadField
+from studies.api.formats import JsonParser
+from studies.assessment import UNREAD, assess, known_measurements, read_upload
 from studies.kinds.base import StrictSerializer
 from studies.models import TrainedModel
+from studies.registry.lookup import resolve
 
-MOST_SNAPSHOTS = 100_000
+
+class ReadingsParser(JsonParser):
+    """Also takes NaN and Infinity, which Python's json writes for a meter that has failed."""
+
+    def parse(
+        self, stream: IO[Any], media_type: str | None = None, parser_context: Mapping[str, Any] | None = None
+    ) -> Any:
+        body = stream.read(settings.DATA_UPLOAD_MAX_MEMORY_SIZE + 1)
+        try:
+            return super().parse(io.BytesIO(body))
+        except exceptions.ParseError as refusal:
+            try:
+                # The round trip holds the body to the same rules on text, depth and size of numbers as any other.
+                return orjson.loads(orjson.dumps(json.loads(body, parse_constant=str)))
+            except (ValueError, TypeError, RecursionError):
+                raise refusal from None
 
 
 @extend_schema_field(
-    {"type": "array", "items": {"type": "object", "additionalProperties": True}, "maxItems": MOST_SNAPSHOTS}
+    {"type": "array", "items": {"type": "object", "additionalProperties": True}, "maxItems": MOST_ROWS}
 )
 class SnapshotsField(serializers.Field[Any, Any, Any, Any]):
     """Checked as a whole: a field per measurement would take far longer than the assessment."""
@@ -24,8 +48,8 @@ class SnapshotsField(serializers.Field[Any, Any, Any, Any]):
     def to_internal_value(self, data: Any) -> Any:
         if not isinstance(data, list) or not all(isinstance(snapshot, dict) for snapshot in data):
             raise serializers.ValidationError('Give a list of objects, such as [{"bus.14.vm_pu": 0.98}].')
-        if len(data) > MOST_SNAPSHOTS:
-            raise serializers.ValidationError(f"Send at most {MOST_SNAPSHOTS:,} snapshots at a time.")
+        if len(data) > MOST_ROWS:
+            raise serializers.ValidationError(f"Send at most {MOST_ROWS:,} snapshots at a time.")
         return data
 
 
@@ -33,30 +57,100 @@ class AssessRequestSerializer(StrictSerializer):
     snapshots = SnapshotsField(help_text="Each maps measurement names to values. Unneeded ones are ignored.")
 
 
+class AssessTableSerializer(StrictSerializer):
+    file = UploadField(help_text="CSV or XLSX, with a column for each measurement and a row for each snapshot.")
+
+
+class _ReferenceSerializer(StrictSerializer):
+    model = serializers.CharField(max_length=300, help_text="`name@production`, `name@3` or `team/name@3`.")
+
+
+class AssessByNameSerializer(_ReferenceSerializer, AssessRequestSerializer):
+    pass
+
+
+class AssessTableByNameSerializer(_ReferenceSerializer, AssessTableSerializer):
+    pass
+
+
+class ConditionSerializer(serializers.Serializer[Any]):
+    attribute = serializers.CharField()
+    unit = serializers.CharField(allow_blank=True)
+    value = serializers.FloatField(allow_null=True, help_text="As measured. Null if a reading is missing.")
+    above = serializers.FloatField(required=False)
+    at_most = serializers.FloatField(required=False)
+
+
 class ViolationSerializer(serializers.Serializer[Any]):
-    measurement = serializers.CharField()
+    kind = serializers.CharField(help_text="`voltage`, in pu, or `thermal`, in MVA.")
+    element = serializers.CharField()
     value = serializers.FloatField()
     limit = serializers.FloatField()
+
+
+class CheckedSerializer(serializers.Serializer[Any]):
+    voltage = serializers.IntegerField(help_text="Buses whose voltage was compared with their limits.")
+    thermal = serializers.IntegerField(help_text="Branches whose whole flow was compared with their rating.")
+    status = serializers.IntegerField(help_text="Elements whose status was compared with the trained topologies.")
 
 
 class ResultSerializer(serializers.Serializer[Any]):
     label = serializers.CharField(allow_null=True, help_text="Null where the model declines.")  # type: ignore[assignment]
     rule = serializers.CharField(allow_null=True)
     rule_number = serializers.IntegerField(allow_null=True)
-    confidence = serializers.FloatField(allow_null=True)
+    conditions = ConditionSerializer(many=True)
+    confidence = serializers.FloatField(allow_null=True, help_text="The rule's held-out precision.")
+    confidence_interval = serializers.ListField(child=serializers.FloatField(), allow_null=True, help_text="95%.")
+    class_mix = serializers.DictField(child=serializers.FloatField(), help_text="What the confidence assumes.")
     warnings = serializers.ListField(child=serializers.CharField())
-    basis = serializers.CharField(help_text="What the label is a statement about.")
+    basis = serializers.CharField(allow_blank=True, help_text="What the label is a statement about.")
     violations = ViolationSerializer(many=True)
+    checked = CheckedSerializer()
+    all_clear = serializers.BooleanField(help_text="The safe class, with no violation and no warning.")
+
+
+class AssessedBySerializer(serializers.ModelSerializer[Any]):
+    class Meta:
+        model = TrainedModel
+        fields = ("id", "name", "valid_from", "valid_until")
 
 
 class AssessmentSerializer(serializers.Serializer[Any]):
+    model = AssessedBySerializer()
     results = ResultSerializer(many=True)
 
 
 class AssessViewSet(TeamViewSet):
-    model, deferred = TrainedModel, ("definition",)
+    model, deferred = TrainedModel, UNREAD
+    parser_classes = (ReadingsParser, MultiPartParser)
+    filter_backends = ()
+    assesses = True
 
-    @extend_schema(request=AssessRequestSerializer, responses=AssessmentSerializer)
+    @extend_schema(
+        request={"application/json": AssessRequestSerializer, "multipart/form-data": AssessTableSerializer},
+        responses=AssessmentSerializer,
+    )
     def assess(self, request: Request, pk: int) -> Response:
-        """Classify snapshots of measurements."""
-        return Response({"results": assess(self.get_object(), **self.checked(AssessRequestSerializer))})
+        """Classify snapshots of measurements, given as JSON or as a table."""
+        model = self.get_object()
+        body = self.checked(AssessTableSerializer if self._has_table else AssessRequestSerializer)
+        return Response(_assessment(model, body))
+
+    @extend_schema(
+        request={"application/json": AssessByNameSerializer, "multipart/form-data": AssessTableByNameSerializer},
+        responses=AssessmentSerializer,
+    )
+    def assess_by_name(self, request: Request) -> Response:
+        """The same, with a registered version or whichever is in production."""
+        body = self.checked(AssessTableByNameSerializer if self._has_table else AssessByNameSerializer)
+        return Response(_assessment(resolve(self.user, body["model"]).model, body))
+
+    @property
+    def _has_table(self) -> bool:
+        return self.request.content_type.startswith("multipart/")
+
+
+def _assessment(model: TrainedModel, body: dict[str, Any]) -> dict[str, Any]:
+    snapshots = read_upload(body["file"], known_measurements(model)).snapshots if "file" in body else body["snapshots"]
+    about = {name: getattr(model, name) for name in AssessedBySerializer.Meta.fields}
+    return {"model": about, "results": assess(model, snapshots)}

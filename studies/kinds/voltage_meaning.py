@@ -1,10 +1,13 @@
 """The last stage of `voltage_rules`: what its model's answers mean, and what is reported beside them."""
 
+from engine.grid.limits import Limits
 from engine.grid.measurements import PLAUSIBLE
+from engine.learn.samples import Samples
 from engine.voltage.sampling import CLASS_NAMES, band_accuracy
 from studies.jobs.pipeline import Step
 from studies.kinds.base import solver_for
-from studies.learning import Meaning, publish_model
+from studies.kinds.outages import outages_of
+from studies.learning import Meaning, publish_model, samples_of
 
 _BASES = {
     "present": "The distance to voltage collapse in the present topology. It says nothing about a further outage.",
@@ -13,15 +16,19 @@ _BASES = {
 
 
 def publish(step: Step) -> None:
-    network = solver_for(step).network
-    limits = zip(network.bus_names, network.buses.vm_min_pu.tolist(), network.buses.vm_max_pu.tolist(), strict=True)
     meaning = Meaning(
         basis=_BASES[step.job.study.parameters["margin_basis"]],
         class_names=CLASS_NAMES,
         plausible=PLAUSIBLE,
-        limits={f"{bus}.vm_pu": (max(low, 0), min(high, 2)) for bus, low, high in limits if low < high},
+        limits=_limits(step, samples_of(step)),
         more_figures=lambda samples, predicted: {
             "band_accuracy": band_accuracy(samples.notes["margin_pct"], predicted)
         },
     )
     publish_model(step, meaning)
+
+
+def _limits(step: Step, samples: Samples) -> Limits:
+    solver, sampled = solver_for(step), set(samples.notes["contingency"].tolist())
+    scenarios = ((outage, solver.system.scenario(outage)) for outage in outages_of(step) if outage.name in sampled)
+    return Limits.of(solver.network, ((outage, left.closed, left.running) for outage, left in scenarios))

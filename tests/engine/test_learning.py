@@ -92,6 +92,41 @@ def test_a_missing_reading_that_the_rule_does_not_need_only_warns(model):
     assert (verdict.label, verdict.warnings) == ("safe", ["Missing: x1.vm_pu."])
 
 
+def test_an_impossible_reading_is_never_called_safe_even_if_the_rule_does_not_need_it(model):
+    (verdict,) = model.assess([{"x0.vm_pu": 0.99, "x1.vm_pu": 345}])
+    assert verdict.label is None
+
+
+def test_a_dead_bus_in_the_samples_does_not_make_every_voltage_familiar():
+    values = np.random.default_rng(0).uniform(0.9, 1, (500, 1)) * (np.arange(500) > 20)[:, None]
+    trained = train(samples_of(values, (values[:, 0] > 0.97).astype(int)), Recipe(safe_class="safe")).model
+    verdicts = trained.assess([{"x0.vm_pu": value} for value in (0, 0.45, 0.95)])
+    assert [verdict.label for verdict in verdicts] == ["safe", None, "safe"]
+
+
+def test_confidence_is_near_the_precision_on_fresh_states_and_its_interval_counts_groups():
+    rng = np.random.default_rng(3)
+
+    def draw(count):
+        values = rng.random((count, 2))
+        return values, (values.sum(axis=1) + rng.normal(0, 0.15, count) > 1).astype(int)
+
+    samples, recipe = samples_of(*draw(3000), curve=np.arange(3000) // 100), Recipe(max_rules=6)
+    folds, predicted = validation.assign_folds(samples, 0)["unseen_states"], np.empty(3000, int)
+    for fold in range(10):
+        predicted[folds == fold] = validation.predict_held_out(samples, recipe, folds, fold)
+    trained = train(samples, recipe)
+    grouped, single = (
+        validation.with_held_out_confidence(trained, samples, predicted, scheme)
+        for scheme in ("unseen_states", "random_folds")
+    )
+    values, labels = draw(50_000)
+    given, leaves = grouped.classify(values[:, trained.used])
+    assert grouped.confidence[leaves].mean() == pytest.approx((given == labels).mean(), abs=0.05)
+    for leaf in grouped.rules:
+        assert np.ptp(grouped.intervals[leaf]) > np.ptp(single.intervals[leaf])
+
+
 def test_text_in_place_of_a_reading_is_refused(model):
     with pytest.raises(InputError, match=r"snapshot 1, x0\.vm_pu is 'high'"):
         model.assess([{"x0.vm_pu": "high"}])

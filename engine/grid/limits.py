@@ -1,0 +1,147 @@
+"""What is reported beside a model's class: broken operating limits, and a topology that it was not trained on."""
+
+from collections import defaultdict
+from collections.abc import Iterable, KeysView
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from itertools import compress
+from math import hypot, inf, isfinite, nan
+from typing import Any
+
+from engine.arrays import Bools
+from engine.grid.contingencies import Contingency
+from engine.grid.measurements import PLAUSIBLE
+from engine.grid.network import Network, name_some
+from engine.learn.model_file import is_list, is_map, is_number, is_range, is_text, require
+from engine.learn.readings import Snapshot, as_number
+
+# A unit that holds its bus exactly at a limit must not break it by a rounding error.
+_TOLERANCE_PU = 1e-6
+_LOWEST_PU, _HIGHEST_PU = PLAUSIBLE["vm_pu"]
+
+Violation = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Limits:
+    voltage_pu: dict[str, list[float]] = field(default_factory=dict)
+    """[low, high] by bus."""
+    rating_mva: dict[str, float] = field(default_factory=dict)
+    status: dict[str, int] = field(default_factory=dict)
+    """Of each branch and unit in the intact grid."""
+    outages: list[list[list[str]]] = field(default_factory=list)
+    """For each topology in the samples: the elements that its outage removes, and those that are cut off with them."""
+
+    @classmethod
+    def of(cls, network: Network, topologies: Iterable[tuple[Contingency, Bools, Bools]]) -> "Limits":
+        """Each topology is a contingency, with the branches that stay closed and the units that keep running."""
+        branches, units = network.branch_names, network.generator_names
+        closed_now, running_now = network.branches.in_service, network.generators.in_service
+        outages = []
+        for outage, closed, running in topologies:
+            removed = {branches[row] for row in outage.branches} | {units[row] for row in outage.generators}
+            lost = {branches[row] for row in (closed_now & ~closed).nonzero()[0]}
+            lost |= {units[row] for row in (running_now & ~running).nonzero()[0]}
+            outages.append([sorted(removed), sorted(lost - removed)])
+        bands = zip(network.bus_names, network.buses.vm_min_pu.tolist(), network.buses.vm_max_pu.tolist(), strict=True)
+        ratings = zip(branches, network.branches.rating_mva.tolist(), strict=True)
+        status = dict.fromkeys(branches + units, 0)
+        status |= dict.fromkeys([*compress(branches, closed_now), *compress(units, running_now)], 1)
+        return cls(
+            {bus: sorted([max(low, 0), min(high, _HIGHEST_PU)]) for bus, low, high in bands if low < high},
+            {branch: rating for branch, rating in ratings if 0 < rating < inf},
+            status,
+            outages,
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        return {part.name: getattr(self, part.name) for part in fields(self)}
+
+    @classmethod
+    def from_json(cls, data: Any) -> "Limits":
+        """Raises InputError if anything in it is malformed. Any part may be left out."""
+        parts = [part.name for part in fields(cls)]
+        require(isinstance(data, dict) and data.keys() <= set(parts), f"limits may hold only {', '.join(parts)}")
+        limits = cls(**data)
+        require(is_map(limits.voltage_pu, is_range), "limits.voltage_pu must give [low, high] for each bus")
+        require(
+            is_map(limits.rating_mva, lambda rating: is_number(rating) and rating > 0),
+            "limits.rating_mva must give a positive number for each branch",
+        )
+        require(is_map(limits.status, (0, 1).__contains__), "limits.status must give 0 or 1 for each element")
+        require(
+            is_list(limits.outages, lambda outage: is_list(outage, lambda names: is_list(names, is_text), 2, 2)),
+            "limits.outages must give two lists of elements for each outage",
+        )
+        return limits
+
+    @property
+    def measurements(self) -> KeysView[str]:
+        """Those that are checked where a snapshot holds them."""
+        return self._watched.keys()
+
+    def check(self, snapshot: Snapshot) -> tuple[list[Violation], dict[str, int], str | None]:
+        """The violations, how many elements could be checked in each way, and a warning if the topology is new."""
+        violations: list[Violation] = []
+        voltages = flows = statuses = 0
+        switched, watched = [], self._watched
+        for name, value in snapshot.items():
+            if (limit := watched.get(name)) is None:
+                continue
+            kind, element, first, second = limit
+            if type(value) is not float:
+                value = _finite(value)  # noqa: PLW2901
+            if kind == "voltage":
+                if _LOWEST_PU <= value <= _HIGHEST_PU:
+                    voltages += 1
+                    if not first - _TOLERANCE_PU <= value <= second + _TOLERANCE_PU:
+                        bound = first if value < first else second
+                        violations.append({"kind": kind, "element": element, "value": value, "limit": bound})
+            elif kind == "status":
+                statuses += value in (0, 1)
+                if value == 1 - first:
+                    switched.append(element)
+            elif isfinite(value):
+                # Either part of a flow alone can prove an overload, but only both can rule one out.
+                other = _finite(snapshot[second]) if second in snapshot else nan
+                if isfinite(other):
+                    if name > second:  # The pair is checked once, at its active power.
+                        continue
+                    flows += 1
+                if (flow := hypot(value, other) if isfinite(other) else abs(value)) > first:
+                    violations.append({"kind": kind, "element": element, "value": flow, "limit": first})
+        warning = self._topology_warning(switched, snapshot) if switched else None
+        return violations, {"voltage": voltages, "thermal": flows, "status": statuses}, warning
+
+    @cached_property
+    def _watched(self) -> dict[str, tuple[str, str, float, Any]]:
+        """By measurement: its kind and element, then a bus's band, a rating with the flow's other part, or a status."""
+        watched: dict[str, tuple[str, str, float, Any]] = {
+            f"{bus}.vm_pu": ("voltage", bus, low, high) for bus, (low, high) in self.voltage_pu.items()
+        }
+        for branch, rating in self.rating_mva.items():
+            watched[f"{branch}.p_mw"] = "thermal", branch, rating, f"{branch}.q_mvar"
+            watched[f"{branch}.q_mvar"] = "thermal", branch, rating, f"{branch}.p_mw"
+        return watched | {f"{name}.status": ("status", name, usual, None) for name, usual in self.status.items()}
+
+    @cached_property
+    def _outages_losing(self) -> dict[str, list[tuple[list[str], set[str]]]]:
+        losing = defaultdict(list)
+        for removed, cut_off in self.outages:
+            for element in (lost := {*removed, *cut_off}):
+                losing[element].append((removed, lost))
+        return dict(losing)
+
+    def _topology_warning(self, switched: list[str], snapshot: Snapshot) -> str | None:
+        """Statuses that the snapshot leaves out may be whatever a trained outage needs."""
+        for removed, lost in self._outages_losing.get(switched[0], ()):
+            if lost.issuperset(switched) and all(_finite(snapshot.get(f"{name}.status")) != 1 for name in removed):
+                return None
+        changes = name_some(f"{element} {'out of' if self.status[element] else 'in'} service" for element in switched)
+        return f"The model was not trained on this topology: {changes}."
+
+
+def _finite(value: Any) -> float:
+    """NaN unless it is a number that a meter could give. The model does not need it, so nothing is refused."""
+    number = value if type(value) is float else as_number(value)
+    return number if number is not None and abs(number) < 1e300 else nan

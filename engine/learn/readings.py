@@ -1,0 +1,41 @@
+"""Snapshots of named measurements, as callers give them."""
+
+from collections.abc import Mapping, Sequence
+from math import inf, nan
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from engine.arrays import Floats
+from engine.errors import InputError
+
+Snapshot = Mapping[str, Any]
+
+
+def as_number(value: Any) -> float | None:
+    """A reading: NaN if it is empty, and None if it is not a number at all. Text such as "0.98" or "NaN" is read."""
+    if value is None or value == "":
+        return nan
+    if not isinstance(value, str | Real):
+        return None
+    try:
+        return float(value)
+    except OverflowError:
+        return inf
+    except ValueError:
+        return None
+
+
+def read_snapshots(snapshots: Sequence[Snapshot], names: Sequence[str]) -> Floats:
+    """One row for each snapshot and one column for each name, with NaN for what is missing."""
+    rows = [list(map(snapshot.get, names)) for snapshot in snapshots]
+    for number, row in enumerate(rows, 1):
+        if set(map(type, row)) <= {float, type(None)}:
+            continue
+        for column, value in enumerate(row):
+            if type(value) is not float:
+                row[column] = as_number(value)
+                if row[column] is None or (type(value) is bool and not names[column].endswith(".status")):
+                    raise InputError(f"In snapshot {number}, {names[column]} is {str(value)[:40]!r}, not a number.")
+    return np.array(rows, float).reshape(len(rows), len(names))

@@ -1,0 +1,35 @@
+"""An assessment's result, made ready for parts/verdict.html."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from engine.learn.rules import exact
+from studies.assessment import Result
+
+_UNITS = {"voltage": "pu", "thermal": "MVA"}
+
+
+def beside(value: float, *thresholds: float) -> str:
+    """The value in few digits, but enough to show on which side of each threshold it lies."""
+    for digits in range(5, 17):
+        shown = float(f"{value:.{digits}g}")
+        if all((shown > bound, shown < bound) == (value > bound, value < bound) for bound in thresholds):
+            return exact(shown)
+    return exact(value)
+
+
+def present(result: Result, state: str, headline: str, class_names: Mapping[str, str]) -> dict[str, Any]:
+    tests = []
+    for test in result["conditions"]:
+        bounds = {sign: test[side] for side, sign in (("above", ">"), ("at_most", "≤")) if side in test}
+        threshold = " and ".join(f"{sign} {exact(bound)}" for sign, bound in bounds.items())
+        value = "missing" if test["value"] is None else beside(test["value"], *bounds.values())
+        tests.append(test | {"threshold": threshold, "value": value})
+    broken = [
+        found | {"value": beside(found["value"], found["limit"]), "limit": exact(found["limit"]), "unit": unit}
+        for kind, unit in _UNITS.items()
+        for found in sorted(result["violations"], key=lambda found: -abs(found["value"] - found["limit"]))
+        if found["kind"] == kind
+    ]
+    mix = ", ".join(f"{share:.0%} {class_names.get(label, label)}" for label, share in result["class_mix"].items())
+    return result | {"state": state, "headline": headline, "conditions": tests, "violations": broken, "class_mix": mix}

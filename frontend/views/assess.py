@@ -1,0 +1,126 @@
+"""The page that assesses a form or a table with one model."""
+
+from collections import Counter
+from math import isnan
+from typing import Any
+
+import pyarrow as pa
+from django.http import HttpRequest, HttpResponseBase
+from django.shortcuts import render
+from django.utils import timezone
+from django.views.decorators.http import require_http_methods
+
+from engine.errors import InputError
+from engine.grid.network import name_some
+from engine.learn.rules import exact
+from engine.snapshot_tables import SnapshotTable, read_pasted
+from engine.tabular import parse_numbers
+from frontend.verdicts import present
+from frontend.views.records import find
+from studies.assessment import (
+    Result,
+    State,
+    assess,
+    headline,
+    known_measurements,
+    open_model,
+    read_upload,
+    state_of,
+    validity_warning,
+)
+from studies.base_case import base_case_snapshot
+from studies.models import Network, TrainedModel
+from studies.registry.lookup import resolve
+from studies.tables import csv_response
+
+_ROWS_SHOWN = 100
+# Django refuses a form with over 1,000 fields. A model that needs more takes pasted text.
+_MOST_FIELDS = 900
+
+
+@require_http_methods(["GET", "POST"])
+def assess_page(request: HttpRequest, pk: int | None = None, reference: str = "") -> HttpResponseBase:
+    model = resolve(request.user, reference).model if pk is None else find(request, TrainedModel, pk)
+    needed = open_model(model.key).measurements
+    network = Network.objects.visible_to(request.user).filter(studies__model=model).first()
+    typed = {name: request.POST.get(f"m:{name}", "").strip() for name in needed[:_MOST_FIELDS]}
+    context: dict[str, Any] = {"typed": typed, "pasted": request.POST.get("pasted", "")}
+    try:
+        if "file" in request.FILES:
+            table = read_upload(request.FILES.getlist("file")[0], known_measurements(model))
+            if "download" in request.POST:
+                return csv_response(_results_table(model, table), "assessment.csv")
+            context |= _table_context(model, table)
+        elif request.method == "POST":
+            context |= _form_context(model, typed, context["pasted"])
+        elif network and "base-case" in request.GET:
+            values = base_case_snapshot(network)
+            context |= _filled({name: round(values[name], 4) for name in needed if name in values}, typed)
+    except InputError as error:
+        context["error"] = str(error)
+    context |= {"model": model, "reference": reference, "network": network}
+    context["out_of_date"] = validity_warning(model, timezone.localdate())
+    return render(request, "assess.html", context, status=400 if "error" in context else 200)
+
+
+def _filled(snapshot: dict[str, float], typed: dict[str, str]) -> dict[str, Any]:
+    """The form with these values. Those that have no field stay in the box for pasting."""
+    texts = {name: exact(value) for name, value in snapshot.items() if not isnan(value)}
+    return {
+        "typed": {name: texts.get(name, "") for name in typed},
+        "pasted": "\n".join(f"{name} = {text}" for name, text in texts.items() if name not in typed),
+    }
+
+
+def _form_context(model: TrainedModel, typed: dict[str, str], pasted: str) -> dict[str, Any]:
+    snapshot, ignored = {name: _typed_number(name, text) for name, text in typed.items()}, ""
+    if pasted.strip():
+        table = read_pasted(pasted, known_measurements(model))
+        if len(table.snapshots) > 1:
+            return _table_context(model, table)
+        snapshot, ignored = snapshot | table.snapshots[0], name_some(table.others)
+    (result,) = assess(model, [snapshot])
+    return _filled(snapshot, typed) | {"verdict": _shown(result, model), "ignored": ignored}
+
+
+def _typed_number(name: str, text: str) -> float:
+    try:
+        return float(parse_numbers([text], name)[0])
+    except InputError:
+        raise InputError(f"{name}: “{text[:40]}” is not a plain number, such as 0.98.") from None
+
+
+def _shown(result: Result, model: TrainedModel) -> dict[str, Any]:
+    return present(result, state_of(result, model), headline(result, model), model.class_names)
+
+
+def _table_context(model: TrainedModel, table: SnapshotTable) -> dict[str, Any]:
+    results = assess(model, table.snapshots)
+    states = [state_of(result, model) for result in results]
+    urgency = [State.SEVERE, State.ALERT, State.DECLINED, State.CAUTION, State.CLEAR]
+    order = sorted(range(len(results)), key=lambda row: urgency.index(states[row]))
+    rows = [
+        _shown(results[row], model) | {"row": row + 1, "time": table.times[row] if table.times else ""}
+        for row in sorted(order[:_ROWS_SHOWN])
+    ]
+    counts = Counter((states[row], results[row]["label"]) for row in order)
+    summary = [
+        {"state": state, "name": model.class_names.get(label, label or state.label), "count": count}
+        for (state, label), count in counts.items()
+    ]
+    return {"rows": rows, "total": len(results), "summary": summary, "ignored": name_some(table.others)}
+
+
+def _results_table(model: TrainedModel, table: SnapshotTable) -> pa.Table:
+    rows = []
+    for row, result in enumerate(assess(model, table.snapshots)):
+        low, high = result["confidence_interval"] or (None, None)
+        broken = ("{element}: {kind} {value:g}, limit {limit:g}".format(**found) for found in result["violations"])
+        rows.append(
+            {"row": row + 1}
+            | ({"time": table.times[row]} if table.times else {})
+            | {name: result[name] for name in ("label", "all_clear", "rule_number", "rule", "confidence")}
+            | {"confidence_low": low, "confidence_high": high, "violations": "; ".join(broken)}
+            | {"warnings": " ".join(result["warnings"]), "basis": result["basis"]}
+        )
+    return pa.Table.from_pylist(rows)

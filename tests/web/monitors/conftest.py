@@ -1,0 +1,31 @@
+import pytest
+
+from studies.models import TrainedModel
+from studies.registry.services import register
+from tests.small_model import LIMITS, NORMAL, definition
+
+
+def small_model(caller):
+    return TrainedModel.objects.create(
+        team=caller.user.memberships.get().team,
+        name="Small",
+        definition=definition(),
+        measurements=list(NORMAL),
+        rule_count=5,
+        validation={"random_folds": {"accuracy": 0.9}},
+        basis="The distance to collapse.",
+        class_names={"N": "Normal", "A": "Alert", "E": "Emergency"},
+        limits=LIMITS,
+    )
+
+
+def put_in_production(caller, **options):
+    version = register(user=caller.user, model=small_model(caller), name="volts", **options)
+    version.registered.production = version
+    version.registered.save(update_fields=["production"])
+    return version
+
+
+@pytest.fixture
+def version(ada):
+    return put_in_production(ada)
