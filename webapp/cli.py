@@ -36,11 +36,15 @@ def _parser() -> argparse.ArgumentParser:
     token.add_argument(
         "--role", choices=["viewer", "planner", "approver", "admin"], help="of a new member (default: planner)"
     )
+    token.add_argument("--name", default="Command line", help="what the token is for")
+    token.add_argument("--days", type=int, metavar="N", help="until it expires (default: 365)")
+    token.add_argument("--assess-only", action="store_true", help="let it read and assess, and change nothing")
     token.set_defaults(run=_token)
 
     link = commands.add_parser("link", parents=[shared], help="print a one-time sign-in link for a user")
     link.add_argument("user")
     link.add_argument("--url", default="http://127.0.0.1:8000", help="the server's address")
+    link.add_argument("--reset", action="store_true", help="make a link that sets a new password instead")
     link.set_defaults(run=_link)
     return parser
 
@@ -72,22 +76,25 @@ def _serve(arguments: argparse.Namespace) -> None:
 
 def _token(arguments: argparse.Namespace) -> None:
     from studies.teams.accounts import create_token, ensure_member
-    from studies.teams.models import Role
+    from studies.teams.models import Role, Scope
 
     try:
         member = ensure_member(arguments.user, arguments.team, Role(arguments.role or Role.PLANNER))
+        scope = Scope.ASSESS if arguments.assess_only else Scope.FULL
+        token = create_token(member.user, arguments.name, scope=scope, days=arguments.days)
     except ValidationError as error:
         raise SystemExit(" ".join(error.messages)) from None
     if arguments.role and arguments.role != member.role:
         print(f"{member} is already a {member.role}, and stays one.", file=sys.stderr)
-    print(create_token(member.user, "Command line"))
+    print(token)
 
 
 def _link(arguments: argparse.Namespace) -> None:
     from frontend.views.accounts import sign_in_path
     from studies.teams.models import User
+    from studies.teams.resets import reset_path
 
     user = User.objects.filter(username__iexact=arguments.user).first()
     if user is None:
         raise SystemExit(f"There is no user “{arguments.user}”. `gridlore token USER --team TEAM` creates one.")
-    print(arguments.url.rstrip("/") + sign_in_path(user))
+    print(arguments.url.rstrip("/") + (reset_path(user) if arguments.reset else sign_in_path(user)))

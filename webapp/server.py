@@ -16,6 +16,12 @@ from webapp.supervisor import Supervisor
 _EVERY_ADDRESS = ("0.0.0.0", "::")  # noqa: S104
 
 
+def _proxy_options() -> dict[str, str]:
+    if not settings.PROXY_ADDRESS:
+        return {}
+    return {"trusted_proxy": settings.PROXY_ADDRESS, "trusted_proxy_headers": "x-forwarded-for x-forwarded-proto"}
+
+
 def serve(host: str, port: int, workers: int, *, examples: bool) -> None:
     stopping = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
@@ -26,7 +32,7 @@ def serve(host: str, port: int, workers: int, *, examples: bool) -> None:
         # A body a little over the limit gets the application's message; one far over it is not read at all.
         limit = 2 * settings.MAX_UPLOAD_BYTES
         server = waitress.create_server(
-            get_wsgi_application(), host=host, port=port, threads=8, max_request_body_size=limit
+            get_wsgi_application(), host=host, port=port, threads=8, max_request_body_size=limit, **_proxy_options()
         )
     except (OSError, ValueError) as error:
         raise SystemExit(f"Cannot listen on {shown}:{port}: {error}. Choose another with --host or --port.") from None
@@ -39,6 +45,6 @@ def serve(host: str, port: int, workers: int, *, examples: bool) -> None:
     threading.Thread(target=server.run, daemon=True).start()
     address = f"http://{shown}:{port}"
     print(f"Gridlore is at {address}/ with its data in {settings.DATA_DIR}. Ctrl-C stops it.", flush=True)
-    if not user.has_usable_password():
+    if user.needs_password:
         print(f"Sign in as {user} with this one-time link:\n\n    {address}{sign_in_path(user)}\n", flush=True)
     supervisor.run(stopping)

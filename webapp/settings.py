@@ -7,6 +7,7 @@ from typing import Any
 import django_stubs_ext
 import environ
 
+from webapp import oidc
 from webapp.datadir import data_dir, secret_key
 
 django_stubs_ext.monkeypatch()
@@ -17,6 +18,9 @@ DATA_DIR = data_dir()
 SECRET_KEY = env.str("SECRET_KEY", "") or secret_key(DATA_DIR)
 DEBUG = False
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *env.list("ALLOWED_HOSTS", default=[])]
+# The address of a reverse proxy that speaks HTTPS to browsers. Only its X-Forwarded headers are believed.
+PROXY_ADDRESS = env.str("PROXY_ADDRESS", "")
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = bool(PROXY_ADDRESS)
 
 INSTALLED_APPS = [
     "webapp",
@@ -34,6 +38,8 @@ INSTALLED_APPS = [
     "django.contrib.staticfiles",
     "allauth",
     "allauth.account",
+    "allauth.socialaccount",
+    "allauth.socialaccount.providers.openid_connect",
     "django_filters",
     "django_htmx",
     "drf_spectacular",
@@ -78,8 +84,14 @@ DATABASES: dict[str, dict[str, Any]] = {
     }
 }
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
-# The sign-in rate limit needs a cache that all processes share.
-CACHES = {"default": {"BACKEND": "django.core.cache.backends.db.DatabaseCache", "LOCATION": "cache"}}
+# The sign-in rate limit needs a cache that all processes share, and one too large to be flushed by guessing names.
+CACHES = {
+    "default": {
+        "BACKEND": "django.core.cache.backends.db.DatabaseCache",
+        "LOCATION": "cache",
+        "OPTIONS": {"MAX_ENTRIES": 100_000},
+    }
+}
 BROKER_FILE = DATA_DIR / "broker.sqlite3"
 
 MEDIA_ROOT = DATA_DIR / "files"
@@ -100,8 +112,12 @@ AUTH_PASSWORD_VALIDATORS = [
 ]
 ACCOUNT_ADAPTER = "studies.teams.accounts.ClosedSignUp"
 ACCOUNT_EMAIL_VERIFICATION = "none"
+ACCOUNT_RATE_LIMITS = {"login": "30/m/ip", "login_failed": "10/m/ip,5/5m/key"}
+SOCIALACCOUNT_ADAPTER = "studies.teams.single_sign_on.Adapter"
+SOCIALACCOUNT_PROVIDERS = oidc.providers(env)
+OIDC_TEAM = env.str("OIDC_TEAM", "")
 LOGIN_URL, LOGIN_REDIRECT_URL = "account_login", "home"
-PASSWORD_RESET_TIMEOUT = 24 * 3600  # Of sign-in links too.
+PASSWORD_RESET_TIMEOUT = 24 * 3600  # Of sign-in and reset links.
 SESSION_COOKIE_NAME, CSRF_COOKIE_NAME = "gridlore_session", "gridlore_csrf"
 
 TIME_ZONE = env.str("TIME_ZONE", "UTC")
@@ -109,7 +125,7 @@ USE_I18N = False
 
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": [
-        "studies.teams.accounts.BearerAuthentication",
+        "studies.teams.tokens.BearerAuthentication",
         "rest_framework.authentication.SessionAuthentication",
     ],
     "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
@@ -121,12 +137,12 @@ REST_FRAMEWORK = {
         "rest_framework.filters.SearchFilter",
     ],
     "DEFAULT_PAGINATION_CLASS": "studies.api.formats.Pages",
-    "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
+    "DEFAULT_SCHEMA_CLASS": "studies.api.schema.Schema",
     "EXCEPTION_HANDLER": "studies.api.formats.handle_exception",
 }
 SPECTACULAR_SETTINGS = {
     "TITLE": "Gridlore API",
-    "DESCRIPTION": "Send `Authorization: Bearer TOKEN` with each call. `gridlore token USER --team TEAM` makes one.",
+    "DESCRIPTION": "Send `Authorization: Bearer TOKEN` with each call. Make a token on your account page.",
     "VERSION": "1",
     "SCHEMA_PATH_PREFIX": "/api/v1",
     "SERVE_INCLUDE_SCHEMA": False,

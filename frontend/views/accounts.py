@@ -1,15 +1,31 @@
-"""Signing in by a one-time link."""
+"""The one-time links: to sign in, to join a team and to reset a password."""
 
+from django.contrib import messages
 from django.contrib.auth import login
 from django.contrib.auth.decorators import login_not_required
+from django.contrib.auth.forms import SetPasswordForm, UserCreationForm
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
-from django.views.decorators.http import require_GET
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_GET, require_http_methods
 
+from frontend.views.posted import faults_as_messages
+from frontend.views.records import user_of
+from studies.teams import invitations, resets
 from studies.teams.accounts import SignInTokens
 from studies.teams.models import User
+
+
+class NewUserForm(UserCreationForm[User]):
+    class Meta:
+        model = User
+        fields = ("username",)
+
+
+def spent_link(request: HttpRequest) -> HttpResponse:
+    return render(request, "account/spent_link.html", status=403)
 
 
 def sign_in_path(user: User) -> str:
@@ -24,5 +40,43 @@ def sign_in_by_link(request: HttpRequest, pk: int, token: str) -> HttpResponse:
     if user is not None and SignInTokens().check_token(user, token):
         login(request, user)
     elif request.user != user:
-        return render(request, "account/spent_link.html", status=403)
+        return spent_link(request)
+    return redirect("home")
+
+
+@login_not_required
+@require_http_methods(["GET", "POST"])
+@never_cache
+def join(request: HttpRequest, secret: str) -> HttpResponse:
+    """Only a POST spends the link, so a chat program's preview does not."""
+    invitation = invitations.find_invitation(secret)
+    if invitation is None:
+        return spent_link(request)
+    is_posted, is_known = request.method == "POST", request.user.is_authenticated
+    form = None if is_known else NewUserForm(request.POST if is_posted else None)
+    if is_posted and (form is None or form.is_valid()):
+        user = user_of(request) if form is None else form.save(commit=False)
+        with faults_as_messages(request):
+            member = invitations.accept(user=user, invitation=invitation)
+            if not is_known:
+                login(request, user)
+            messages.success(request, f"You are now in {member.team}, as {member.role}.")
+            return redirect("home")
+    return render(request, "account/join.html", {"invitation": invitation, "secret": secret, "form": form})
+
+
+@login_not_required
+@require_http_methods(["GET", "POST"])
+@never_cache
+@transaction.atomic
+def reset_password(request: HttpRequest, pk: int, issuer_id: int, token: str) -> HttpResponse:
+    user = resets.user_to_reset(pk, issuer_id, token)
+    if user is None:
+        return spent_link(request)
+    form = SetPasswordForm(user, request.POST if request.method == "POST" else None)
+    if not form.is_valid():
+        return render(request, "account/reset.html", {"form": form, "owner": user})
+    resets.reset_password(user, form.cleaned_data["new_password1"])
+    login(request, user)
+    messages.success(request, "Your new password is set.")
     return redirect("home")

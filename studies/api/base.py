@@ -40,6 +40,14 @@ class TeamField(serializers.RelatedField[Team, str, str]):
         return value.name
 
 
+def only_team(user: Any) -> Team:
+    """The team meant by a caller who names none."""
+    teams = list(teams_of(user))
+    if len(teams) != 1:
+        raise serializers.ValidationError({"team": f"Say which team. Yours: {', '.join(map(str, teams)) or 'none'}."})
+    return teams[0]
+
+
 class NetworkField(serializers.IntegerField):
     """A network's id. Another team's answers 404, as it does everywhere."""
 
@@ -71,18 +79,11 @@ class JobOwnerSerializer(RecordSerializer):
     tables = serializers.ListField(source="job.tables", child=serializers.CharField())
 
 
-class TeamViewSet(viewsets.ReadOnlyModelViewSet[Any]):
-    """Every endpoint derives from this, and so sees only the caller's teams."""
-
-    model: Any
-    related: tuple[str, ...] = ()
-    deferred: tuple[str, ...] = ()
+class BaseViewSet(viewsets.ReadOnlyModelViewSet[Any]):
+    assesses = False
+    """Whether a read-and-assess token may POST to it."""
     search_fields: tuple[str, ...] = ("name",)
     lookup_value_regex = r"\d{1,18}"
-
-    def get_queryset(self) -> QuerySet[Any]:
-        records: QuerySet[Any] = self.model.objects.visible_to(self.request.user)
-        return records.select_related("team", *self.related).defer(*self.deferred)
 
     def checked(self, serializer: type[Any]) -> dict[str, Any]:
         body = serializer(data=self.request.data, context=self.get_serializer_context())
@@ -92,6 +93,18 @@ class TeamViewSet(viewsets.ReadOnlyModelViewSet[Any]):
     @property
     def user(self) -> Any:
         return self.request.user
+
+
+class TeamViewSet(BaseViewSet):
+    """Every endpoint of a team's records derives from this, and so sees only the caller's teams."""
+
+    model: Any
+    related: tuple[str, ...] = ()
+    deferred: tuple[str, ...] = ()
+
+    def get_queryset(self) -> QuerySet[Any]:
+        records: QuerySet[Any] = self.model.objects.visible_to(self.request.user)
+        return records.select_related("team", *self.related).defer(*self.deferred)
 
 
 class JobOwnerViewSet(mixins.DestroyModelMixin, TeamViewSet):

@@ -5,7 +5,7 @@ from typing import IO, Any
 
 import orjson
 from django.conf import settings
-from django.core.exceptions import RequestDataTooBig
+from django.core.exceptions import RequestDataTooBig, ValidationError
 from rest_framework import exceptions, pagination, parsers, renderers, status, views
 from rest_framework.negotiation import DefaultContentNegotiation
 from rest_framework.request import Request
@@ -52,6 +52,8 @@ class Pages(pagination.PageNumberPagination):
 def handle_exception(error: Exception, context: dict[str, Any]) -> Response | None:
     if isinstance(error, InputError):
         return Response({"detail": str(error)}, status.HTTP_400_BAD_REQUEST)
+    if isinstance(error, ValidationError):
+        return Response({"detail": " ".join(error.messages)}, status.HTTP_400_BAD_REQUEST)
     if isinstance(error, RequestDataTooBig):
         detail = f"The body is over the limit of {settings.DATA_UPLOAD_MAX_MEMORY_SIZE // 2**20} MB."
         return Response({"detail": detail}, status.HTTP_413_REQUEST_ENTITY_TOO_LARGE)

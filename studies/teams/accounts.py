@@ -1,17 +1,14 @@
 """Creating accounts, and the ways to prove that one is yours."""
 
-import hashlib
-import secrets
 from typing import Any
 
 from allauth.account.adapter import DefaultAccountAdapter
 from django.contrib.auth.tokens import PasswordResetTokenGenerator
 from django.db import transaction
 from django.http import HttpRequest
-from rest_framework.authentication import TokenAuthentication
-from rest_framework.exceptions import AuthenticationFailed
 
-from studies.teams.models import ApiToken, Membership, Role, Team, User
+from studies.teams.models import Membership, Role, Team, User
+from studies.teams.tokens import mint
 
 FIRST_USER, FIRST_TEAM = "admin", "Planning"
 
@@ -41,24 +38,9 @@ def first_user() -> User:
     return user
 
 
-def _digest(token: str) -> str:
-    return hashlib.sha256(token.encode()).hexdigest()
-
-
-def create_token(user: User, name: str) -> str:
-    token = f"gl_{secrets.token_urlsafe(32)}"
-    ApiToken.objects.create(user=user, name=name, digest=_digest(token))
-    return token
-
-
-class BearerAuthentication(TokenAuthentication):
-    keyword = "Bearer"
-
-    def authenticate_credentials(self, key: str) -> tuple[User, ApiToken]:
-        token = ApiToken.objects.select_related("user").filter(digest=_digest(key), user__is_active=True).first()
-        if token is None:
-            raise AuthenticationFailed("This token is not valid. Make one with `gridlore token`.")
-        return token.user, token
+def create_token(user: User, name: str, **limits: Any) -> str:
+    """A token's secret, for whoever has the server's command line."""
+    return mint(user, name, **limits)[1]
 
 
 class SignInTokens(PasswordResetTokenGenerator):

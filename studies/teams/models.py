@@ -2,12 +2,24 @@
 
 from typing import ClassVar
 
+from allauth.socialaccount.models import SocialAccount
 from django.contrib.auth.models import AbstractUser
 from django.db import models
+from django.urls import reverse
+from django.utils import timezone
 
 
 class User(AbstractUser):
-    pass
+    """`is_superuser` marks the server's admin, who manages the people of every team but reads only their own teams."""
+
+    @property
+    def has_single_sign_on(self) -> bool:
+        return bool(SocialAccount.objects.filter(user=self).exists())
+
+    @property
+    def needs_password(self) -> bool:
+        """Whether they have no way to sign in again."""
+        return not self.has_usable_password() and not self.has_single_sign_on
 
 
 class Team(models.Model):
@@ -20,6 +32,9 @@ class Team(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("team", args=[self.pk])
 
 
 class Role(models.TextChoices):
@@ -43,16 +58,52 @@ class Membership(models.Model):
         return f"{self.user} in {self.team}"
 
 
+class Invitation(models.Model):
+    """A link that lets one person into a team. Only its SHA-256 is kept, and using it deletes it."""
+
+    team = models.ForeignKey(Team, models.CASCADE, related_name="invitations")
+    role = models.CharField(max_length=10, choices=Role)
+    note = models.CharField(max_length=100, blank=True, help_text="Whom it is for.")
+    digest = models.CharField(max_length=64, unique=True)
+    created_by = models.ForeignKey(User, models.CASCADE, related_name="invitations")
+    created_at = models.DateTimeField(auto_now_add=True)
+    expires_at = models.DateTimeField()
+
+    class Meta:
+        ordering = ("-id",)
+
+    def __str__(self) -> str:
+        return f"invitation {self.pk}" + (f" for {self.note}" if self.note else "")
+
+
+class Scope(models.TextChoices):
+    FULL = "full", "All that your roles allow"
+    ASSESS = "assess", "Read and assess only"
+
+
 class ApiToken(models.Model):
     """Only the token's SHA-256 is kept."""
 
     user = models.ForeignKey(User, models.CASCADE, related_name="tokens")
     name = models.CharField(max_length=100)
     digest = models.CharField(max_length=64, unique=True)
+    scope = models.CharField(max_length=10, choices=Scope)
+    parent = models.ForeignKey(
+        "self", models.CASCADE, null=True, related_name="+", help_text="The token that made it. It goes with that one."
+    )
     created_at = models.DateTimeField(auto_now_add=True)
+    expires_at = models.DateTimeField()
+    active_on = models.DateField(default=timezone.localdate, help_text="The day it was last used, or else made.")
+
+    class Meta:
+        ordering = ("-id",)
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def has_expired(self) -> bool:
+        return self.expires_at <= timezone.now()
 
 
 class AuditEntry(models.Model):

@@ -23,6 +23,16 @@ def require_role(user: User, team: Team, role: Role) -> None:
         raise PermissionDenied(f"This needs the {role} role in team {team}.")
 
 
+def teams_with_people_for(user: Any, role: Role = Role.VIEWER) -> models.QuerySet[Team]:
+    """The teams whose members the user may see or, with the admin role, manage. The server's admin has them all."""
+    return Team.objects.all() if user.is_superuser else teams_of(user, role)
+
+
+def require_manager(user: User, team: Team) -> None:
+    if not user.is_superuser:
+        require_role(user, team, Role.ADMIN)
+
+
 class TeamOwnedManager(models.Manager[Owned]):
     def visible_to(self, user: Any) -> models.QuerySet[Owned]:
         return self.filter(team__in=teams_of(user).values("pk"))

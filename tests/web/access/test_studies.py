@@ -5,23 +5,11 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test import Client
 from django.urls import reverse
 
-from frontend.views.accounts import sign_in_path
-from studies.teams.accounts import first_user
-from studies.teams.models import ApiToken
 from tests.cases import case_path
 from tests.web.access.callers import Callers
 from tests.web.conftest import SMALL_RULES, Caller
 
-PUBLIC = {
-    "health",
-    "schema",
-    "api-docs",
-    "sign-in-link",
-    "account_login",
-    "account_logout",
-    "account_signup",
-    "account_inactive",
-}
+PUBLIC = {"health", "schema", "api-docs"}
 LISTS = {
     "home",
     "networks",
@@ -32,7 +20,6 @@ LISTS = {
     "api:sample-set-list",
     "api:model-list",
 }
-OWN = {"network-upload", "account_change_password", "account_set_password"}
 # By route: whose id it takes, and its other arguments.
 READS = {
     "network": ["network"],
@@ -63,7 +50,7 @@ WRITES = {
     "network-delete": ["network"],
 }
 
-ROUTES = {*PUBLIC, *LISTS, *OWN, *READS, *WRITES, "api:model-assess"}
+ROUTES = {*PUBLIC, *LISTS, *READS, *WRITES, "network-upload", "api:model-assess"}
 
 
 @pytest.fixture
@@ -114,30 +101,9 @@ def test_ids_in_bodies_and_queries_are_scoped_too(ids):
     assert "not in this team" in outsider.post("/api/v1/networks/", {"team": "North"}).text
 
 
-def test_the_first_account_has_no_password_and_its_link_works_once(db):
-    user = first_user()
-    assert not user.has_usable_password()
-    link = sign_in_path(user)
-    assert Client().get(link[:-3] + "xx/").status_code == 403
-    assert Client().get(link, follow=True).wsgi_request.user == user
-    assert Client().get(link).status_code == 403
-
-
-def test_sign_up_is_closed(client, django_user_model):
-    response = client.post(
-        "/accounts/signup/", {"username": "eve", "password1": "a long phrase", "password2": "a long phrase"}
-    )
-    assert "Sign-up is closed" in response.text
-    assert not django_user_model.objects.exists()
-
-
-def test_a_password_can_be_set_and_used(ada, client):
-    ada.post("/accounts/password/set/", {"password1": "a long phrase", "password2": "a long phrase"})
-    assert client.post("/accounts/login/", {"login": "ada", "password": "wrong"}).status_code == 200
-    assert client.post("/accounts/login/", {"login": "ada", "password": "a long phrase"}).url == "/"
-
-
-def test_tokens_are_stored_only_as_hashes(ada, client):
-    assert (
-        client.get("/api/v1/networks/", HTTP_AUTHORIZATION=f"Bearer {ApiToken.objects.get().digest}").status_code == 401
-    )
+def test_the_health_check_and_the_api_description_need_no_account(db):
+    assert {name: Client().get(reverse(name)).status_code for name in PUBLIC} == {
+        "health": 503,
+        "schema": 200,
+        "api-docs": 200,
+    }

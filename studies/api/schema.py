@@ -1,0 +1,34 @@
+"""The OpenAPI schema's error answers, which are the same at every address."""
+
+from typing import Any
+
+from drf_spectacular.openapi import AutoSchema
+from drf_spectacular.plumbing import ResolvedComponent
+from rest_framework.permissions import SAFE_METHODS
+
+_ERROR = {
+    "type": "object",
+    "description": "`detail` names the cause. For a body or filter that fails its checks, each key is instead the name "
+    "of a field, or `non_field_errors`, and holds its messages.",
+    "properties": {"detail": {"oneOf": [{"type": "string"}, {"type": "array", "items": {"type": "string"}}]}},
+    "additionalProperties": True,
+}
+_ANY_CALL = {
+    "400": "The input is wrong, or the deed is not possible now.",
+    "401": "The token is missing, revoked or expired.",
+    "403": "The caller's role or the token's scope does not allow this.",
+    "404": "There is no such object or page, or it is another team's.",
+}
+_WITH_BODY = {"413": "The body is over the size limit.", "415": "The body is not in a format that this address reads."}
+
+
+class Schema(AutoSchema):
+    def get_operation(self, *args: Any, **kwargs: Any) -> dict[str, Any] | None:
+        operation = super().get_operation(*args, **kwargs)
+        if operation is not None:
+            error = ResolvedComponent("Error", ResolvedComponent.SCHEMA, _ERROR, "Error")
+            self.registry.register_on_missing(error)
+            for code, meaning in (_ANY_CALL if self.method in SAFE_METHODS else _ANY_CALL | _WITH_BODY).items():
+                answer = {"description": meaning, "content": {"application/json": {"schema": error.ref}}}
+                operation["responses"].setdefault(code, answer)
+        return operation
