@@ -134,7 +134,7 @@ REST_FRAMEWORK = {
     "DEFAULT_CONTENT_NEGOTIATION_CLASS": "studies.api.formats.AnyAccept",
     "DEFAULT_FILTER_BACKENDS": [
         "django_filters.rest_framework.DjangoFilterBackend",
-        "rest_framework.filters.SearchFilter",
+        "studies.api.formats.Search",
     ],
     "DEFAULT_PAGINATION_CLASS": "studies.api.formats.Pages",
     "DEFAULT_SCHEMA_CLASS": "studies.api.schema.Schema",

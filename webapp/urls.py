@@ -4,6 +4,9 @@ from django.urls import include, path
 from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerSplitView
 
 from studies.jobs.queue import ready_workers
+from webapp import errors
+
+handler400, handler404, handler500 = errors.bad_request, errors.not_found, errors.server_error
 
 
 @login_not_required

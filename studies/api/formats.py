@@ -1,4 +1,4 @@
-"""How the API reads and writes JSON, pages lists and reports errors."""
+"""How the API reads and writes JSON, pages and searches lists, and reports errors."""
 
 from collections.abc import Mapping
 from typing import IO, Any
@@ -6,12 +6,14 @@ from typing import IO, Any
 import orjson
 from django.conf import settings
 from django.core.exceptions import RequestDataTooBig, ValidationError
-from rest_framework import exceptions, pagination, parsers, renderers, status, views
+from rest_framework import exceptions, filters, pagination, parsers, renderers, status, views
 from rest_framework.negotiation import DefaultContentNegotiation
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from engine.errors import InputError
+
+_LONGEST_SEARCH = 200
 
 
 class JsonParser(parsers.BaseParser):
@@ -49,6 +51,14 @@ class Pages(pagination.PageNumberPagination):
     page_size, page_size_query_param, max_page_size = 100, "page_size", 1000
 
 
+class Search(filters.SearchFilter):
+    def get_search_terms(self, request: Request) -> list[str]:
+        """Each word deepens the query, and SQLite refuses one that is too deep."""
+        if len(request.query_params.get(self.search_param, "")) > _LONGEST_SEARCH:
+            raise exceptions.ValidationError({self.search_param: [f"Use at most {_LONGEST_SEARCH} characters."]})
+        return super().get_search_terms(request)
+
+
 def handle_exception(error: Exception, context: dict[str, Any]) -> Response | None:
     if isinstance(error, InputError):
         return Response({"detail": str(error)}, status.HTTP_400_BAD_REQUEST)
@@ -57,4 +67,6 @@ def handle_exception(error: Exception, context: dict[str, Any]) -> Response | No
     if isinstance(error, RequestDataTooBig):
         detail = f"The body is over the limit of {settings.DATA_UPLOAD_MAX_MEMORY_SIZE // 2**20} MB."
         return Response({"detail": detail}, status.HTTP_413_REQUEST_ENTITY_TOO_LARGE)
+    if isinstance(error, exceptions.ValidationError) and isinstance(error.detail, list):
+        error = exceptions.ValidationError({"non_field_errors": error.detail})
     return views.exception_handler(error, context)

@@ -1,0 +1,75 @@
+"""People's pages in Chromium, on a server set up for single sign-on and a proxy, and the command line."""
+
+import shlex
+
+import httpx
+import pytest
+from playwright.sync_api import expect
+
+from tests.live import GRIDLORE, Api, Server
+from tests.oidc_provider import Provider
+
+PASSWORD = "a long phrase"
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("people")
+    with Provider() as provider:
+        variables = provider.variables | {"GRIDLORE_PROXY_ADDRESS": "127.0.0.1", "no_proxy": "127.0.0.1"}
+        command = folder / "gridlore"  # `Server` passes on no GRIDLORE_* variable.
+        words = ["env", *(f"{name}={value}" for name, value in variables.items()), str(GRIDLORE)]
+        command.write_text(f'#!/bin/sh\nexec {shlex.join(words)} "$@"\n')
+        command.chmod(0o700)
+        with Server(folder, "--workers", "1", "--no-examples", command=command) as running:
+            yield running
+
+
+def invite(page, role):
+    page.get_by_role("link", name="Teams").click()
+    page.get_by_role("link", name="Planning").click()
+    page.get_by_label("Joins as").select_option(role)
+    page.get_by_role("button", name="Create link").click()
+    page.get_by_role("button", name="Copy").click()
+    expect(page.get_by_role("button", name="Copied")).to_be_visible()
+    return page.locator("#secret").input_value()
+
+
+def test_people_join_by_password_and_by_single_sign_on(server, page):
+    page.goto(server.first_link())
+    for_nina, for_olga = invite(page, "planner"), invite(page, "approver")
+    page.get_by_role("button", name="Sign out").click()
+
+    page.goto(for_nina)
+    page.get_by_label("Username").fill("nina")
+    page.get_by_label("Password", exact=True).fill(PASSWORD)
+    page.get_by_label("Password confirmation").fill(PASSWORD)
+    page.get_by_role("button", name="Create account and join").click()
+    page.get_by_role("link", name="nina").click()
+    page.get_by_label("Name").fill("SCADA")
+    page.get_by_role("button", name="Create token").click()
+    api = Api(server.url, page.locator("#secret").input_value())
+    page.get_by_role("button", name="Sign out").click()
+
+    page.goto(for_olga)
+    page.get_by_role("button", name="Join with Acme ID").click()
+    page.get_by_role("button", name="Sign out").click()
+    page.get_by_role("button", name="Continue with Acme ID").click()
+    expect(page.get_by_role("link", name="olga")).to_be_visible()
+    roles = {member["user"]: member["role"] for member in api.read("members/")["results"]}
+    assert roles == {"admin": "admin", "nina": "planner", "olga": "approver"}
+
+
+def test_the_command_line_limits_a_token_and_resets_a_password(server):
+    api = Api(server.url, server.gridlore("token", "sam", "--team", "South", "--assess-only", "--name", "PMU").strip())
+    assert [(token["name"], token["scope"]) for token in api.read("tokens/")["results"]] == [("PMU", "assess")]
+    assert api.post("tokens/", json={"name": "more"}).status_code == 403
+    link = server.gridlore("link", "sam", "--reset", "--url", server.url).strip()
+    assert "Set a new password" in httpx.get(link, trust_env=False).text
+
+
+def test_the_proxy_is_believed_about_https(server):
+    api = server.api()
+    api.post("tokens/", json={"name": "second"})
+    assert api.get("tokens/?page_size=1", headers={"X-Forwarded-Proto": "https"}).json()["next"].startswith("https://")
+    assert "Secure" in httpx.get(f"{server.url}/accounts/login/", trust_env=False).headers["Set-Cookie"]

@@ -1,0 +1,82 @@
+"""schemathesis calls every operation of the OpenAPI schema, with valid and invalid input, on real objects."""
+
+import os
+
+import pytest
+import schemathesis
+from django.core.signals import request_finished, request_started
+from django.core.wsgi import get_wsgi_application
+from django.db import close_old_connections, transaction
+from hypothesis import HealthCheck, Phase, given, seed, settings
+from hypothesis import strategies as st
+from schemathesis import GenerationMode
+from schemathesis.checks import not_a_server_error
+from schemathesis.core.failures import FailureGroup
+from schemathesis.specs.openapi import checks
+
+from tests.web.schema_objects import populate, real_values
+
+EXAMPLES = int(os.environ.get("SCHEMA_EXAMPLES", "6"))
+CHECKS = [
+    not_a_server_error,
+    checks.status_code_conformance,
+    checks.content_type_conformance,
+    checks.response_schema_conformance,
+]
+CSRF = "c" * 32
+
+
+@pytest.fixture
+def schema(db):
+    """As with Django's test client, a request must not close the connection that holds the test's transaction."""
+    for signal in (request_started, request_finished):
+        signal.disconnect(close_old_connections)
+    yield schemathesis.openapi.from_wsgi("/api/v1/schema/", get_wsgi_application())
+    for signal in (request_started, request_finished):
+        signal.connect(close_old_connections)
+
+
+def with_real_values(generated, real):
+    """Random ids and names would meet nothing but 404."""
+    return generated | {name: real[name] for name in generated if name in real}
+
+
+def statuses_from(operation, caller):
+    """Each call is rolled back. It comes from a session, which may do all that a token may and more."""
+    cookies = {"gridlore_session": caller.cookies["gridlore_session"].value, "gridlore_csrf": CSRF}
+    statuses, real = set(), real_values(caller, operation.path)
+
+    def call(case, is_real):
+        if is_real:
+            case.path_parameters = with_real_values(case.path_parameters, real)
+            case.body = with_real_values(case.body, real) if isinstance(case.body, dict) else case.body
+        case.cookies, case.headers = {}, {}
+        with transaction.atomic():
+            response = case.call(headers={"X-CSRFToken": CSRF}, cookies=cookies)
+            transaction.set_rollback(True)
+        statuses.add(response.status_code)
+        case.validate_response(response, checks=CHECKS)
+
+    for mode in GenerationMode:
+        options = settings(
+            max_examples=EXAMPLES,
+            phases=[Phase.generate],
+            database=None,
+            deadline=None,
+            suppress_health_check=list(HealthCheck),
+        )
+        cases = operation.as_strategy(mode)
+        seed(1)(options(given(cases, st.sampled_from([True, True, True, False]))(call)))()
+    return statuses
+
+
+def test_no_call_fails_or_departs_from_the_schema(schema):
+    caller, faults, unreached = populate(), {}, set()
+    for operation in (result.ok() for result in schema.get_all_operations()):
+        try:
+            if min(statuses_from(operation, caller)) >= 300:
+                unreached.add(operation.label)
+        except FailureGroup as failures:
+            faults[operation.label] = failures.message[:1500]
+    assert not faults, "\n\n".join(f"{label}: {message}" for label, message in faults.items())
+    assert [label for label in unreached if label.startswith("GET")] == []
