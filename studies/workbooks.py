@@ -53,7 +53,7 @@ def _write_sheet(sheet: Any, table: pa.Table, heading: Any) -> None:
     for place, name in enumerate(table.column_names):
         shown = [len(str(cell)) for cell in table.column(place)[:200].to_pylist() if not isinstance(cell, float)]
         sheet.set_column(place, place, min(max(_NARROWEST, len(name) + 2, *shown) + 2, _WIDEST))
-        sheet.write_string(0, place, _as_text(name), heading)
+        sheet.write_string(0, place, name, heading)
     sheet.freeze_panes(1, 0)
     if table.num_rows:
         sheet.autofilter(0, 0, table.num_rows, table.num_columns - 1)
@@ -67,9 +67,4 @@ def _write_sheet(sheet: Any, table: pa.Table, heading: Any) -> None:
             elif isinstance(cell, int | float) and math.isfinite(cell):
                 sheet.write_number(line, place, cell)
             elif cell not in (None, "") and not (isinstance(cell, float) and math.isnan(cell)):
-                sheet.write_string(line, place, _as_text(str(cell)))
-
-
-def _as_text(text: str) -> str:
-    """XlsxWriter takes a string in <r> tags for rich text, and writes it as XML."""
-    return f" {text}" if text.startswith("<r>") else text
+                sheet.write_string(line, place, str(cell))

@@ -1,13 +1,20 @@
 """Contingencies: which elements an outage removes, and how users name them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from difflib import get_close_matches
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from engine.errors import InputError
-from engine.grid.network import Network
+from engine.grid.elements import Elements, split_elements
+from engine.grid.network import SWITCH, Network
+
+MOST_OUTAGES, MOST_ELEMENTS, NAME_LENGTH = 200_000, 100, 500
+_MOST_EXPLAINED = 5
+
+# As users write an outage in JSON: a name or "a+b", a list of names, or {"name": ..., "elements": [...]}.
+Written = str | Sequence[str] | Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -22,27 +29,124 @@ class Contingency:
 INTACT = Contingency("intact")
 
 
-def list_contingencies(network: Network, choice: str | Sequence[str]) -> list[Contingency]:
-    """The intact grid, then the outages chosen by "none", "branches", "n-1" or a list of element names."""
-    branches, units = network.branch_names, network.generator_names
-    outages = [Contingency(branches[row], (row,)) for row in np.flatnonzero(network.branches.in_service).tolist()]
-    if choice != "branches":
-        outages += [
-            Contingency(units[row], (), (row,)) for row in np.flatnonzero(network.generators.in_service).tolist()
-        ]
-    if choice in ("none", "branches", "n-1"):
-        return [INTACT] if choice == "none" else [INTACT, *outages]
+@dataclass(frozen=True)
+class Outage:
+    """A contingency by its elements' names, which holds for any network that has them."""
 
-    known = {outage.name: outage for outage in [INTACT, *outages]}
-    for name in choice:
-        if name not in known:
-            raise InputError(_why_unknown(name, known, switched_off=name in branches or name in units))
-    return [known[name] for name in dict.fromkeys([INTACT.name, *choice])]
+    elements: tuple[str, ...]
+    label: str = ""
+    """Without one, it is named after its elements."""
+    problem: str = ""
+    """Why a file's entry cannot be studied."""
+
+    @classmethod
+    def parse(cls, written: Written) -> "Outage":
+        if isinstance(written, str):
+            return cls(tuple(split_elements(written)))
+        if isinstance(written, Mapping):
+            return cls(tuple(written["elements"]), written.get("name", ""))
+        return cls(tuple(written))
+
+    @property
+    def name(self) -> str:
+        return self.label or "+".join(self.elements)
+
+    @property
+    def written(self) -> str | dict[str, Any]:
+        """The shortest form that `parse` reads back."""
+        if self.name == "+".join(self.elements) and tuple(split_elements(self.name)) == self.elements:
+            return self.name
+        return {"name": self.name, "elements": list(self.elements)}
 
 
-def _why_unknown(name: str, known: dict[str, Contingency], *, switched_off: bool) -> str:
-    if switched_off:
-        return f"{name} is already out of service, so it cannot be a contingency."
-    nearest = get_close_matches(name.lower(), known)
-    hint = f"Nearest: {', '.join(nearest)}." if nearest else "Names look like branch.21-22-1 or gen.30-1."
-    return f"The network has no element “{name}”. {hint}"
+@dataclass
+class Resolved:
+    """A list of outages, held against a network."""
+
+    outages: list[Outage] = field(default_factory=list)
+    """Those whose elements all exist, spelt as the network spells them."""
+    contingencies: list[Contingency] = field(default_factory=list)
+    """Those of them that remove something."""
+    idle: list[str] = field(default_factory=list)
+    """The names of the others: all of their elements are out of service already."""
+    problems: list[str] = field(default_factory=list)
+    """A message for each outage that cannot be studied."""
+
+    def require_all(self, advice: str = "") -> None:
+        if self.problems:
+            more = len(self.problems) - _MOST_EXPLAINED
+            rest = f"{more:,} more cannot be used either." if more > 0 else ""
+            raise InputError(" ".join(filter(None, [*self.problems[:_MOST_EXPLAINED], rest, advice])))
+
+
+def list_contingencies(network: Network, choice: str | Sequence[Written]) -> list[Contingency]:
+    """The intact grid, then the outages chosen by "none", "branches", "n-1" or a list."""
+    if choice == "none":
+        return [INTACT]
+    if choice in ("branches", "n-1"):
+        units = np.flatnonzero(network.generators.in_service).tolist() if choice == "n-1" else []
+        return [INTACT, *branch_outages(network), *(Contingency(network.generator_names[u], (), (u,)) for u in units)]
+    resolved = resolve(network, map(Outage.parse, choice))
+    resolved.problems += [f"{name} is already out of service, so it cannot be a contingency." for name in resolved.idle]
+    resolved.require_all()
+    return [INTACT, *resolved.contingencies]
+
+
+def branch_outages(network: Network) -> list[Contingency]:
+    """Each line and transformer in service. A three-winding transformer is one outage, and a switch is none."""
+    table, names = network.branches, network.branch_names
+    part_of = table.part_of.tolist()
+    rows: dict[str, tuple[int, ...]] = {}
+    for row in np.flatnonzero(table.in_service & ((table.kind != SWITCH) | (table.part_of != ""))).tolist():
+        name = part_of[row] or names[row]
+        rows[name] = (*rows.get(name, ()), row)
+    return [Contingency(name, branches) for name, branches in rows.items()]
+
+
+def resolve(network: Network, outages: Iterable[Outage]) -> Resolved:
+    """An outage that is listed twice counts once."""
+    elements, resolved = Elements(network), Resolved()
+    seen: dict[str, set[str]] = {}
+    for written in outages:
+        if written == Outage((INTACT.name,)):
+            continue
+        try:
+            outage = _respell(written, elements, hint=len(resolved.problems) < _MOST_EXPLAINED)
+            if seen.get(outage.name, set(outage.elements)) != set(outage.elements):
+                raise InputError("Another outage has this name, with other elements.")
+        except InputError as error:
+            resolved.problems.append(f"Outage “{written.label[:80]}”: {error}" if written.label else str(error))
+            continue
+        if outage.name in seen:
+            continue
+        seen[outage.name] = set(outage.elements)
+        resolved.outages.append(outage)
+        rows = [elements.rows(name) for name in outage.elements]
+        branches, units = (tuple(sorted({row for part in parts for row in part})) for parts in zip(*rows, strict=True))
+        if branches or units:
+            resolved.contingencies.append(Contingency(outage.name, branches, units))
+        else:
+            resolved.idle.append(outage.name)
+    return resolved
+
+
+def _respell(outage: Outage, elements: Elements, *, hint: bool) -> Outage:
+    if outage.problem:
+        raise InputError(outage.problem)
+    if not 0 < len(outage.elements) <= MOST_ELEMENTS:
+        raise InputError(f"An outage removes 1 to {MOST_ELEMENTS} elements, not {len(outage.elements):,}.")
+    if outage.label.lower() == INTACT.name:
+        raise InputError("This name is kept for the grid with no outage.")
+    if len(outage.label) > NAME_LENGTH:
+        raise InputError(f"Its name is over the limit of {NAME_LENGTH} characters.")
+    names = []
+    for written in outage.elements:
+        if (name := elements.find(written)) is None:
+            message = f"The network has no element “{written[:200]}”."
+            if hint:
+                nearest = ", ".join(elements.nearest(written))
+                message += f" Nearest: {nearest}." if nearest else " Names look like branch.21-22-1 or gen.30-1."
+            raise InputError(message)
+        names.append(name)
+    label = "" if outage.label == "+".join(outage.elements) else outage.label
+    return Outage(tuple(dict.fromkeys(names)), label)

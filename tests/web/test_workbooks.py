@@ -13,7 +13,7 @@ def test_a_workbook_keeps_text_as_text_and_numbers_as_numbers():
     book = openpyxl.load_workbook(io.BytesIO(response.content))
     sheet = book["a b"]
     assert book.sheetnames == ["a b", "2 A B"]
-    assert [(cell.value.strip(), cell.data_type) for cell in sheet["A"][1:]] == [(text, "s") for text in texts]
+    assert [(cell.value, cell.data_type) for cell in sheet["A"][1:]] == [(text, "s") for text in texts]
     assert [cell.value for cell in sheet["B"]] == ["mw", 1.5, None, None, "inf"]
     assert [cell.value for cell in sheet["C"]] == ["on", True, False, None, True]
     assert sheet.freeze_panes == "A2"

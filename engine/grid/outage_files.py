@@ -1,0 +1,147 @@
+"""Contingency lists in users' files: PSS/E .con, and tables."""
+
+import json
+import re
+from collections.abc import Mapping
+from pathlib import PurePath
+from typing import Any
+
+from engine.errors import InputError
+from engine.grid.contingencies import INTACT, Outage
+from engine.grid.elements import ELEMENT, split_elements
+from engine.grid.network import name_some
+from engine.tabular import read_rows, read_text, split_header
+
+MOST_BYTES = 20 * 2**20
+
+# The only actions that are read. Any other would be studied as something that it is not.
+_ACTIONS = {
+    "open_branch": "branch.{from}-{to}-{circuit}",
+    "open_three_winding": "branch.{buses[0]}-{buses[1]}-{buses[2]}-{circuit}",
+    "remove_machine": "gen.{bus}-{id}",
+    "disconnect_bus": "bus.{bus}",
+}
+# By a column's meaning, its headings without spaces, signs or a number at the end.
+_COLUMNS = {
+    "name": r"(contingency|outage)(name|id|label)?|name|label",
+    "element": r"elements?(name)?",
+    "from": r"from(bus)?(number)?",
+    "to": r"to(bus)?(number)?",
+    "circuit": r"(circuit|ckt)(id)?",
+}
+
+
+def read_outages(name: str, data: bytes) -> tuple[list[Outage], list[str]]:
+    """A file's outages, and warnings. An entry that cannot be studied is there too, with its `problem`."""
+    if len(data) > MOST_BYTES:
+        raise InputError(f"{name} is over the limit of {MOST_BYTES // 2**20} MB for a contingency list.")
+    outages, warnings = (_read_con if PurePath(name).suffix.lower() == ".con" else _read_table)(name, data)
+    if not outages:
+        raise InputError(f"{name} holds no outages.")
+    return outages, warnings
+
+
+def _read_con(name: str, data: bytes) -> tuple[list[Outage], list[str]]:
+    import powerio
+
+    lines = read_text(name, data).replace("\x1a", "").replace("\xa0", " ").splitlines()
+    try:
+        module = powerio.parse("\n".join(lines).encode(), format="psse-con")
+        content = json.loads(powerio.serialize(module).text or "")["value"]["data"]
+    except powerio.PowerIOError as error:
+        raise InputError(f"{name} cannot be read: {str(error).split('error: ', 1)[-1][:300]}.") from None
+    outages = [_con_case(case) for case in content.get("cases", [])]
+    for rule in content.get("automatic", []):
+        problem = (
+            f"The rule for subsystem “{rule['subsystem']}” needs a .sub file, which is not read. "
+            "Choose those outages by filter."
+        )
+        outages.append(Outage((), problem=problem))
+    for line in content.get("retained", []):
+        why = "follows the file's last END" if line["after_end"] else "is not understood"
+        outages.append(Outage((), problem=f"Line {line['line']} {why}: “{line['text'][:80]}”."))
+    warnings = [note.message for note in module.diagnostics if note.code == "READ.CON.SOURCE_MALFORMED"][:20]
+    if content.get("skips"):
+        warnings.append("SKIP applies only to rules for subsystems, so it was not used.")
+    if sum(bool(re.match(r"\s*END\b", line, re.IGNORECASE)) for line in lines) <= len(content.get("cases", [])):
+        warnings.append(f"{name} has no END after its last contingency. Check that it was not cut short.")
+    return outages, warnings
+
+
+def _con_case(case: Mapping[str, Any]) -> Outage:
+    elements = []
+    for action in case.get("actions", []):
+        if action["kind"] not in _ACTIONS:
+            deed = action.get("text") or f"{action['kind'].replace('_', ' ')} at bus {action.get('bus')}"
+            problem = f"“{deed[:80]}” is not supported: only taking out a branch, a unit or a bus, by bus number."
+            return Outage((), case["name"], problem)
+        elements.append(_ACTIONS[action["kind"]].format_map(action))
+    return Outage(tuple(elements), case["name"])
+
+
+def _meaning(heading: str) -> str:
+    letters = re.sub(r"[\W_]|\d+$", "", heading.lower())
+    return next((meaning for meaning, pattern in _COLUMNS.items() if re.fullmatch(pattern, letters)), "")
+
+
+def _is_header(row: list[str]) -> bool:
+    meanings = set(map(_meaning, row))
+    return "element" in meanings or meanings >= {"from", "to"}
+
+
+def _has_elements(row: list[str]) -> bool:
+    return any(re.match(ELEMENT, cell) for cell in row)
+
+
+def _read_table(name: str, data: bytes) -> tuple[list[Outage], list[str]]:
+    rows = read_rows(name, data)
+    first = next((at for at, row in enumerate(rows) if _has_elements(row)), len(rows))
+    if table := split_header(rows, _is_header):
+        header, body = table
+        meanings = [_meaning(heading) for heading in header]
+    elif "name" in map(_meaning, rows[first - 1]) and 0 < first < len(rows):
+        # Such as a study's table of margins, whose outages are named after their elements.
+        header, body = rows[first - 1], rows[first:]
+        meanings = [""] * len(header)
+        meanings[[_meaning(heading) for heading in header].index("name")] = "element"
+    elif first < len(rows):
+        skipped = [f"Not read: {name_some(f'“{row[0][:40]}”' for row in rows[:first])}."] if first else []
+        return [_bare_row([cell for cell in row if cell]) for row in rows[first:]], skipped
+    else:
+        raise InputError(
+            f"{name} needs a column “element” with names such as branch.21-22-1, or columns “from”, “to” and "
+            "“circuit”. A column “contingency” may name each outage. A PSS/E list's name must end in .con."
+        )
+    unread = [heading for heading, meaning in zip(header, meanings, strict=True) if heading and not meaning]
+    return _gather(name, meanings, body), [f"Columns not read: {name_some(unread)}."] if unread else []
+
+
+def _bare_row(cells: list[str]) -> Outage:
+    """With no header, a row is one outage, and may start with its name."""
+    label = cells.pop(0) if len(cells) > 1 and not _has_elements(cells[:1]) else ""
+    return Outage(tuple(element for cell in cells for element in split_elements(cell)), label)
+
+
+def _gather(name: str, meanings: list[str], rows: list[list[str]]) -> list[Outage]:
+    """Rows with the same name are one outage."""
+    if meanings.count("name") > 1:
+        raise InputError(f"{name} has several columns that could name the outages. Keep only “contingency”.")
+    named: dict[str, list[str]] = {}
+    unnamed = []
+    for row in rows:
+        pairs = [(meaning, cell) for meaning, cell in zip(meanings, row, strict=False) if cell]
+        cells = dict(pairs)
+        elements = [element for meaning, cell in pairs if meaning == "element" for element in split_elements(cell)]
+        if not elements and ("from" in cells or "to" in cells):
+            elements = [f"branch.{cells.get('from', '')}-{cells.get('to', '')}-{cells.get('circuit', '1')}"]
+        if "name" in cells:
+            # A downloaded list has an apostrophe before a name that starts like a formula.
+            named.setdefault(re.sub(r"^'(?=[=+\-@])", "", cells["name"]), []).extend(elements)
+        elif elements and elements != [INTACT.name]:
+            unnamed.append(Outage(tuple(elements)))
+    if named and unnamed:
+        raise InputError(
+            f"The row with {unnamed[0].name[:80]} has no name, so it could be part of the outage above it or one of "
+            "its own. Name every row, and repeat the name for each element of an outage."
+        )
+    return unnamed or [Outage(tuple(elements), label) for label, elements in named.items()]

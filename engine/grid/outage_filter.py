@@ -1,0 +1,93 @@
+"""Outages chosen by kind, voltage level, area and zone."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from engine.arrays import Bools, Ints, Texts
+from engine.errors import InputError
+from engine.grid.contingencies import Outage, branch_outages
+from engine.grid.elements import Elements
+from engine.grid.network import DEAD, LINE, Network, name_some
+
+KINDS = {
+    "line": "Lines",
+    "transformer": "Transformers",
+    "generator": "Generators",
+    "parallel_lines": "Parallel lines together",
+    "bus": "Buses, with all that meets there",
+}
+USUAL_KINDS = ("line", "transformer", "generator")
+# Levels are shown to users rounded to 0.1 kV.
+_KV_TOLERANCE = 0.051
+
+
+@dataclass(frozen=True)
+class OutageFilter:
+    """An element is at the level of its highest bus, and in every area and zone that it touches."""
+
+    kinds: Sequence[str] = USUAL_KINDS
+    min_kv: float | None = None
+    max_kv: float | None = None
+    areas: Sequence[str] = ()
+    zones: Sequence[str] = ()
+    """Both by number or by name. Empty for all."""
+
+    def outages(self, network: Network) -> tuple[list[Outage], list[str]]:
+        """The outages in service that pass, and a warning for each kind of which none does."""
+        buses = network.buses
+        in_area = _within("area", self.areas, buses.area, buses.area_name)
+        in_zone = _within("zone", self.zones, buses.zone, buses.zone_name)
+        low = -np.inf if self.min_kv is None else self.min_kv - _KV_TOLERANCE
+        high = np.inf if self.max_kv is None else self.max_kv + _KV_TOLERANCE
+        kv, inside = buses.base_kv.tolist(), (in_area & in_zone).tolist()
+        chosen = [
+            (kind, Outage(names))
+            for kind, names, at in _candidates(network)
+            if kind in self.kinds and low <= max(kv[bus] for bus in at) <= high and any(inside[bus] for bus in at)
+        ]
+        if not chosen:
+            levels = name_some((f"{level:g}" for level in sorted(set(kv), reverse=True)), 12)
+            raise InputError(f"Nothing in service passes this filter. The network's levels are {levels} kV.")
+        found = {kind for kind, _ in chosen}
+        warnings = [f"{KINDS[kind]}: none passes the filter." for kind in self.kinds if kind not in found]
+        return [outage for _, outage in chosen], warnings
+
+
+def _within(what: str, chosen: Sequence[str], numbers: Ints, names: Texts) -> Bools:
+    known = dict(zip(numbers.tolist(), names.tolist(), strict=True))
+    wanted = []
+    for written in chosen:
+        matches = [number for number in known if str(number) == written]
+        matches = matches or [number for number, name in known.items() if name.casefold() == written.casefold()]
+        if not matches:
+            listed = name_some((f"{number} {name}".strip() for number, name in sorted(known.items())), 20)
+            raise InputError(f"The network has no {what} “{written}”. Its {what}s: {listed}.")
+        wanted += matches
+    return np.isin(numbers, wanted or list(known))
+
+
+def _candidates(network: Network) -> Iterator[tuple[str, tuple[str, ...], list[int]]]:
+    """The kind, elements and buses of each possible outage."""
+    table, units = network.branches, network.generators
+    ends = np.column_stack([table.from_bus, table.to_bus])
+    windings = Elements(network).windings
+    # A star point is inside its transformer: it has no level or area of its own.
+    stars = {bus for rows in windings.values() for bus, n in Counter(ends[rows].ravel().tolist()).items() if n == 3}
+    corridors = defaultdict(list)
+    for outage in branch_outages(network):
+        at = sorted({bus for row in outage.branches for bus in ends[row].tolist()} - stars)
+        is_line = table.kind[outage.branches[0]] == LINE and outage.name not in windings
+        yield "line" if is_line else "transformer", (outage.name,), at
+        if is_line:
+            corridors[tuple(at)].append(outage.name)
+    for row in np.flatnonzero(units.in_service).tolist():
+        yield "generator", (network.generator_names[row],), [units.bus[row]]
+    for corridor, names in corridors.items():
+        if len(names) > 1:
+            yield "parallel_lines", tuple(names), list(corridor)
+    for bus in np.flatnonzero(network.buses.kind != DEAD).tolist():
+        if bus not in stars:
+            yield "bus", (network.bus_names[bus],), [bus]
