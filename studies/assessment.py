@@ -11,7 +11,7 @@ from django.db.models import TextChoices
 from django.utils import timezone
 
 from engine.grid.limits import Limits
-from engine.learn.model import RuleModel
+from engine.learn.model import RuleModel, Verdict
 from engine.learn.readings import Snapshot
 from engine.snapshot_tables import SnapshotTable, read_snapshot_table
 from engine.tabular import MOST_BYTES
@@ -52,7 +52,7 @@ def known_measurements(model: TrainedModel) -> list[str]:
     return list(dict.fromkeys([*open_model(model.key).measurements, *open_limits(model.key).measurements]))
 
 
-def read_upload(upload: UploadedFile, names: Sequence[str]) -> SnapshotTable:
+def read_upload(upload: UploadedFile[bytes], names: Sequence[str]) -> SnapshotTable:
     return read_snapshot_table(upload.name or "The file", upload.read(MOST_BYTES + 1), names)
 
 
@@ -79,7 +79,24 @@ def assess(model: TrainedModel, snapshots: Sequence[Snapshot], days: Sequence[da
     return results
 
 
-def state_of(result: Result, model: TrainedModel) -> State:
+def unanswered(reason: str) -> Result:
+    """A result for when there is no model to ask."""
+    return vars(Verdict(None, None, None, None, None, [], [reason])) | {
+        "class_mix": {},
+        "basis": "",
+        "violations": [],
+        "checked": Limits().check({})[1],
+        "all_clear": False,
+    }
+
+
+def summarise(result: Result, model: TrainedModel) -> dict[str, Any]:
+    """The result with all else that a page needs to show it."""
+    shown = {"state": _state(result, model), "headline": _headline(result, model)}
+    return shown | {"result": result, "class_names": model.class_names}
+
+
+def _state(result: Result, model: TrainedModel) -> State:
     rules = open_model(model.key)
     if result["label"] is None:
         return State.DECLINED
@@ -88,7 +105,7 @@ def state_of(result: Result, model: TrainedModel) -> State:
     return State.SEVERE if result["label"] == rules.classes[-1] else State.ALERT
 
 
-def headline(result: Result, model: TrainedModel) -> str:
+def _headline(result: Result, model: TrainedModel) -> str:
     """The class in words, never without what qualifies it."""
     name = "No answer" if result["label"] is None else model.class_names.get(result["label"], result["label"])
     if count := len(result["violations"]):

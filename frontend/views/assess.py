@@ -18,14 +18,12 @@ from engine.tabular import parse_numbers
 from frontend.verdicts import present
 from frontend.views.records import find
 from studies.assessment import (
-    Result,
     State,
     assess,
-    headline,
     known_measurements,
     open_model,
     read_upload,
-    state_of,
+    summarise,
     validity_warning,
 )
 from studies.base_case import base_case_snapshot
@@ -80,7 +78,7 @@ def _form_context(model: TrainedModel, typed: dict[str, str], pasted: str) -> di
             return _table_context(model, table)
         snapshot, ignored = snapshot | table.snapshots[0], name_some(table.others)
     (result,) = assess(model, [snapshot])
-    return _filled(snapshot, typed) | {"verdict": _shown(result, model), "ignored": ignored}
+    return _filled(snapshot, typed) | {"verdict": present(**summarise(result, model)), "ignored": ignored}
 
 
 def _typed_number(name: str, text: str) -> float:
@@ -90,17 +88,14 @@ def _typed_number(name: str, text: str) -> float:
         raise InputError(f"{name}: “{text[:40]}” is not a plain number, such as 0.98.") from None
 
 
-def _shown(result: Result, model: TrainedModel) -> dict[str, Any]:
-    return present(result, state_of(result, model), headline(result, model), model.class_names)
-
-
 def _table_context(model: TrainedModel, table: SnapshotTable) -> dict[str, Any]:
     results = assess(model, table.snapshots)
-    states = [state_of(result, model) for result in results]
+    summaries = [summarise(result, model) for result in results]
+    states = [summary["state"] for summary in summaries]
     urgency = [State.SEVERE, State.ALERT, State.DECLINED, State.CAUTION, State.CLEAR]
     order = sorted(range(len(results)), key=lambda row: urgency.index(states[row]))
     rows = [
-        _shown(results[row], model) | {"row": row + 1, "time": table.times[row] if table.times else ""}
+        present(**summaries[row]) | {"row": row + 1, "time": table.times[row] if table.times else ""}
         for row in sorted(order[:_ROWS_SHOWN])
     ]
     counts = Counter((states[row], results[row]["label"]) for row in order)

@@ -1,0 +1,102 @@
+"""The form that makes a monitor or changes one."""
+
+import csv
+import io
+from collections.abc import Iterator
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_http_methods
+
+from engine.errors import InputError
+from engine.learn.rules import exact
+from engine.tabular import MOST_BYTES
+from frontend.views.monitors import find_monitor
+from frontend.views.records import error_lines, user_of
+from studies.assessment import known_measurements, open_model
+from studies.monitors import services
+from studies.monitors.models import Monitor
+from studies.monitors.serializers import MonitorSettingsSerializer, NewMonitorSerializer
+from studies.monitors.tags import COLUMNS, Tag, read_tags
+from studies.registry.models import RegisteredModel
+from studies.teams.models import Role
+from studies.teams.scope import require_role, teams_of
+
+_NUMBERS = {"stale_after_s": "Stale after (seconds)", "keep_snapshots": "Snapshots kept", "keep_days": "Days kept"}
+
+
+@require_http_methods(["GET", "POST"])
+def settings_page(request: HttpRequest, pk: int | None = None) -> HttpResponse:
+    monitor = Monitor() if pk is None else find_monitor(request, pk)
+    if monitor.pk:
+        require_role(user_of(request), monitor.team, Role.PLANNER)
+    values, errors = _as_text(monitor), []
+    if request.method == "POST":
+        values |= request.POST.dict()
+        try:
+            body = (MonitorSettingsSerializer if pk else NewMonitorSerializer)(
+                data=_as_body(request, values), context={"request": request}
+            )
+            if body.is_valid():
+                return redirect(_save(request, monitor, body.validated_data))
+            errors = list(_located(body.errors))[:10]
+        except InputError as error:
+            errors = [str(error)]
+    fields = MonitorSettingsSerializer().fields
+    context = {
+        "monitor": monitor if pk is None else find_monitor(request, pk),
+        "values": values,
+        "errors": errors,
+        "numbers": [(name, label, values[name], fields[name]) for name, label in _NUMBERS.items()],
+        "teams": teams_of(request.user, Role.PLANNER),
+        "models": RegisteredModel.objects.visible_to(request.user).select_related("team").order_by("name"),
+    }
+    return render(request, "monitors/settings.html", context | _coverage(monitor), status=400 if errors else 200)
+
+
+def _as_text(monitor: Monitor) -> dict[str, Any]:
+    tags = io.StringIO()
+    rows = ([tag["tag"], tag["measurement"], tag["sign"], exact(tag["scale"])] for tag in monitor.tags)
+    csv.writer(tags, lineterminator="\n").writerows([COLUMNS, *rows])
+    values = {name: getattr(monitor, name) for name in ("name", *_NUMBERS)}
+    return values | {"model": monitor.reference, "tags": tags.getvalue(), "good_flags": ", ".join(monitor.good_flags)}
+
+
+def _as_body(request: HttpRequest, values: dict[str, Any]) -> dict[str, Any]:
+    tags: list[Tag] = []
+    if uploads := request.FILES.getlist("file"):
+        tags = read_tags(uploads[0].name or "The file", uploads[0].read(MOST_BYTES + 1))
+    elif values["tags"].strip():
+        tags = read_tags("The tag map", values["tags"].encode())
+    flags = [flag for flag in map(str.strip, values["good_flags"].split(",")) if flag]
+    plain = {name: values[name] for name in ("name", "model", "team", *_NUMBERS) if values.get(name) is not None}
+    return plain | {"tags": tags, "good_flags": flags}
+
+
+def _save(request: HttpRequest, monitor: Monitor, settings: dict[str, Any]) -> Monitor:
+    user = user_of(request)
+    if monitor.pk:
+        return services.change_monitor(user=user, monitor=monitor, **settings)
+    return services.create_monitor(user=user, **settings)
+
+
+def _located(errors: dict[str, Any]) -> Iterator[str]:
+    for name, found in errors.items():
+        if name == "tags" and isinstance(found, dict):
+            for row, cells in found.items():
+                yield from (f"Tag {row + 1}, {column}: {next(error_lines(cells[column]))}" for column in cells)
+        else:
+            title = _NUMBERS.get(name, name.replace("_", " ").capitalize())
+            yield from (f"{title}: {line}" for line in error_lines(found))
+
+
+def _coverage(monitor: Monitor) -> dict[str, list[str]]:
+    """Where the tag map and the version in force do not meet."""
+    if not monitor.pk or monitor.version is None:
+        return {}
+    model, mapped = monitor.version.model, {tag["measurement"] for tag in monitor.tags}
+    return {
+        "unmapped": [name for name in open_model(model.key).measurements if name not in mapped],
+        "unknown": sorted(mapped.difference(known_measurements(model))),
+    }

@@ -1,0 +1,97 @@
+"""The pages that show monitors and replays."""
+
+from datetime import timedelta
+from typing import Any
+
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils import timezone
+from django.views.decorators.http import require_GET, require_POST
+
+from engine.errors import InputError
+from frontend.timeline import COLUMNS, timeline, usual_step
+from frontend.verdicts import present
+from frontend.views.records import find, may_plan, render_list, user_of
+from studies.assessment import State
+from studies.monitors import services
+from studies.monitors.models import Assessed, Monitor, Replay
+from studies.teams.models import Role
+from studies.teams.scope import require_role
+
+_RECENT, _SPELLS_LISTED, _REPLAY_SPELLS_LISTED = 1000, 10, 200
+
+
+def find_monitor(request: HttpRequest, pk: int) -> Monitor:
+    return get_object_or_404(services.monitors_of(request.user), pk=pk)
+
+
+def _verdict(row: Assessed) -> dict[str, Any]:
+    return present(row.result, row.state, row.headline, row.class_names)
+
+
+@require_GET
+def monitor_list(request: HttpRequest) -> HttpResponse:
+    return render_list(
+        request, "monitors/list.html", services.monitors_of(request.user).defer("tags", "latest__result")
+    )
+
+
+@require_GET
+def monitor_page(request: HttpRequest, pk: int) -> HttpResponse:
+    """Its live part asks for the page again every two seconds."""
+    monitor = find_monitor(request, pk)
+    context: dict[str, Any] = {"monitor": monitor, "state": monitor.state, "idle": services.why_idle(monitor)}
+    if monitor.latest and (rows := list(monitor.readings.values_list(*COLUMNS)[:_RECENT])):
+        fresh_for, newest_first = timedelta(seconds=monitor.stale_after_s), slice(None, -_SPELLS_LISTED - 1, -1)
+        context["timeline"] = timeline(rows[::-1], fresh_for, timezone.now(), newest_first)
+        context["verdict"] = _verdict(monitor.latest)
+    context |= {"may_plan": may_plan(request, monitor), "now": timezone.now(), "replays_kept": services.REPLAYS_KEPT}
+    return render(request, "monitors/monitor.html", context)
+
+
+@require_GET
+def history(request: HttpRequest, pk: int) -> HttpResponse:
+    monitor, state = find_monitor(request, pk), request.GET.get("state")
+    readings = monitor.readings.filter(state=state) if state in State.values else monitor.readings.all()
+    page = Paginator(readings, 50).get_page(request.GET.get("page"))
+    rows = [_verdict(reading) | {"time": reading.time, "version": reading.version} for reading in page]
+    context = {"monitor": monitor, "page": page, "rows": rows, "states": State.choices, "state": state}
+    return render(request, "monitors/history.html", context)
+
+
+@require_POST
+def upload_replay(request: HttpRequest, pk: int) -> HttpResponse:
+    monitor = find_monitor(request, pk)
+    require_role(user_of(request), monitor.team, Role.PLANNER)
+    try:
+        for upload in request.FILES.getlist("file"):
+            return redirect(services.replay_series(user=user_of(request), monitor=monitor, upload=upload))
+        raise InputError("Choose a file to replay.")
+    except InputError as error:
+        messages.error(request, str(error))
+        return redirect(monitor)
+
+
+@require_GET
+def replay_page(request: HttpRequest, pk: int) -> HttpResponse:
+    replay = find(request, Replay, pk)
+    page = Paginator(replay.steps.all(), 1).get_page(request.GET.get("step"))
+    context = {"replay": replay, "page": page, "step": page[0], "verdict": _verdict(page[0])}
+    context["playing"] = "play" in request.GET and page.has_next()
+    if request.headers.get("HX-Request"):
+        return render(request, "monitors/step.html", context)
+    rows = list(replay.steps.values_list(*COLUMNS))
+    step = usual_step([row[0] for row in rows])
+    fresh_for = max(3 * step, timedelta(seconds=replay.monitor.stale_after_s))
+    context["timeline"] = timeline(rows, fresh_for, rows[-1][0] + step, slice(_REPLAY_SPELLS_LISTED))
+    return render(request, "monitors/replay.html", context | {"may_plan": may_plan(request, replay)})
+
+
+@require_POST
+def delete(request: HttpRequest, pk: int, model: type[Monitor | Replay]) -> HttpResponse:
+    record = find(request, model, pk)
+    services.delete(user=user_of(request), record=record)
+    messages.success(request, f"Deleted “{record}”.")
+    return redirect(record.monitor if isinstance(record, Replay) else "monitors")

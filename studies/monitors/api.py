@@ -1,0 +1,102 @@
+"""The endpoints of monitors, their snapshots and their replays."""
+
+from typing import Any
+
+from django.db.models import QuerySet
+from django.shortcuts import get_object_or_404
+from django_filters import rest_framework as filters
+from drf_spectacular.utils import extend_schema
+from rest_framework import mixins, status
+from rest_framework.parsers import MultiPartParser
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from studies.api.assess import ReadingsParser
+from studies.api.base import TeamViewSet
+from studies.assessment import State
+from studies.monitors import serializers, services
+from studies.monitors.models import Monitor, Reading, Replay, ReplayStep
+
+
+class _DeletableViewSet(mixins.DestroyModelMixin, TeamViewSet):
+    def perform_destroy(self, instance: Any) -> None:
+        services.delete(user=self.user, record=instance)
+
+
+class MonitorViewSet(_DeletableViewSet):
+    """A monitor assesses the snapshots posted to it with whichever version of its model is in production."""
+
+    serializer_class = serializers.MonitorSerializer
+
+    def get_queryset(self) -> QuerySet[Monitor]:
+        return services.monitors_of(self.user)
+
+    @extend_schema(request=serializers.NewMonitorSerializer, responses={201: serializer_class})
+    def create(self, request: Request) -> Response:
+        monitor = services.create_monitor(user=self.user, **self.checked(serializers.NewMonitorSerializer))
+        return Response(self.get_serializer(monitor).data, status.HTTP_201_CREATED)
+
+    @extend_schema(request=serializers.MonitorSettingsSerializer)
+    def partial_update(self, request: Request, pk: str) -> Response:
+        monitor, settings = self.get_object(), self.checked(serializers.MonitorSettingsSerializer)
+        return Response(self.get_serializer(services.change_monitor(user=self.user, monitor=monitor, **settings)).data)
+
+
+class AssessedFilter(filters.FilterSet):
+    since = filters.IsoDateTimeFilter("time", "gte")
+    until = filters.IsoDateTimeFilter("time", "lte")
+    state = filters.ChoiceFilter(choices=State.choices)
+
+
+class SnapshotViewSet(TeamViewSet):
+    """A monitor's history, newest first."""
+
+    serializer_class, filterset_class = serializers.ReadingSerializer, AssessedFilter
+    search_fields = ("headline", "version")
+    parser_classes = (ReadingsParser,)
+    assesses = True
+
+    def _monitor(self) -> Monitor:
+        return get_object_or_404(services.monitors_of(self.user), pk=self.kwargs["pk"])
+
+    def get_queryset(self) -> QuerySet[Reading]:
+        return self._monitor().readings.all() if "pk" in self.kwargs else Reading.objects.none()
+
+    @extend_schema(request=serializers.PostedSerializer, responses={201: serializers.TakenSerializer})
+    def create(self, request: Request, pk: int) -> Response:
+        """Assess and keep time-stamped snapshots."""
+        monitor = self._monitor()
+        taken = services.post_snapshots(user=self.user, monitor=monitor, **self.checked(serializers.PostedSerializer))
+        results = [{name: getattr(each, name) for name in serializers.ASSESSED} for each in taken]
+        return Response({"results": results}, status.HTTP_201_CREATED)
+
+
+class ReplayFilter(filters.FilterSet):
+    monitor = filters.NumberFilter("monitor_id", min_value=0, max_value=2**62)
+
+
+class ReplayViewSet(_DeletableViewSet):
+    """Uploaded time series, assessed apart from a monitor's live data."""
+
+    model = Replay
+    serializer_class, filterset_class = serializers.ReplaySerializer, ReplayFilter
+    parser_classes = (MultiPartParser,)
+
+    @extend_schema(request=serializers.NewReplaySerializer, responses={201: serializer_class})
+    def create(self, request: Request) -> Response:
+        body = self.checked(serializers.NewReplaySerializer)
+        monitor = get_object_or_404(services.monitors_of(self.user), pk=body["monitor"])
+        replay = services.replay_series(user=self.user, monitor=monitor, upload=body["file"])
+        return Response(self.get_serializer(replay).data, status.HTTP_201_CREATED)
+
+
+class StepViewSet(TeamViewSet):
+    """A replay's results, oldest first."""
+
+    serializer_class, filterset_class = serializers.StepSerializer, AssessedFilter
+    search_fields = ("headline",)
+
+    def get_queryset(self) -> QuerySet[ReplayStep]:
+        if "pk" not in self.kwargs:
+            return ReplayStep.objects.none()
+        return get_object_or_404(Replay.objects.visible_to(self.user), pk=self.kwargs["pk"]).steps.all()

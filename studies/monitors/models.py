@@ -1,0 +1,117 @@
+"""Monitors, their live readings, and replays, which have a table of their own so that they never pass for live."""
+
+from datetime import timedelta
+from typing import ClassVar
+
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.db import models
+from django.urls import reverse
+from django.utils import timezone
+
+from studies.assessment import State
+from studies.registry.lookup import PRODUCTION
+from studies.registry.models import RegisteredModel, Version
+from studies.teams.scope import TeamOwned
+
+WAITING, STALE = "waiting", "stale"
+
+
+def usual_good_flags() -> list[str]:
+    return ["good", "ok", "valid"]
+
+
+def _from_one_to(most: int) -> list[MinValueValidator | MaxValueValidator]:
+    return [MinValueValidator(1), MaxValueValidator(most)]
+
+
+class Monitor(TeamOwned):
+    registered = models.ForeignKey(RegisteredModel, models.SET_NULL, null=True, related_name="+")
+    """It follows this model's `production` alias."""
+    tags = models.JSONField(default=list)
+    """The `tag`, `measurement`, `sign` and `scale` of each."""
+    good_flags = models.JSONField(default=usual_good_flags)
+    stale_after_s = models.PositiveIntegerField(
+        default=60, validators=_from_one_to(7 * 86_400), help_text="The age at which the newest snapshot is stale."
+    )
+    keep_snapshots = models.PositiveIntegerField(
+        default=10_000, validators=_from_one_to(100_000), help_text="Only so many of the newest are kept."
+    )
+    keep_days = models.PositiveIntegerField(
+        default=7, validators=_from_one_to(366), help_text="Those this much older than the newest are dropped."
+    )
+    latest = models.ForeignKey("Reading", models.DO_NOTHING, null=True, db_constraint=False, related_name="+")
+    """The reading with the newest time stamp. Retention never drops it."""
+
+    def get_absolute_url(self) -> str:
+        return reverse("monitor", args=[self.pk])
+
+    @property
+    def followed(self) -> RegisteredModel | None:
+        """None once the model is deleted, or its own team stops publishing it."""
+        registered = self.registered
+        return registered if registered and (registered.published or registered.team_id == self.team_id) else None
+
+    @property
+    def reference(self) -> str | None:
+        return f"{self.followed.team}/{self.followed}@{PRODUCTION}" if self.followed else None
+
+    @property
+    def version(self) -> Version | None:
+        return self.followed.production if self.followed else None
+
+    @property
+    def age(self) -> timedelta | None:
+        """Of the newest snapshot. A sender's clock that runs fast does not keep it fresh."""
+        return timezone.now() - min(self.latest.time, self.latest.received_at) if self.latest else None
+
+    @property
+    def state(self) -> str:
+        if self.latest is None or self.age is None:
+            return WAITING
+        return STALE if self.age.total_seconds() > self.stale_after_s else self.latest.state
+
+
+class Assessed(models.Model):
+    """One snapshot's result. It names its version in text, so that it outlives the version."""
+
+    time = models.DateTimeField()
+    version = models.CharField(max_length=300, blank=True)
+    state = models.CharField(max_length=10, choices=State)
+    headline = models.TextField()
+    class_names = models.JSONField()
+    result = models.JSONField()
+
+    class Meta:
+        abstract = True
+
+
+class Reading(Assessed):
+    monitor = models.ForeignKey(Monitor, models.CASCADE, related_name="readings", db_index=False)
+    received_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ("-time",)
+        constraints: ClassVar = [models.UniqueConstraint(fields=["monitor", "time"], name="one_reading_per_time")]
+
+    def __str__(self) -> str:
+        return f"{self.monitor} at {self.time}"
+
+
+class Replay(TeamOwned):
+    monitor = models.ForeignKey(Monitor, models.CASCADE, related_name="replays")
+    version = models.CharField(max_length=300)
+    rows = models.PositiveIntegerField()
+
+    def get_absolute_url(self) -> str:
+        return reverse("replay", args=[self.pk])
+
+
+class ReplayStep(Assessed):
+    replay = models.ForeignKey(Replay, models.CASCADE, related_name="steps", db_index=False)
+
+    class Meta:
+        ordering = ("time",)
+        constraints: ClassVar = [models.UniqueConstraint(fields=["replay", "time"], name="one_step_per_time")]
+
+    def __str__(self) -> str:
+        return f"{self.replay} at {self.time}"

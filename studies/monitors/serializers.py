@@ -1,0 +1,132 @@
+"""What the endpoints of monitors take and give. The settings page checks its form with these too."""
+
+from typing import Any, ClassVar
+
+from drf_spectacular.utils import extend_schema_field
+from rest_framework import serializers
+
+from studies.api.assess import ResultSerializer, SnapshotsField
+from studies.api.base import RECORD, RecordSerializer, TeamField, UploadField, only_team
+from studies.assessment import State
+from studies.kinds.base import StrictSerializer
+from studies.monitors.models import STALE, WAITING, Monitor, Reading, Replay, ReplayStep
+from studies.monitors.services import MOST_POSTED
+from studies.monitors.tags import MOST_TAGS
+from studies.registry.lookup import PRODUCTION, find_registered
+from studies.registry.models import RegisteredModel
+
+ASSESSED = ("time", "version", "state", "headline", "result")
+_SETTINGS = ("tags", "good_flags", "stale_after_s", "keep_snapshots", "keep_days")
+
+
+class MeasurementTagSerializer(StrictSerializer):
+    tag = serializers.CharField(max_length=200, help_text="The name that the feed sends.")
+    measurement = serializers.CharField(max_length=500)
+    sign = serializers.IntegerField(default=1, min_value=-1, max_value=1, help_text="1 or -1.")
+    scale = serializers.FloatField(default=1.0, help_text="The measurement is sign × scale × the value sent.")
+
+    def validate_sign(self, sign: int) -> int:
+        if not sign:
+            raise serializers.ValidationError("The sign must be 1 or -1.")
+        return sign
+
+
+class MonitorSettingsSerializer(StrictSerializer, serializers.ModelSerializer[Monitor]):
+    model = serializers.CharField(source="registered", max_length=300, required=False, help_text="`name@production`.")
+    tags = serializers.ListField(child=MeasurementTagSerializer(), max_length=MOST_TAGS, required=False)
+    good_flags = serializers.ListField(
+        child=serializers.CharField(max_length=50),
+        max_length=50,
+        required=False,
+        help_text="The quality flags that mean good, in any letter case. Any other makes its value missing.",
+    )
+
+    class Meta:
+        model = Monitor
+        fields: tuple[str, ...] = ("name", "model", *_SETTINGS)
+        extra_kwargs: ClassVar = {"name": {"required": False}}
+
+    def validate_model(self, reference: str) -> RegisteredModel:
+        name, at, alias = reference.rpartition("@")
+        if at and alias.lower() != PRODUCTION:
+            raise serializers.ValidationError(f"A monitor follows an alias. Write {name}@{PRODUCTION}.")
+        return find_registered(self.context["request"].user, name if at else reference)
+
+
+class NewMonitorSerializer(MonitorSettingsSerializer):
+    name = serializers.CharField(max_length=200)
+    model = serializers.CharField(source="registered", max_length=300, help_text="`name@production`.")
+    team = TeamField(required=False)
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        return attrs | {"team": attrs.get("team") or only_team(self.context["request"].user)}
+
+    class Meta(MonitorSettingsSerializer.Meta):
+        fields = (*MonitorSettingsSerializer.Meta.fields, "team")
+
+
+@extend_schema_field(ResultSerializer)
+class StoredResultField(serializers.JSONField):
+    pass
+
+
+class StepSerializer(serializers.ModelSerializer[Any]):
+    result = StoredResultField()
+
+    class Meta:
+        model: Any = ReplayStep
+        fields: tuple[str, ...] = ASSESSED
+
+
+class ReadingSerializer(StepSerializer):
+    class Meta:
+        model = Reading
+        fields = (*ASSESSED, "received_at")
+
+
+class MonitorSerializer(RecordSerializer):
+    model = serializers.CharField(source="reference", allow_null=True, help_text="Null once it cannot be reached.")
+    version = serializers.CharField(source="version.model.name", allow_null=True, help_text="In production now.")
+    state = serializers.CharField(help_text=f"The state now: {', '.join([WAITING, STALE, *State.values])}.")
+    latest = ReadingSerializer(allow_null=True, help_text="The newest snapshot, however stale.")
+    tags = serializers.ListField(child=MeasurementTagSerializer())
+    good_flags = serializers.ListField(child=serializers.CharField())
+
+    class Meta:
+        model = Monitor
+        fields = (*RECORD, "page", "model", "version", "state", "latest", *_SETTINGS)
+
+
+_STAMPED = {
+    "type": "object",
+    "required": ["time", "values"],
+    "additionalProperties": False,
+    "properties": {
+        "time": {"description": "ISO 8601, or seconds since 1970.", "oneOf": [{"type": "string"}, {"type": "number"}]},
+        "values": {"type": "object", "description": 'By tag: a number, or {"value": 1.5, "quality": "good"}.'},
+    },
+}
+
+
+@extend_schema_field({"type": "array", "items": _STAMPED, "maxItems": MOST_POSTED})
+class StampedField(SnapshotsField):
+    pass
+
+
+class PostedSerializer(StrictSerializer):
+    snapshots = StampedField()
+
+
+class TakenSerializer(serializers.Serializer[Any]):
+    results = StepSerializer(many=True)
+
+
+class NewReplaySerializer(StrictSerializer):
+    monitor = serializers.IntegerField()
+    file = UploadField(help_text="CSV or XLSX: a column called time, one for each tag, and any “TAG quality” columns.")
+
+
+class ReplaySerializer(RecordSerializer):
+    class Meta:
+        model = Replay
+        fields = (*RECORD, "page", "monitor", "version", "rows")

@@ -1,0 +1,71 @@
+"""Tag maps: from the names, signs and units of SCADA or PMU data to measurements."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from math import nan
+from typing import Any
+
+import numpy as np
+
+from engine.errors import InputError
+from engine.learn.readings import Snapshot, as_number
+from engine.tabular import decimal_mark, parse_numbers, read_rows, split_header
+
+MOST_TAGS = 20_000
+COLUMNS = ("tag", "measurement", "sign", "scale")
+Tag = dict[str, Any]
+
+
+class TagMap:
+    def __init__(self, tags: Sequence[Tag], good_flags: Iterable[str]) -> None:
+        self.targets = {tag["tag"]: (tag["measurement"], tag["sign"] * tag["scale"]) for tag in tags}
+        self._mapped = {tag["measurement"] for tag in tags}
+        self._good = {"", *(flag.casefold() for flag in good_flags)}
+
+    def translate(self, values: Snapshot) -> tuple[dict[str, float], dict[str, str]]:
+        """The measurements, and by measurement the tags whose quality is bad.
+
+        A name that is not in the map stands for itself. One bad value must not cost a live feed its whole snapshot,
+        so whatever is not a number counts as missing.
+        """
+        measurements, flagged = {}, {}
+        for name, given in values.items():
+            target, factor = self.targets.get(name, (name, 1))
+            if name not in self.targets and name in self._mapped and target in measurements:
+                continue  # The tag's value stands, in whichever order the two came.
+            value, flag = (given.get("value"), given.get("quality")) if isinstance(given, dict) else (given, None)
+            if flag is not None and str(flag).strip().casefold() not in self._good:
+                value, flagged[target] = None, name
+            number = None if isinstance(value, bool) and not target.endswith(".status") else as_number(value)
+            measurements[target] = nan if number is None else number * factor
+        return measurements, flagged
+
+
+def check_tags(tags: Sequence[Tag]) -> None:
+    for column in ("tag", "measurement"):
+        if twice := [name for name, count in Counter(tag[column] for tag in tags).items() if count > 1]:
+            raise InputError(f"The {column} “{twice[0]}” is in the tag map more than once.")
+    for tag in tags:
+        if not 0 < tag["scale"] <= 1e12:
+            raise InputError(f"The scale of “{tag['tag']}” must be above 0 and at most 1e12. Give the sign apart.")
+
+
+def read_tags(filename: str, data: bytes) -> list[Tag]:
+    """From a table with the columns tag and measurement, and optionally sign and scale."""
+    header, rows = split_header(read_rows(filename, data), COLUMNS) or ([], [])
+    headings = [heading.casefold() for heading in header]
+    if not {"tag", "measurement"} <= set(headings) or any(headings.count(name) > 1 for name in COLUMNS):
+        raise InputError(f"{filename} needs a header with tag and measurement, and optionally sign and scale.")
+    if len(rows) > MOST_TAGS:
+        raise InputError(f"{filename} is over the limit of {MOST_TAGS:,} tags.")
+    columns: dict[str, list[Any]] = {
+        name: [row[headings.index(name)] if name in headings else "" for row in rows] for name in COLUMNS
+    }
+    columns["sign"] = [f"{cell}1" if cell in ("+", "-", "−") else cell for cell in columns["sign"]]
+    mark = decimal_mark(columns["sign"] + columns["scale"])
+    for name in ("sign", "scale"):
+        numbers = parse_numbers([cell or "1" for cell in columns[name]], name, mark)
+        if len(unread := np.flatnonzero(np.isnan(numbers))):
+            raise InputError(f"The {name} of “{columns['tag'][unread[0]]}” is not a number.")
+        columns[name] = numbers.tolist()
+    return [dict(zip(COLUMNS, row, strict=True)) for row in zip(*columns.values(), strict=True)]

@@ -1,0 +1,67 @@
+"""Time stamps, as feeds send them and as tables hold them. One with no zone is in the server's."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+
+from dateutil import parser  # type: ignore[import-untyped]
+from django.utils import timezone
+
+from engine.errors import InputError
+
+_EPOCH = re.compile(r"\d{10}(\.\d+)?|(\d{13})(\.\d+)?")
+_YEAR_LAST = re.compile(r"(\d{1,2})([./-])(\d{1,2})\2(\d{4}|\d{2})\b")
+_YEARS = range(1970, 3000)
+
+
+def read_time(written: object) -> datetime | None:
+    """ISO 8601, or seconds or milliseconds since 1970. None if it is neither."""
+    text = str(written).strip()
+    if epoch := _EPOCH.fullmatch(text):
+        return datetime.fromtimestamp(float(text) / (1000 if epoch[2] else 1), UTC)
+    with suppress(ValueError):
+        return _in_utc(datetime.fromisoformat(text))
+    return None
+
+
+def read_times(cells: Sequence[str]) -> list[datetime]:
+    """A table's column, which may also have dates as people write them."""
+    day_first, times = _is_day_first(cells), []
+    for row, cell in enumerate(cells, 1):
+        time = read_time(cell) or _spelled(cell, day_first and bool(_YEAR_LAST.match(cell)))
+        if time is None:
+            raise InputError(f"Data row {row}: “{cell[:40]}” is not a date and time. Write it as 2030-01-31 14:05:00.")
+        times.append(time)
+    return times
+
+
+def _is_day_first(cells: Sequence[str]) -> bool:
+    dates = [date for cell in cells if (date := _YEAR_LAST.match(cell))]
+    day_first = any(int(date[1]) > 12 or date[2] == "." for date in dates)
+    month_first = any(int(date[3]) > 12 for date in dates)
+    if day_first == month_first and (doubtful := [date[0] for date in dates if int(date[1]) != int(date[3])]):
+        raise InputError(f"In “{doubtful[0]}”, either the day or the month could be first. Write it as 2030-01-31.")
+    return day_first
+
+
+def _spelled(text: str, day_first: bool) -> datetime | None:
+    def zone(name: str | None, offset: int | None) -> int | None:
+        if name and offset != 0:  # Such names are ambiguous, and dateutil would read "UTC+1" as behind UTC.
+            raise ValueError(name)
+        return offset
+
+    with suppress(ValueError, ArithmeticError):
+        # dateutil makes up the parts that are missing, and then its two readings differ.
+        first, second = (
+            parser.parse(text[:100], dayfirst=day_first, default=datetime(2000 + n, 1 + 2 * n, 1 + n), tzinfos=zone)
+            for n in (0, 1)
+        )
+        return _in_utc(first) if first == second and not re.search(r"[A-Z][+-]\d", text) else None
+    return None
+
+
+def _in_utc(time: datetime) -> datetime | None:
+    if time.year not in _YEARS:
+        return None
+    return (time if time.tzinfo else timezone.make_aware(time)).astimezone(UTC)
