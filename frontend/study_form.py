@@ -1,19 +1,19 @@
 """The study form, derived from a kind's declared parameters."""
 
-import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from django.http import QueryDict
-from rest_framework import serializers
 
+from frontend.outage_text import from_text, to_text
 from frontend.views.records import error_lines
 from studies.kinds.base import Parameters
-from studies.kinds.outages import ContingenciesField
+from studies.kinds.outages import ContingenciesField, listed_outages
+from studies.parameter_text import as_typed, choices_of, in_words
 
-LISTED = "listed"
-_YES_NO = {"true": "Yes", "false": "No"}
+# The values of the outage choices that the form adds. A saved list's id follows its prefix.
+LISTED, SAVED = "listed", "list-"
 
 
 @dataclass(frozen=True)
@@ -22,20 +22,20 @@ class FormField:
     label: str
     help: str
     value: str
+    shown: str
+    """The value in words."""
     basic: bool
+    group: str
+    """The title of the folded section that it is in. Empty for the basic and the advanced options."""
+    notable: bool
+    """It has an error, or is not at its default."""
     choices: dict[str, str]
     """Empty for a number or text."""
-    names: str | None
-    """For outages: the list, one name a line."""
     low: float | None
     high: float | None
     errors: list[str]
-
-    @property
-    def shown(self) -> str:
-        return (
-            ", ".join(self.names.split("\n")) if self.names else self.choices.get(self.value, self.value or "Not set")
-        )
+    names: str | None = None
+    """For outages: those listed, one a line."""
 
 
 def preset_values(declared: type[Parameters], preset: str) -> dict[str, Any]:
@@ -43,25 +43,40 @@ def preset_values(declared: type[Parameters], preset: str) -> dict[str, Any]:
 
 
 def fields(declared: type[Parameters], values: Mapping[str, Any], errors: Mapping[str, Any]) -> list[FormField]:
+    """The fields of a group follow one another, and those of no group come last."""
     ordered = sorted(declared().fields.items(), key=lambda item: not item[1].style.get("first"))
-    return [_field(name, field, values.get(name, field.default), errors.get(name, [])) for name, field in ordered]
+    made = [_field(name, field, values.get(name, field.default), errors.get(name, [])) for name, field in ordered]
+    groups = [*(field.group for field in made if field.group), ""]
+    return sorted(made, key=lambda field: -1 if field.basic else groups.index(field.group))
 
 
 def _field(name: str, field: Any, value: Any, errors: Any) -> FormField:
-    choices, names = (
-        _YES_NO if isinstance(field, serializers.BooleanField) else dict(getattr(field, "choices", {})),
-        None,
+    group, is_outages = field.style.get("group", ""), isinstance(field, ContingenciesField)
+    made = FormField(
+        name=name,
+        label=field.label,
+        help=field.help_text or "",
+        value="" if is_outages else as_typed(value),
+        shown=in_words(field, value),
+        basic=bool(field.style.get("basic")) and not group,
+        group=group,
+        notable=bool(errors) or in_words(field, value) != in_words(field, field.default),
+        choices=choices_of(field),
+        low=getattr(field, "min_value", None),
+        high=getattr(field, "max_value", None),
+        errors=list(error_lines(errors)),
     )
-    if isinstance(field, ContingenciesField):
-        choices[LISTED] = "Those that I list"
-        value, names = (LISTED, "\n".join(value)) if isinstance(value, list) else (value, "")
-    value = ", ".join(value) if isinstance(value, list) else value
-    text = "" if value is None else str(value).lower() if isinstance(value, bool) else str(value).removesuffix(".0")
-    bounds = getattr(field, "min_value", None), getattr(field, "max_value", None)
-    basic = bool(field.style.get("basic"))
-    return FormField(
-        name, field.label, field.help_text, text, basic, choices, names, *bounds, list(error_lines(errors))
-    )
+    return _with_outages(made, value) if is_outages else made
+
+
+def _with_outages(field: FormField, value: Any) -> FormField:
+    """An earlier study's copy of a saved list is offered as it was, since the list may have changed or gone."""
+    choices = field.choices | {LISTED: "Those that I list"}
+    if isinstance(value, str):
+        return replace(field, choices=choices, value=value, names="")
+    if isinstance(value, Mapping) and "outages" not in value:
+        return replace(field, choices=choices, value=f"{SAVED}{value['list']}", names="")
+    return replace(field, choices=choices, value=LISTED, names=to_text(listed_outages(value)))
 
 
 def read(declared: type[Parameters], posted: QueryDict) -> dict[str, Any]:
@@ -69,8 +84,10 @@ def read(declared: type[Parameters], posted: QueryDict) -> dict[str, Any]:
     values: dict[str, Any] = {}
     for name, field in declared().fields.items():
         value = posted.get(name)
-        if value == LISTED and isinstance(field, ContingenciesField):
-            values[name] = re.findall(r"[^\s,;]+", posted.get(f"{name}_names", ""))
+        if isinstance(field, ContingenciesField) and value == LISTED:
+            values[name] = from_text(posted.get(f"{name}_names", ""))
+        elif isinstance(field, ContingenciesField) and value and value.startswith(SAVED):
+            values[name] = {"list": value.removeprefix(SAVED)}
         elif value or (value is not None and field.allow_null):
             values[name] = value or None
     return values

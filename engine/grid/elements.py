@@ -99,7 +99,7 @@ class Elements:
         candidates = {name for name, _ in shared.most_common(200)} | set(self._sorted[max(at - 20, 0) : at + 20])
         likeness = {name: SequenceMatcher(None, written, name.casefold()).ratio() for name in candidates}
         close = [name for name in sorted(candidates) if shared[name] or likeness[name] > 0.6]
-        return sorted(close, key=lambda name: -likeness[name] - 0.2 * shared[name])[:count]
+        return sorted(close, key=lambda name: -likeness[name] - 0.2 * shared[name] ** 2)[:count]
 
     @cached_property
     def _sorted(self) -> list[str]:

@@ -17,7 +17,7 @@ KINDS = {
     "transformer": "Transformers",
     "generator": "Generators",
     "parallel_lines": "Parallel lines together",
-    "bus": "Buses, with all that meets there",
+    "bus": "Whole buses",
 }
 USUAL_KINDS = ("line", "transformer", "generator")
 # Levels are shown to users rounded to 0.1 kV.
@@ -34,6 +34,12 @@ class OutageFilter:
     areas: Sequence[str] = ()
     zones: Sequence[str] = ()
     """Both by number or by name. Empty for all."""
+
+    def __str__(self) -> str:
+        words = [", ".join(KINDS[kind].lower() for kind in self.kinds).capitalize()]
+        words += [f"{side} {kv:g} kV" for side, kv in (("from", self.min_kv), ("up to", self.max_kv)) if kv is not None]
+        places = (("area", self.areas), ("zone", self.zones))
+        return " ".join(words + [f"in {what} {' or '.join(chosen)}" for what, chosen in places if chosen])
 
     def outages(self, network: Network) -> tuple[list[Outage], list[str]]:
         """The outages in service that pass, and a warning for each kind of which none does."""

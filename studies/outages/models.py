@@ -3,6 +3,7 @@
 from django.db import models
 from django.urls import reverse
 
+from engine.grid.contingencies import Outage
 from studies.models import Network
 from studies.teams.scope import TeamOwned
 
@@ -22,3 +23,7 @@ class ContingencyList(TeamOwned):
 
     def get_absolute_url(self) -> str:
         return reverse("contingency-list", args=[self.pk])
+
+    @property
+    def parsed(self) -> list[Outage]:
+        return [Outage.parse(written) for written in self.outages]

@@ -6,5 +6,8 @@ document.addEventListener("submit", (event) => {
 
 // A preset sets the other defaults, so choosing one loads the form again.
 document.querySelector("select[name=preset]")?.addEventListener("change", (event) => {
-  location.search = new URLSearchParams({ preset: event.target.value, name: event.target.form.elements.name.value });
+  const { name, contingencies } = event.target.form.elements;
+  const query = new URLSearchParams({ preset: event.target.value, name: name.value });
+  if (contingencies?.value.startsWith("list-")) query.set("list", contingencies.value.slice("list-".length));
+  location.search = query;
 });

@@ -1,0 +1,136 @@
+"""The pages of contingency lists."""
+
+from collections.abc import Callable
+from typing import Any
+
+import pyarrow as pa
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.views.decorators.http import require_GET, require_http_methods, require_POST
+from rest_framework.exceptions import NotFound, ValidationError
+
+from engine.errors import InputError
+from engine.grid.outage_files import MOST_BYTES
+from engine.grid.outage_filter import KINDS, USUAL_KINDS
+from frontend.outage_text import from_text, to_text
+from frontend.tables import table_page
+from frontend.views.records import error_lines, find, may_plan, render_list, user_of
+from studies.models import Network, Status
+from studies.networks import open_network
+from studies.outages import api, services
+from studies.outages.models import ContingencyList
+from studies.teams.models import Role
+from studies.teams.scope import require_role
+
+_WAYS = {"filter": "By filter", "names": "By name", "file": "From a file"}
+
+
+@require_GET
+def all_lists(request: HttpRequest) -> HttpResponse:
+    lists = ContingencyList.objects.visible_to(request.user).select_related("network").defer("outages")
+    return render_list(request, "contingency_lists/all.html", lists)
+
+
+@require_GET
+def list_page(request: HttpRequest, pk: int) -> HttpResponse:
+    saved = find(request, ContingencyList, pk)
+    return render(request, "contingency_lists/list.html", {"saved": saved, "may_plan": may_plan(request, saved)})
+
+
+@require_GET
+def table(request: HttpRequest, pk: int) -> HttpResponse:
+    outages = find(request, ContingencyList, pk).parsed
+    columns = {"outage": [row.name for row in outages], "removes": [", ".join(row.elements) for row in outages]}
+    context = {"name": "outages", "download": reverse("api:contingency-list-csv", args=[pk])}
+    return render(request, "parts/table.html", table_page(pa.table(columns), request.GET) | context)
+
+
+@require_http_methods(["GET", "POST"])
+def new_list(request: HttpRequest, pk: int) -> HttpResponse:
+    network, way = find(request, Network, pk), request.GET.get("by", "")
+    way = way if way in _WAYS else "filter"
+    context = {"network": network, "way": way, "ways": _WAYS, "limit": MOST_BYTES // 2**20}
+    context |= {"may_plan": may_plan(request, network), "ready": network.job.status == Status.SUCCEEDED}
+    if way == "filter" and context["ready"]:
+        context |= _filter_choices(request, network)
+
+    def create() -> ContingencyList:
+        require_role(user_of(request), network.team, Role.PLANNER)
+        body = {"network": pk, "name": request.POST.get("name", ""), "skip_unusable": "skip_unusable" in request.POST}
+        declared = api.ContingencyListUploadSerializer if way == "file" else api.ContingencyListRequestSerializer
+        return services.create_list(user=user_of(request), **_checked(request, declared, body | _source(request, way)))
+
+    return _form(request, "contingency_lists/new.html", context, create)
+
+
+def _source(request: HttpRequest, way: str) -> dict[str, Any]:
+    if way == "file":
+        return {"file": request.FILES["file"]} if "file" in request.FILES else {}
+    if way == "names":
+        return {"outages": from_text(request.POST.get("outages", ""))}
+    levels = {name: request.POST.get(name) or None for name in ("min_kv", "max_kv")}
+    return {"filter": levels | {name: request.POST.getlist(name) for name in ("kinds", "areas", "zones")}}
+
+
+def _filter_choices(request: HttpRequest, network: Network) -> dict[str, Any]:
+    buses = open_network(network).buses
+    places = [
+        (name, sorted(dict(zip(numbers.tolist(), titles.tolist(), strict=True)).items()), request.POST.getlist(name))
+        for name, numbers, titles in (("areas", buses.area, buses.area_name), ("zones", buses.zone, buses.zone_name))
+    ]
+    return {
+        "kinds": KINDS,
+        "chosen_kinds": request.POST.getlist("kinds") if request.POST else USUAL_KINDS,
+        "places": [place for place in places if len(place[1]) > 1],
+    }
+
+
+@require_http_methods(["GET", "POST"])
+def edit(request: HttpRequest, pk: int) -> HttpResponse:
+    saved = find(request, ContingencyList, pk)
+    context = {
+        "saved": saved,
+        "values": request.POST
+        or {"name": saved.name, "network": str(saved.network_id), "outages": to_text(saved.parsed)},
+        "networks": Network.objects.visible_to(request.user).filter(team=saved.team, job__status=Status.SUCCEEDED),
+        "may_plan": may_plan(request, saved),
+    }
+
+    def change() -> ContingencyList:
+        body: dict[str, Any] = {name: request.POST[name] for name in ("name", "network") if request.POST.get(name)}
+        body["outages"] = from_text(request.POST.get("outages", ""))
+        checked = _checked(request, api.ContingencyListChangeSerializer, body)
+        services.change_list(user=user_of(request), saved=saved, **checked)
+        return saved
+
+    return _form(request, "contingency_lists/edit.html", context, change)
+
+
+@require_POST
+def delete(request: HttpRequest, pk: int) -> HttpResponse:
+    saved = find(request, ContingencyList, pk)
+    services.delete_list(user=user_of(request), saved=saved)
+    messages.success(request, f"Deleted “{saved}”.")
+    return redirect("contingency-lists")
+
+
+def _checked(request: HttpRequest, declared: type[Any], body: dict[str, Any]) -> dict[str, Any]:
+    serializer = declared(data=body, context={"request": request})
+    serializer.is_valid(raise_exception=True)
+    return dict(serializer.validated_data)
+
+
+def _form(
+    request: HttpRequest, template: str, context: dict[str, Any], save: Callable[[], ContingencyList]
+) -> HttpResponse:
+    if request.method != "POST":
+        return render(request, template, context)
+    try:
+        return redirect(save())
+    except (ValidationError, NotFound) as error:
+        errors, status = list(error_lines(error.detail)), error.status_code
+    except InputError as error:
+        errors, status = [str(error)], 400
+    return render(request, template, context | {"errors": errors}, status=status)

@@ -1,0 +1,130 @@
+"""Two P-V studies side by side, such as before and after a reinforcement."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from math import inf, isclose
+from typing import Any
+
+import pyarrow as pa
+
+from engine.errors import InputError
+from engine.grid.contingencies import INTACT
+from engine.grid.network import name_some
+from studies.kinds import KINDS
+from studies.kinds.outages import listed_outages
+from studies.models import Status, Study
+from studies.parameter_text import in_words
+from studies.tables import read_table
+
+Row = dict[str, Any]
+
+# A smaller change is within the accuracy to which a nose is found.
+_LEAST_CHANGE_PCT = 0.01
+_TEXTS = ("contingency", "outcome", "before_end", "after_end")
+_COLUMNS = (
+    "contingency", "outcome", "before_margin_pct", "after_margin_pct", "change_pct", "before_margin_mw",
+    "after_margin_mw", "change_mw", "before_p_max_mw", "after_p_max_mw", "before_end", "after_end",
+)  # fmt: skip
+OUTCOMES = ("better", "worse", "unchanged", "no margin", "only before", "only after")
+
+
+def has_margins(study: Study) -> bool:
+    return study.job.status == Status.SUCCEEDED and "margins" in study.job.tables
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Outages are matched by name. Each change is after less before."""
+
+    before: Study
+    after: Study
+
+    def __post_init__(self) -> None:
+        for study in (self.before, self.after):
+            if not has_margins(study):
+                why = "is not a P-V study" if study.job.status == Status.SUCCEEDED else f"is {study.job.status}"
+                raise InputError(f"“{study}” has no margins to compare: it {why}.")
+
+    @cached_property
+    def _margins(self) -> list[dict[str, Row]]:
+        columns = ["contingency", "p_max_mw", "margin_pct", "margin_mw", "end"]
+        tables = (read_table(study.job, "margins").select(columns) for study in (self.before, self.after))
+        return [{row["contingency"]: row for row in table.to_pylist()} for table in tables]
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        """The intact grid, then the outages by the lesser of their margins. Those with no margin found come first."""
+        before, after = self._margins
+        rows = [_row(name, before.get(name), after.get(name)) for name in before | after]
+        return sorted(rows, key=lambda row: (row["contingency"] != INTACT.name, _least(row)))
+
+    @property
+    def table(self) -> pa.Table:
+        schema = pa.schema([(name, pa.string() if name in _TEXTS else pa.float64()) for name in _COLUMNS])
+        return pa.Table.from_pylist(self.rows, schema)
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """Of the outages, by outcome."""
+        outcomes = [row["outcome"] for row in self.rows[1:]]
+        return {outcome.replace(" ", "_"): outcomes.count(outcome) for outcome in OUTCOMES}
+
+    @property
+    def least(self) -> dict[str, Row]:
+        """Each study's row with the least margin, among all of its own."""
+        return {
+            side: min((row for row in rows.values() if row["margin_pct"] is not None), key=lambda r: r["margin_pct"])
+            for side, rows in zip(("before", "after"), self._margins, strict=True)
+        }
+
+    @property
+    def differences(self) -> list[dict[str, str]]:
+        """The settings of a P-V study that differ. Differing outages show in the rows instead."""
+        return [
+            {
+                "parameter": name,
+                "label": str(field.label),
+                "before": in_words(field, old),
+                "after": in_words(field, new),
+            }
+            for name, field in KINDS["pv_margins"].parameters().fields.items()
+            if name != "contingencies"
+            and (old := self.before.parameters.get(name)) != (new := self.after.parameters.get(name))
+        ]
+
+    @property
+    def warnings(self) -> list[str]:
+        """Reasons, besides the `differences`, why a change may not be due to the change in the grid."""
+        warnings = []
+        old, new = (rows[INTACT.name]["p_max_mw"] - rows[INTACT.name]["margin_mw"] for rows in self._margins)
+        if not isclose(old, new, rel_tol=1e-4):
+            warnings.append(f"Today's load differs: {old:,.1f} MW before and {new:,.1f} MW after.")
+        first, second = (
+            {outage.name: set(outage.elements) for outage in listed_outages(study.parameters["contingencies"])}
+            for study in (self.before, self.after)
+        )
+        if redefined := [name for name, elements in first.items() if second.get(name, elements) != elements]:
+            warnings.append(f"These outages have the same name but remove other elements: {name_some(redefined)}.")
+        if len(self.rows) > 1 and self._margins[0].keys() & self._margins[1].keys() == {INTACT.name}:
+            warnings.append("The studies have no outage in common, so only the intact grids are compared.")
+        if (versions := (self.before.product_version, self.after.product_version))[0] != versions[1]:
+            warnings.append(f"The studies were run by Gridlore {' and '.join(versions)}.")
+        return warnings
+
+
+def _row(name: str, before: Row | None, after: Row | None) -> Row:
+    row: Row = dict.fromkeys(_COLUMNS) | dict.fromkeys(_TEXTS, "") | {"contingency": name}
+    for side, margin in (("before", before), ("after", after)):
+        row |= {f"{side}_{column}": value for column, value in (margin or {}).items() if column != "contingency"}
+    if before is None or after is None:
+        return row | {"outcome": "only before" if before else "only after"}
+    if before["margin_pct"] is None or after["margin_pct"] is None:
+        return row | {"outcome": "no margin"}
+    change = after["margin_pct"] - before["margin_pct"]
+    outcome = "unchanged" if abs(change) < _LEAST_CHANGE_PCT else "better" if change > 0 else "worse"
+    return row | {"outcome": outcome, "change_pct": change, "change_mw": after["margin_mw"] - before["margin_mw"]}
+
+
+def _least(row: Row) -> float:
+    margins = [row[f"{side}_margin_pct"] for side in ("before", "after") if row[f"{side}_end"]]
+    return -inf if None in margins else min(margins)

@@ -1,0 +1,34 @@
+"""A study's parameters in words, for its page, its workbook and comparisons."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from rest_framework import serializers
+
+from engine.grid.network import name_some
+from studies.kinds.outages import ContingenciesField, listed_outages
+
+
+def choices_of(field: Any) -> dict[str, str]:
+    """By the value as typed. Empty for a number or text."""
+    if isinstance(field, serializers.BooleanField):
+        return {"true": "Yes", "false": "No"}
+    return {as_typed(value): title for value, title in getattr(field, "choices", {}).items()}
+
+
+def as_typed(value: Any) -> str:
+    """As it would be typed into the form."""
+    if isinstance(value, list | tuple):
+        return ", ".join(map(as_typed, value))
+    if isinstance(value, bool | float):
+        return str(value).lower().removesuffix(".0")
+    return "" if value is None else str(value)
+
+
+def in_words(field: Any, value: Any) -> str:
+    if isinstance(field, ContingenciesField) and isinstance(value, Mapping) and "outages" in value:
+        return f"The list “{value['name']}” ({len(value['outages']):,})"
+    if isinstance(field, ContingenciesField) and isinstance(value, list):
+        return name_some((outage.name for outage in listed_outages(value)), 10) or field.choices["none"]
+    text = as_typed(value)
+    return choices_of(field).get(text, text or "Not set")

@@ -1,0 +1,43 @@
+"""All of a study's tables as one workbook, with the settings that gave them."""
+
+import pyarrow as pa
+from django.http import HttpResponse
+
+from engine.errors import InputError
+from studies.kinds import KINDS
+from studies.kinds.outages import listed_outages
+from studies.models import Status, Study
+from studies.outages.services import outage_table
+from studies.parameter_text import in_words
+from studies.tables import read_table
+from studies.workbooks import workbook_response
+
+
+def study_workbook(study: Study) -> HttpResponse:
+    if study.job.status != Status.SUCCEEDED:
+        raise InputError(f"“{study}” has no results: it is {study.job.status}.")
+    tables = {"settings": _settings(study)} | {name: read_table(study.job, name) for name in study.job.tables}
+    if outages := listed_outages(study.parameters.get("contingencies", "none")):
+        tables["listed outages"] = outage_table(outages)
+    return workbook_response(tables, f"{study.name}.xlsx")
+
+
+def _settings(study: Study) -> pa.Table:
+    kind, network = KINDS[study.kind], study.network
+    rows = [
+        ("Study", study.name, ""),
+        ("Kind", kind.title, "kind"),
+        ("Network", network.name, "network"),
+        *((f"SHA-256 of {upload['name']}", upload["sha256"], "") for upload in network.uploads),
+        ("Team", study.team.name, "team"),
+        ("Started", f"{study.created_at:%Y-%m-%d %H:%M} UTC", ""),
+        ("Started by", str(study.created_by or ""), ""),
+        ("Gridlore", study.product_version, ""),
+    ]
+    rows += [
+        (str(field.label), in_words(field, study.parameters[name]), name)
+        for name, field in kind.parameters().fields.items()
+        if name in study.parameters
+    ]
+    rows += [("Log", entry.message, "") for entry in study.job.log.all()]
+    return pa.table(list(zip(*rows, strict=True)), names=["setting", "value", "name in the API"])
