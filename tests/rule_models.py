@@ -57,3 +57,27 @@ def stored_model(user, seed=0, model=None, **fields):
         "team": user.memberships.first().team,
     }
     return TrainedModel.objects.create(created_by=user, **defaults | fields)
+
+
+def at_thresholds(model, seed=0):
+    """For each test in the tree, snapshots that reach it with the attribute on its threshold and just either side."""
+    rng = np.random.default_rng(seed)
+    pool = np.round(readings(rng, 4000), 3)
+    pool[:, 3:6] = (pool[:, 3:6] - pool[:, [4]] + 180) % 360 - 180
+    leaves = model.tree.descend(compute(model.attributes, pool[:, [MEASUREMENTS.index(m) for m in model.measurements]]))
+    trios = []
+    for leaf in np.unique(leaves):
+        node, state = leaf, dict(zip(MEASUREMENTS, pool[np.argmax(leaves == leaf)].tolist(), strict=True))
+        while node:
+            node = model.tree.parent[node]
+            attribute, threshold = model.attributes[model.tree.attribute[node]], float(model.tree.threshold[node])
+            moved, rest = attribute.inputs[0], [state[name] for name in attribute.inputs]
+            if attribute.operation == "sum":
+                threshold -= sum(rest[1:])
+            elif attribute.operation == "angle_spread":
+                moved, threshold = max(attribute.inputs, key=state.get), threshold + min(rest)
+            elif attribute.operation == "lowest_live":
+                moved = min(attribute.inputs, key=state.get)
+            for step in (np.spacing(abs(threshold)), 1e-7):
+                trios.append([state | {moved: threshold + side * float(step)} for side in (-1, 0, 1)])
+    return trios

@@ -45,6 +45,13 @@ class Tree:
         return np.r_[0, np.repeat(np.arange(len(self.counts)), self.child_count)]
 
     @cached_property
+    def depth(self) -> Ints:
+        depths = [0]
+        for parent in self.parent[1:].tolist():
+            depths.append(depths[parent] + 1)
+        return np.array(depths)
+
+    @cached_property
     def distribution(self) -> Floats:
         """Each node's class shares. A leaf that no case reached has its parent's."""
         counts = self.counts.copy()

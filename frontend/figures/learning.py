@@ -4,7 +4,8 @@ import numpy as np
 from django.http import QueryDict
 
 from engine.learn.rules import branch_condition
-from frontend.figures.theme import ACCENT, CLASS_COLOURS, Figure, axis, cut_plot, figure, plain
+from engine.learn.tree_svg import class_colours
+from frontend.figures.theme import ACCENT, Figure, axis, cut_plot, figure, plain
 from studies.assessment import open_model
 from studies.models import Study, TrainedModel
 from studies.tables import read_table
@@ -61,6 +62,6 @@ def tree_nodes(record: TrainedModel) -> Figure:
     ]
     classes = [
         {"name": plain(record.class_names[label]), "colour": colour}
-        for label, colour in zip(model.classes, CLASS_COLOURS, strict=False)
+        for label, colour in zip(model.classes, class_colours(model), strict=True)
     ]
     return figure([]) | {"nodes": nodes, "classes": classes}

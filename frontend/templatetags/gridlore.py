@@ -4,9 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from django import template
+from django.utils import timezone
 
 from engine.learn.attributes import Attribute
-from studies.assessment import open_model
+from engine.learn.rules import exact
+from studies.assessment import open_model, validity_warning
 from studies.kinds import KINDS
 from studies.models import TrainedModel
 
@@ -27,6 +29,11 @@ def number(value: Any, pattern: str = ",.0f") -> str:
 @register.filter
 def percent(share: Any) -> str:
     return number(share, ".1%")
+
+
+@register.filter
+def threshold(value: float) -> str:
+    return exact(value)
 
 
 @register.filter
@@ -61,3 +68,14 @@ def derived_attributes(model: TrainedModel) -> list[Attribute]:
     """Those whose label does not name all of their measurements."""
     attributes = open_model(model.key).attributes
     return [attribute for attribute in attributes if attribute.operation not in ("value", "angle_difference")]
+
+
+@register.filter
+def validity(model: TrainedModel) -> str:
+    ends = [f"{word} {day}" for word, day in (("from", model.valid_from), ("until", model.valid_until)) if day]
+    return " ".join(ends).capitalize() or "No limit"
+
+
+@register.filter
+def out_of_date(model: TrainedModel) -> str | None:
+    return validity_warning(model, timezone.localdate())

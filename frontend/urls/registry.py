@@ -1,10 +1,36 @@
 from django.urls import path
 
-from frontend.views import models
+from frontend.views import models, registry
+from frontend.views import registry_forms as forms
+from studies.registry import production
 
 urlpatterns = [
     path("models/", models.model_list, name="models"),
     path("models/<int:pk>/", models.model_page, name="model"),
     path("models/<int:pk>/tree.json", models.tree, name="model-tree"),
     path("models/<int:pk>/confusion.json", models.confusion, name="model-confusion"),
+    path("models/<int:pk>/rules/", models.rules, name="model-rules"),
+    path("models/<int:pk>/guide/", models.guide, name="model-guide"),
+    path("api/v1/models/<int:pk>/guide.html", models.GuideViewSet.as_view({"get": "guide"}), name="model-guide-api"),
+    path("models/<int:pk>/register/", forms.register, name="model-register"),
+    path("registry/", registry.registry, name="registry"),
+    path("registry/import/", forms.import_file, name="registry-import"),
+    path("registry/compare/", registry.comparison, name="version-compare"),
+    path("registry/<int:pk>/", registry.registered_page, name="registered"),
+    path("registry/<int:pk>/describe/", forms.describe, name="registered-describe"),
+    path("registry/<int:pk>/rollback/", forms.step_back, {"deed": production.roll_back}, name="registered-rollback"),
+    path("registry/<int:pk>/retire/", forms.step_back, {"deed": production.retire}, name="registered-retire"),
+    path("registry/<int:pk>/delete/", forms.delete_registered, name="registered-delete"),
+    path("registry/versions/<int:pk>/request/", forms.request_promotion, name="version-request"),
+    path("registry/versions/<int:pk>/notes/", forms.edit_notes, name="version-notes"),
+    path("registry/versions/<int:pk>/run-again/", forms.run_again, name="version-run-again"),
+    path("registry/versions/<int:pk>/delete/", forms.delete_version, name="version-delete"),
+    *(
+        path(f"registry/requests/<int:pk>/{name}/", forms.decide, {"deed": deed}, name=f"promotion-{name}")
+        for name, deed in {
+            "approve": production.approve,
+            "reject": production.reject,
+            "withdraw": production.withdraw,
+        }.items()
+    ),
 ]

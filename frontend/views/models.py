@@ -1,24 +1,112 @@
 """The pages of trained models."""
 
+from typing import Any
+
+import pyarrow as pa
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.urls import reverse
 from django.views.decorators.http import require_GET
+from drf_spectacular.utils import extend_schema
+from rest_framework.request import Request
 
+from frontend import study_form
 from frontend.figures.learning import confusion_matrix, tree_nodes
 from frontend.figures.theme import figure_response
-from frontend.views.records import find, render_list
+from frontend.tables import table_page
+from frontend.views.records import find, has_role, may_plan, render_list
+from studies.api.base import TeamViewSet
+from studies.assessment import open_model
+from studies.kinds import KINDS
 from studies.models import TrainedModel
+from studies.registry.exports import EXPORTS, MODEL_FILE
+from studies.registry.lineage import is_member, lineage
+from studies.registry.models import Promotion
+from studies.registry.rule_tables import attribute_rows, rule_rows, rule_table
+from studies.teams.models import Role
 
 
 @require_GET
 def model_list(request: HttpRequest) -> HttpResponse:
-    return render_list(request, "models.html", TrainedModel.objects.visible_to(request.user).defer("definition"))
+    models = TrainedModel.objects.visible_to(request.user).defer("definition", "limits", "origin")
+    return render_list(request, "models.html", models.prefetch_related("version__registered"))
+
+
+def _about(user: Any, model: TrainedModel) -> dict[str, Any]:
+    """Another team sees the model, but not what it was made from."""
+    member = is_member(user, model)
+    study, source = (model.study, lineage(model)) if member else (None, None)
+    if study:
+        fields = study_form.fields(KINDS[study.kind].parameters, study.parameters, {})
+        settings = [(field.label, field.shown) for field in fields]
+    else:
+        stated = source["parameters"].items() if source else ()
+        settings = [(name, "Not set" if value is None else value) for name, value in stated]
+    version = getattr(model, "version", None)
+    return {
+        "model": model,
+        "version": version,
+        "member": member,
+        "study": study,
+        "source": source,
+        "settings": settings,
+    }
 
 
 @require_GET
 def model_page(request: HttpRequest, pk: int) -> HttpResponse:
     model = find(request, TrainedModel, pk)
-    return render(request, "model.html", {"model": model, "study": model.study})
+    context = _about(request.user, model)
+    context |= {
+        "exports": [
+            (export.title, reverse(f"api:model-{name}", args=[pk]))
+            for name, export in EXPORTS.items()
+            if context["member"] or name != MODEL_FILE
+        ],
+        "pending": Promotion.objects.visible_to(request.user).filter(version__model=model, state="pending").first(),
+        "may_plan": may_plan(request, model),
+        "may_approve": has_role(request, model, Role.APPROVER),
+    }
+    return render(request, "model.html", context)
+
+
+@require_GET
+def guide(request: HttpRequest, pk: int) -> HttpResponse:
+    """The operating guide: one page with no scripts or outside files, to print or to keep."""
+    model = find(request, TrainedModel, pk)
+    rules = open_model(model.key)
+    rows = rule_rows(rules)
+    classes = [
+        {"label": label, "name": model.class_names[label], "rules": [row for row in rows if row["label"] == label]}
+        for label in reversed(rules.classes)
+    ]
+    context = {"classes": classes, "attributes": attribute_rows(rules), "rules": rules}
+    return render(request, "registry/guide.html", _about(request.user, model) | context)
+
+
+class GuideViewSet(TeamViewSet):
+    @extend_schema(responses={(200, "text/html"): str})
+    def guide(self, request: Request, pk: int) -> HttpResponse:
+        """The operating guide, as one HTML page to print."""
+        return guide(request._request, pk)
+
+
+@require_GET
+def rules(request: HttpRequest, pk: int) -> HttpResponse:
+    model = find(request, TrainedModel, pk)
+    table = rule_table(open_model(model.key))
+    ends = ["confidence_low", "confidence_high"]
+    intervals = [
+        "" if low is None else f"{low:.0%}–{high:.0%}"
+        for low, high in zip(*table.select(ends).to_pydict().values(), strict=True)
+    ]
+    context = table_page(table.drop_columns(ends).append_column("interval", pa.array(intervals)), request.GET)
+    context |= {
+        "name": "rules",
+        "class_names": model.class_names,
+        "download": reverse("api:model-rules.csv", args=[pk]),
+    }
+    return render(request, "parts/table.html", context)
 
 
 @require_GET

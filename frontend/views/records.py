@@ -33,8 +33,12 @@ def find(request: HttpRequest, model: type[Record], pk: int) -> Record:
     return get_object_or_404(model.objects.visible_to(request.user), pk=pk)
 
 
+def has_role(request: HttpRequest, record: TeamOwned, role: Role) -> bool:
+    return teams_of(request.user, role).filter(pk=record.team_id).exists()
+
+
 def may_plan(request: HttpRequest, record: TeamOwned) -> bool:
-    return teams_of(request.user, Role.PLANNER).filter(pk=record.team_id).exists()
+    return has_role(request, record, Role.PLANNER)
 
 
 def render_list(request: HttpRequest, template: str, records: QuerySet[Any]) -> HttpResponse:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from django.http import StreamingHttpResponse
+from django_filters import rest_framework as filters
 from drf_spectacular.utils import PolymorphicProxySerializer, extend_schema, extend_schema_field
 from rest_framework import serializers, status
 from rest_framework.decorators import action
@@ -21,6 +22,7 @@ from studies.api.base import (
     TeamField,
     TeamViewSet,
 )
+from studies.api.filters import IdFilter, TeamFilter
 from studies.kinds import KINDS
 from studies.kinds.base import StrictSerializer
 from studies.models import SampleSet, Status, Study
@@ -75,10 +77,22 @@ class SampleSetSerializer(RecordSerializer):
         fields = (*RECORD, "status", "error", "study", "rows", "attributes")
 
 
+class StudyFilter(TeamFilter):
+    network = IdFilter()
+    kind = filters.ChoiceFilter(choices=[(kind.name, kind.title) for kind in KINDS.values()])
+    status = filters.ChoiceFilter("job__status", choices=Status.choices)
+
+
+class SampleSetFilter(TeamFilter):
+    study = IdFilter()
+
+
 class StudyViewSet(JobOwnerViewSet):
     """Studies run in the background: poll until the `status` is `succeeded`, `failed` or `cancelled`."""
 
-    model, related, deferred = Study, ("job", "sample_set", "model"), ("model__definition", "sample_set__attributes")
+    model, related = Study, ("job", "sample_set", "model")
+    deferred = ("model__definition", "model__limits", "sample_set__attributes")
+    filterset_class = StudyFilter
     serializer_class = StudySerializer
 
     @extend_schema(request=StudyRequestSerializer, responses={201: serializer_class})
@@ -99,7 +113,7 @@ class SampleSetViewSet(TeamViewSet):
     """The labelled states that models are learned from."""
 
     model, related = SampleSet, ("study__job",)
-    serializer_class = SampleSetSerializer
+    serializer_class, filterset_class = SampleSetSerializer, SampleSetFilter
 
     @extend_schema(responses=CSV)
     def samples(self, request: Request, pk: str) -> StreamingHttpResponse:

@@ -1,9 +1,9 @@
-"""Finds the version that a reference such as `north-voltage@production` names."""
+"""Finds registered models, and the version that a reference such as `north-voltage@production` names."""
 
 import re
 from typing import Any
 
-from django.db.models import Q, Value
+from django.db.models import Func, OuterRef, Q, QuerySet, Subquery, Value
 from django.db.models.functions import Concat
 from django.http import Http404
 
@@ -42,3 +42,14 @@ def find_registered(user: Any, name: str) -> RegisteredModel:
         raise Http404(f"More than one model is called “{name}”. Write {choices}.")
     hint = f" For another team's, write {choices}." if found else ""
     raise Http404(f"There is no registered model “{name}” in your teams.{hint}")
+
+
+def registered_models(user: Any) -> QuerySet[RegisteredModel]:
+    """Those that the user may see, with what a list shows of them."""
+    versions = Version.objects.filter(registered=OuterRef("pk")).order_by()
+    return (
+        RegisteredModel.objects.visible_to(user)
+        .select_related("team", "production")
+        .prefetch_related("tags")
+        .annotate(version_count=Subquery(versions.values(count=Func("pk", function="COUNT"))))
+    )

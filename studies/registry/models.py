@@ -43,6 +43,12 @@ class VersionManager(models.Manager["Version"]):
         versions = self.filter(own_or_published(user, "registered__"))
         return versions.select_related("registered__team", "model").defer("model__definition", "model__limits")
 
+    def listed_for(self, user: Any) -> models.QuerySet["Version"]:
+        """Their models' long rows are read afterwards, for one page alone."""
+        brief = TrainedModel.objects.defer("definition", "limits", "origin")
+        versions = self.filter(own_or_published(user, "registered__")).select_related("registered__team")
+        return versions.prefetch_related(models.Prefetch("model", brief))
+
 
 class Version(models.Model):
     """Only its notes can change."""
@@ -71,6 +77,10 @@ class Version(models.Model):
     @property
     def in_production(self) -> bool:
         return self.registered.production_id == self.pk
+
+    @property
+    def approval(self) -> "Promotion | None":
+        return self.promotions.filter(state=Promotion.State.APPROVED).first()
 
 
 class PromotionManager(models.Manager["Promotion"]):
@@ -110,6 +120,12 @@ class Promotion(models.Model):
         return f"the request to promote {self.version}"
 
 
+class HistoryManager(models.Manager["ProductionChange"]):
+    def visible_to(self, user: Any) -> models.QuerySet["ProductionChange"]:
+        own = self.filter(registered__team__in=teams_of(user).values("pk"))
+        return own.select_related("version", "actor")
+
+
 class ProductionChange(models.Model):
     """One step in the history of the `production` alias."""
 
@@ -127,6 +143,8 @@ class ProductionChange(models.Model):
     actor = models.ForeignKey(User, models.PROTECT, related_name="+")
     comment = models.TextField(blank=True)
     time = models.DateTimeField(auto_now_add=True)
+
+    objects: ClassVar[HistoryManager] = HistoryManager()
 
     class Meta:
         ordering = ("-id",)

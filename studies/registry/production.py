@@ -29,9 +29,9 @@ def request_promotion(*, user: User, version: Version, reason: str = "") -> Prom
     return promotion
 
 
-def needs_someone_else(user: User, promotion: Promotion) -> bool:
-    colleagues = promotion.version.registered.team.memberships.filter(user__is_active=True).exclude(user=user)
-    return promotion.requested_by_id == user.pk and colleagues.exists()
+def has_colleagues(user: User, registered: RegisteredModel) -> bool:
+    """Only someone alone in their team may approve their own request."""
+    return registered.team.memberships.filter(user__is_active=True).exclude(user=user).exists()
 
 
 @transaction.atomic
@@ -39,7 +39,7 @@ def approve(*, user: User, promotion: Promotion, comment: str = "") -> None:
     version = promotion.version
     registered = locked(user, version.registered, Role.APPROVER)
     if _decide(user, promotion, State.APPROVED, comment):
-        if needs_someone_else(user, promotion):
+        if promotion.requested_by_id == user.pk and has_colleagues(user, registered):
             raise PermissionDenied("You made this request, so another approver of your team must approve it.")
         if registered.production_id != version.pk:  # A rollback may have brought it back meanwhile.
             last = registered.history.first() if registered.production_id else None

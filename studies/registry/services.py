@@ -2,13 +2,16 @@
 
 from collections.abc import Iterable
 from datetime import date
+from typing import Any
 
 from django.db import transaction
 from django.db.models import ProtectedError
 
 from engine.errors import InputError
 from studies.models import Study, TrainedModel
+from studies.models.jobs import ACTIVE
 from studies.registry.models import RegisteredModel, Tag, Version
+from studies.registry.text import MOST_TAGS
 from studies.services import start_study
 from studies.teams import audit
 from studies.teams.models import Role, User
@@ -62,13 +65,22 @@ def register(
 
 def _add_tags(registered: RegisteredModel, tags: Iterable[str]) -> None:
     Tag.objects.bulk_create((Tag(registered=registered, name=tag.lower()) for tag in tags), ignore_conflicts=True)
+    if registered.tags.count() > MOST_TAGS:
+        raise InputError(f"A model can have at most {MOST_TAGS} tags.")
 
 
 @transaction.atomic
 def describe(
-    *, user: User, registered: RegisteredModel, description: str | None = None, tags: list[str] | None = None
+    *,
+    user: User,
+    registered: RegisteredModel,
+    description: str | None = None,
+    tags: list[str] | None = None,
+    published: bool | None = None,
 ) -> None:
     """What is None stays as it is."""
+    if published is not None:
+        publish(user=user, registered=registered, published=published)
     registered = locked(user, registered, Role.PLANNER)
     if description is not None and description != registered.description:
         registered.description = description
@@ -81,9 +93,9 @@ def describe(
 
 
 @transaction.atomic
-def edit_notes(*, user: User, version: Version, notes: str) -> None:
+def edit_notes(*, user: User, version: Version, notes: str | None = None) -> None:
     team = locked(user, version.registered, Role.PLANNER).team
-    if Version.objects.filter(pk=version.pk).exclude(notes=notes).update(notes=notes):
+    if notes is not None and Version.objects.filter(pk=version.pk).exclude(notes=notes).update(notes=notes):
         audit.record(team, user, "changed the notes of", version, notes)
 
 
@@ -98,14 +110,17 @@ def publish(*, user: User, registered: RegisteredModel, published: bool) -> None
         audit.record(registered.team, user, "published" if published else "unpublished", registered)
 
 
+@transaction.atomic
 def run_again(*, user: User, version: Version) -> Study:
-    """A new study with the same network, parameters and seed."""
-    require_role(user, version.registered.team, Role.PLANNER)
+    """A new study with the same network, parameters and seed, unless such a one is still running."""
+    locked(user, version.registered, Role.PLANNER)
     study = version.model.study
     if study is None:
         raise InputError(f"{version} was imported, so there is no study to run again.")
+    same: dict[str, Any] = {"kind": study.kind, "network": study.network, "parameters": study.parameters}
     name = f"{version}, run again"
-    return start_study(user=user, kind=study.kind, network=study.network, parameters=study.parameters, name=name)
+    running = Study.objects.filter(job__status__in=ACTIVE, name=name, network=study.network).first()
+    return running or start_study(user=user, name=name, **same)
 
 
 @transaction.atomic

@@ -1,0 +1,188 @@
+"""A rule model as PMML 4.4, either as a tree or as a list of rules.
+
+The document takes measurements and computes the derived attributes itself. It gives no class where a measurement is
+missing or implausible and, like the model, never gives the safe class for a state far outside the training data.
+"""
+
+from collections.abc import Sequence
+from math import isfinite
+from xml.etree.ElementTree import Element, SubElement, tostring
+
+from engine.errors import InputError
+from engine.learn.attributes import _DEAD_PU, Attribute
+from engine.learn.model import _STRETCH, RuleModel
+from engine.learn.rules import Condition, branch_condition, exact
+
+# XML is written and read by recursion.
+_DEEPEST = 400
+_NUMBER = {"optype": "continuous", "dataType": "double"}
+_CLASS = {"optype": "categorical", "dataType": "string"}
+_NO_VOLTAGE = 1e301
+
+Term = Element | str | float
+"""An expression, a field's name, or a constant."""
+
+
+def tree_pmml(model: RuleModel, name: str, description: str) -> bytes:
+    tree, document = model.tree, _Document(model, name, description)
+    if tree.depth.max() > _DEEPEST:
+        raise InputError(f"The tree is more than {_DEEPEST} tests deep. Export it as a list of rules instead.")
+    body = document.add_model(
+        "TreeModel", missingValueStrategy="nullPrediction", noTrueChildStrategy="returnNullPrediction"
+    )
+    # Some evaluators skip the root's own test, so the check of the measurements sits one level down.
+    top = SubElement(body, "Node", id="all")
+    SubElement(top, "True")
+    elements: list[Element] = []
+    for node, label in enumerate(tree.distribution.argmax(axis=1).tolist()):
+        tests = document.tests([branch_condition(tree, node)]) if node else [document.complete]
+        element = SubElement(elements[tree.parent[node]] if node else top, "Node", id=f"node {node}")
+        element.set("recordCount", exact(tree.counts[node].sum()))
+        if node in model.rules:
+            element.attrib |= {"id": f"rule {document.numbers[node]}", "score": model.classes[label]}
+            tests += document.guard(label)
+        element.append(_all_of(tests))
+        if node in model.rules:
+            for each, count in zip(model.classes, tree.counts[node], strict=True):
+                SubElement(element, "ScoreDistribution", value=each, recordCount=exact(count))
+            element[1 + label].set("confidence", exact(model.rules[node].confidence))
+        elements.append(element)
+    return document.to_bytes()
+
+
+def rules_pmml(model: RuleModel, name: str, description: str) -> bytes:
+    document = _Document(model, name, description)
+    rules = SubElement(document.add_model("RuleSetModel"), "RuleSet")
+    SubElement(rules, "RuleSelectionMethod", criterion="firstHit")
+    for leaf, rule in model.rules.items():
+        element = SubElement(rules, "SimpleRule", id=f"rule {document.numbers[leaf]}", score=model.classes[rule.label])
+        element.attrib |= {"recordCount": str(rule.support), "confidence": exact(rule.confidence)}
+        element.append(_all_of([document.complete, *document.tests(rule.conditions), *document.guard(rule.label)]))
+    return document.to_bytes()
+
+
+class _Document:
+    """What both forms share: the fields, and the tests on them."""
+
+    def __init__(self, model: RuleModel, name: str, description: str) -> None:
+        self.model, self.name, self._taken = model, name, set(model.measurements)
+        self.numbers = {leaf: number for number, leaf in enumerate(model.rules, 1)}
+        self.root = Element("PMML", xmlns="http://www.dmg.org/PMML-4_4", version="4.4")
+        SubElement(SubElement(self.root, "Header", description=description), "Application", name="Gridlore")
+        self._target = self._new_name("class")
+        self._add_dictionary()
+        self._derived = SubElement(self.root, "TransformationDictionary")
+        self._fields = [self._add_attribute(attribute) for attribute in model.attributes]
+        self.complete = self._none_of("complete", [_apply("isMissing", field) for field in model.measurements])
+        self._familiar = self._none_of("familiar", self._unseen())
+
+    def add_model(self, tag: str, **options: str) -> Element:
+        body = SubElement(self.root, tag, options, modelName=self.name, functionName="classification")
+        schema = SubElement(body, "MiningSchema")
+        for measurement in self.model.measurements:
+            SubElement(schema, "MiningField", name=measurement, invalidValueTreatment="asMissing")
+        SubElement(schema, "MiningField", name=self._target, usageType="target")
+        output = SubElement(body, "Output")
+        SubElement(output, "OutputField", _CLASS, name=self._new_name("label"), feature="predictedValue")
+        return body
+
+    def tests(self, conditions: Sequence[Condition]) -> list[Element]:
+        return [
+            Element("SimplePredicate", field=self._fields[condition.attribute], operator=operator, value=exact(bound))
+            for condition in conditions
+            for operator, bound in (("greaterThan", condition.above), ("lessOrEqual", condition.at_most))
+            if isfinite(bound)
+        ]
+
+    def guard(self, label: int) -> list[Element]:
+        return [self._familiar] if self.model.classes[label] == self.model.safe_class else []
+
+    def to_bytes(self) -> bytes:
+        return bytes(tostring(self.root, "utf-8", xml_declaration=True))
+
+    def _new_name(self, name: str) -> str:
+        while name in self._taken:
+            name += "_"
+        self._taken.add(name)
+        return name
+
+    def _add_dictionary(self) -> None:
+        dictionary = SubElement(self.root, "DataDictionary", numberOfFields=str(len(self.model.measurements) + 1))
+        for measurement in self.model.measurements:
+            low, high = self.model.plausible.get(measurement.rpartition(".")[2], (-1e300, 1e300))
+            field = SubElement(dictionary, "DataField", _NUMBER, name=measurement)
+            SubElement(field, "Interval", closure="closedClosed", leftMargin=repr(low), rightMargin=repr(high))
+        target = SubElement(dictionary, "DataField", _CLASS, name=self._target)
+        for label in self.model.classes:
+            SubElement(target, "Value", value=label)
+
+    def _derive(self, name: str, expression: Element, **options: str) -> str:
+        name = self._new_name(name)
+        SubElement(self._derived, "DerivedField", _NUMBER | options, name=name).append(expression)
+        return name
+
+    def _add_attribute(self, attribute: Attribute) -> str:
+        """The same steps as `attributes.compute`, in the same order, so that both round alike."""
+        first, *rest = inputs = attribute.inputs
+        match attribute.operation:
+            case "value":
+                return first
+            case "sum":
+                expression = _apply("sum", *inputs)
+            case "angle_difference":
+                expression = _angle_between(first, rest[0])
+            case "angle_spread":
+                angles = [_angle_between(angle, first) for angle in inputs]
+                expression = _apply("-", _apply("max", *angles), _apply("min", *angles))
+            case "lowest_live":
+                live = (_apply("if", _apply("lessThan", _apply("abs", v), _DEAD_PU), _NO_VOLTAGE, v) for v in inputs)
+                lowest = self._derive(f"{attribute.name}.live", _apply("min", *live))
+                expression = _apply("if", _apply("equal", lowest, _NO_VOLTAGE), 0, lowest)
+            case _:
+                raise InputError(f"“{attribute.label}” cannot be written as PMML.")
+        return self._derive(attribute.name, expression, displayName=attribute.label)
+
+    def _unseen(self) -> list[Element]:
+        """The tests of which any one marks a state as unlike the training data."""
+        model, tests = self.model, []
+        gaps = model.ranges[:, [0, 0]] if model.gaps is None else model.gaps
+        for field, (low, high), (pause, resume) in zip(self._fields, model.ranges, gaps, strict=True):
+            slack = _STRETCH * (high - low)
+            tests += [_apply("lessThan", field, low - slack), _apply("greaterThan", field, high + slack)]
+            if pause < resume:
+                into_gap = _apply("min", _apply("-", field, pause), _apply("-", resume, field))
+                tests.append(_apply("greaterThan", into_gap, _STRETCH * (high - resume + pause - low)))
+        return tests
+
+    def _none_of(self, name: str, tests: list[Element]) -> Element:
+        if not tests:
+            return Element("True")
+        field = self._derive(name, _apply("if", _apply("or", *tests) if tests[1:] else tests[0], 0, 1))
+        return Element("SimplePredicate", field=field, operator="equal", value="1")
+
+
+def _apply(function: str, *terms: Term) -> Element:
+    element = Element("Apply", function=function)
+    for term in terms:
+        if isinstance(term, Element):
+            element.append(term)
+        elif isinstance(term, str):
+            SubElement(element, "FieldRef", field=term)
+        else:
+            SubElement(element, "Constant", dataType="double").text = repr(float(term))
+    return element
+
+
+def _angle_between(angle: str, reference: str) -> Element:
+    """(angle − reference + 180) mod 360 − 180."""
+    shifted = _apply("+", _apply("-", angle, reference), 180)
+    whole_turns = _apply("*", _apply("floor", _apply("/", shifted, 360)), 360)
+    return _apply("-", _apply("-", shifted, whole_turns), 180)
+
+
+def _all_of(tests: list[Element]) -> Element:
+    if len(tests) == 1:
+        return tests[0]
+    compound = Element("CompoundPredicate", booleanOperator="and")
+    compound.extend(tests)
+    return compound

@@ -1,0 +1,57 @@
+"""The files that a model can be downloaded as."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from django.core.exceptions import PermissionDenied
+from django.http import HttpResponse, HttpResponseBase
+from django.utils.http import content_disposition_header
+from django.utils.text import slugify
+
+from engine.learn.pmml import rules_pmml, tree_pmml
+from engine.learn.tree_svg import tree_svg
+from studies.assessment import open_model
+from studies.models import TrainedModel
+from studies.registry.lineage import is_member
+from studies.registry.model_files import write_model_file
+from studies.registry.rule_tables import rule_table, workbook_tables
+from studies.registry.text import one_line
+from studies.tables import csv_response
+from studies.teams.models import User
+from studies.workbooks import XLSX_TYPE, workbook_response
+
+
+@dataclass(frozen=True)
+class Export:
+    title: str
+    content_type: str
+
+
+MODEL_FILE = "model.json"
+EXPORTS = {
+    "rules.xlsx": Export("Rules, as an Excel workbook", XLSX_TYPE),
+    "rules.csv": Export("Rules, as CSV", "text/csv"),
+    "tree.svg": Export("Tree, as an SVG drawing", "image/svg+xml"),
+    "tree.pmml": Export("Tree, as PMML", "application/xml"),
+    "rules.pmml": Export("Rule list, as PMML", "application/xml"),
+    MODEL_FILE: Export("Model file, for another Gridlore", "application/json"),
+}
+
+
+def export(user: User, record: TrainedModel, name: str) -> HttpResponseBase:
+    model, title = open_model(record.key), one_line(record.name)
+    filename = f"{slugify(title.replace('@', ' v'))[:80] or 'model'}-{name}"
+    if name == "rules.csv":
+        return csv_response(rule_table(model), filename)
+    if name == "rules.xlsx":
+        return workbook_response(workbook_tables(record), filename)
+    if name == MODEL_FILE and not is_member(user, record):
+        raise PermissionDenied(f"The model file describes the network, so only team {record.team} may download it.")
+    writers: dict[str, Callable[[], bytes]] = {
+        "tree.svg": lambda: tree_svg(model, title, record.class_names),
+        "tree.pmml": lambda: tree_pmml(model, title, record.basis),
+        "rules.pmml": lambda: rules_pmml(model, title, record.basis),
+        MODEL_FILE: lambda: write_model_file(record),
+    }
+    headers = {"Content-Disposition": content_disposition_header(True, filename) or ""}
+    return HttpResponse(writers[name](), content_type=EXPORTS[name].content_type, headers=headers)

@@ -1,0 +1,172 @@
+"""The file that carries a model from one Gridlore to another."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from datetime import date
+from typing import Any
+
+import orjson
+from django.core.files.uploadedfile import UploadedFile
+from django.db import transaction
+
+from engine.errors import InputError
+from engine.learn.model import RuleModel
+from engine.learn.model_file import is_list, is_map, is_number, is_text, require
+from engine.learn.validation import SCHEMES
+from studies.assessment import check_limits
+from studies.models import TrainedModel
+from studies.registry.lineage import lineage
+from studies.registry.models import Version
+from studies.registry.services import register
+from studies.registry.text import LONGEST_NAME, is_name, is_notes, one_line
+from studies.teams import audit
+from studies.teams.models import Role, Team, User
+from studies.teams.scope import require_role
+
+FORMAT, FORMAT_VERSION = "gridlore-model", 1
+MOST_BYTES = 20 * 2**20
+_STORED = ("basis", "class_names", "validation", "definition", "limits")
+_DATES = ("valid_from", "valid_until")
+_KEYS = {"format", "format_version", "name", "notes", "lineage", *_DATES, *_STORED}
+_LINEAGE_TEXTS = ("study", "kind", "network", "product_version", "trained_at")
+
+
+def write_model_file(model: TrainedModel) -> bytes:
+    version = getattr(model, "version", None)
+    about = {
+        "format": FORMAT,
+        "format_version": FORMAT_VERSION,
+        "name": version.registered.name if version else one_line(model.name[:LONGEST_NAME]),
+        "notes": version.notes if version else "",
+        "lineage": lineage(model),
+    }
+    return orjson.dumps(about | {key: getattr(model, key) for key in (*_DATES, *_STORED)})
+
+
+def import_model(
+    *,
+    user: User,
+    team: Team,
+    file: UploadedFile,
+    name: str = "",
+    notes: str = "",
+    tags: Iterable[str] = (),
+    valid_from: date | None = None,
+    valid_until: date | None = None,
+) -> Version:
+    """Register the file's model. What is not given comes from the file. Approvals do not travel with it."""
+    require_role(user, team, Role.PLANNER)
+    content = file.read(MOST_BYTES + 1)
+    data, digest = _parse(content), hashlib.sha256(content).hexdigest()
+    rules = _check(data)
+    name = name or data["name"]
+    dates = {"valid_from": valid_from or data["valid_from"], "valid_until": valid_until or data["valid_until"]}
+    with transaction.atomic():
+        same = Version.objects.filter(registered__team=team, registered__name__iexact=name)
+        dated = {f"model__{key}": day for key, day in dates.items()}
+        if known := same.filter(model__origin__file__sha256=digest, **dated).first():
+            return known
+        model = TrainedModel.objects.create(
+            team=team,
+            created_by=user,
+            measurements=rules.measurements,
+            rule_count=rules.tree.leaf_count,
+            origin={"file": {"name": file.name, "sha256": digest}, "lineage": data["lineage"]},
+            **{key: data[key] for key in _STORED},
+        )
+        audit.record(team, user, "imported", file.name, f"SHA-256 {digest}")
+        return register(user=user, model=model, name=name, notes=notes or data["notes"], tags=tags, **dates)
+
+
+def _parse(content: bytes) -> dict[str, Any]:
+    if len(content) > MOST_BYTES:
+        raise InputError(f"The file is over the limit of {MOST_BYTES // 2**20} MB.")
+    try:
+        data = orjson.loads(content.decode(json.detect_encoding(content)))
+    except ValueError as error:
+        raise InputError(f"The file is not valid JSON: {error}. Export the model as JSON, and upload that.") from None
+    if not isinstance(data, dict) or data.get("format") != FORMAT:
+        raise InputError("This is not a Gridlore model file. Export the model as JSON, and upload that.")
+    stated = data.get("format_version")
+    require(type(stated) is int and stated >= FORMAT_VERSION, "its format_version is unknown")
+    if stated != FORMAT_VERSION:
+        raise InputError("This file was written by a newer release of Gridlore.")
+    require(data.keys() >= _KEYS, f"it lacks {', '.join(sorted(_KEYS - data.keys()))}")
+    require(data.keys() == _KEYS, f"it has the unknown key “{min(data.keys() - _KEYS, default='')[:50]}”")
+    return data
+
+
+def _check(data: dict[str, Any]) -> RuleModel:
+    """Also turns the dates and limits into what is stored."""
+    rules = RuleModel.from_json(data["definition"])
+    data["limits"] = check_limits(data["limits"])
+    require(is_name(data["name"]), "its name must be one line of at most 100 characters")
+    require(is_notes(data["notes"]), "its notes must be text of at most 5,000 characters")
+    require(is_text(data["basis"]), "basis must say, in at most 500 characters, what the class is a statement about")
+    require(
+        is_map(data["class_names"], is_text) and data["class_names"].keys() == set(rules.classes),
+        "class_names must name each of its classes",
+    )
+    for key in _DATES:
+        try:
+            data[key] = None if data[key] is None else date.fromisoformat(data[key])
+        except (TypeError, ValueError):
+            require(False, f"{key} must be null, or a date such as 2030-12-31")
+    _check_validation(data["validation"], rules.classes)
+    require(data["lineage"] is None or _is_lineage(data["lineage"]), "its lineage is not as Gridlore writes it")
+    return rules
+
+
+def _is_share(value: Any) -> bool:
+    return is_number(value) and 0 <= value <= 1
+
+
+def _is_count(value: Any) -> bool:
+    return type(value) is int and 0 <= value < 2**40
+
+
+def _check_validation(validation: Any, classes: tuple[str, ...]) -> None:
+    require(
+        isinstance(validation, dict) and validation and validation.keys() <= set(SCHEMES),
+        f"validation must give the figures of one or more of {', '.join(SCHEMES)}",
+    )
+    size = len(classes)
+    checks = {
+        "accuracy": _is_share,
+        "declined": _is_share,
+        "samples": _is_count,
+        "folds": _is_count,
+        "recall": lambda recall: is_map(recall, _is_share) and recall.keys() <= set(classes),
+        "confusion": lambda rows: is_list(rows, lambda row: is_list(row, _is_count, size + 1, size + 1), size, size),
+    }
+    for scheme, figures in validation.items():
+        require(is_map(figures, lambda figure: True) and len(figures) <= 50, f"validation.{scheme} must hold figures")
+        for key in checks | figures:
+            check = checks.get(key, lambda figure: figure is None or is_number(figure))
+            require(check(figures.get(key)), f"validation.{scheme}.{key} is missing or impossible")
+        right = sum(row[label] for label, row in enumerate(figures["confusion"]))
+        total = sum(map(sum, figures["confusion"]))
+        require(
+            0 < total == figures["samples"] and abs(right / total - figures["accuracy"]) < 1e-6,
+            f"the accuracy or the samples of validation.{scheme} do not follow from its confusion matrix",
+        )
+
+
+def _is_lineage(value: Any) -> bool:
+    return (
+        isinstance(value, dict)
+        and value.keys() == {*_LINEAGE_TEXTS, "files", "parameters", "samples"}
+        and all(isinstance(value[key], str) and len(value[key]) <= 500 for key in _LINEAGE_TEXTS)
+        and is_list(value["files"], lambda file: is_map(file, is_text) and file.keys() == {"name", "sha256"}, 0, 1000)
+        and is_map(value["parameters"], _is_shallow)
+        and len(value["parameters"]) <= 100
+        and _is_count(value["samples"])
+    )
+
+
+def _is_shallow(value: Any, levels: int = 8) -> bool:
+    if not isinstance(value, dict | list):
+        return True
+    parts = value.values() if isinstance(value, dict) else value
+    return levels > 0 and all(_is_shallow(part, levels - 1) for part in parts)

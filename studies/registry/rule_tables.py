@@ -1,0 +1,88 @@
+"""A model's rules and measurements as tables, made from the model itself."""
+
+from math import isfinite
+from typing import Any
+
+import pyarrow as pa
+
+from engine.learn.model import RuleModel
+from studies.assessment import open_model
+from studies.models import TrainedModel
+
+_RULES = pa.schema(
+    {"rule": pa.int64(), "conditions": pa.string(), "label": pa.string(), "support": pa.int64()}
+    | dict.fromkeys(("confidence", "confidence_low", "confidence_high"), pa.float64())
+)
+_FORMULAS = {
+    "sum": "The sum of {}",
+    "angle_difference": "The first of {} less the second, brought within ±180°",
+    "angle_spread": "The largest less the smallest of {}, each taken within ±180° of the first",
+    "lowest_live": "The lowest of {}, leaving out dead buses",
+}
+
+
+def rule_rows(model: RuleModel) -> list[dict[str, Any]]:
+    """The most severe first and, within a class, those that cover the most samples."""
+    numbered = sorted(enumerate(model.rules.items(), 1), key=lambda item: (-item[1][1].label, -item[1][1].support))
+    return [
+        {
+            "rule": number,
+            "conditions": rule.text(model.attributes),
+            "label": model.classes[rule.label],
+            "support": rule.support,
+            "confidence": rule.confidence,
+            "confidence_low": None if model.intervals is None else float(model.intervals[leaf, 0]),
+            "confidence_high": None if model.intervals is None else float(model.intervals[leaf, 1]),
+        }
+        for number, (leaf, rule) in numbered
+    ]
+
+
+def rule_table(model: RuleModel) -> pa.Table:
+    return pa.Table.from_pylist(rule_rows(model), _RULES)
+
+
+def attribute_rows(model: RuleModel) -> list[dict[str, Any]]:
+    """What the rules test, how each is had from measurements, and its range in the training data."""
+    return [
+        {
+            "attribute": attribute.label,
+            "unit": attribute.unit,
+            "source": _FORMULAS.get(attribute.operation, "{}").format(", ".join(attribute.inputs)),
+            "trained_from": low,
+            "trained_to": high,
+        }
+        for attribute, (low, high) in zip(model.attributes, model.ranges.tolist(), strict=True)
+    ]
+
+
+def workbook_tables(record: TrainedModel) -> dict[str, pa.Table]:
+    model = open_model(record.key)
+    rules = rule_table(model)
+    names = pa.array([record.class_names[label] for label in rules["label"].to_pylist()])
+    conditions = [
+        {
+            "rule": number,
+            "attribute": model.attributes[condition.attribute].label,
+            "above": condition.above if isfinite(condition.above) else None,
+            "at_most": condition.at_most if isfinite(condition.at_most) else None,
+            "unit": model.attributes[condition.attribute].unit,
+            "label": model.classes[rule.label],
+        }
+        for number, rule in enumerate(model.rules.values(), 1)
+        for condition in rule.conditions
+    ]
+    about = {
+        "Model": record.name,
+        "Team": record.team.name,
+        "The class is a statement about": record.basis,
+        "Valid from": str(record.valid_from or "Not set"),
+        "Valid until": str(record.valid_until or "Not set"),
+    } | {f"Accuracy, {name.replace('_', ' ')}": f"{record.validation[name]['accuracy']:.1%}" for name in record.schemes}
+    return {
+        "Rules": rules.add_column(3, "class", names),
+        "Conditions": pa.Table.from_pylist(conditions),
+        "Attributes": pa.Table.from_pylist(attribute_rows(model)),
+        "Measurements": pa.table({"measurement": model.measurements}),
+        "About": pa.table({"item": list(about), "value": list(about.values())}),
+    }

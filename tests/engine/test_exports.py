@@ -1,0 +1,113 @@
+"""PMML is read by PMML4S, through pypmml, and must answer as the model does."""
+
+import json
+import re
+import shutil
+from dataclasses import replace
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+
+from engine.learn.attributes import Attribute
+from engine.learn.model import RuleModel
+from engine.learn.pmml import rules_pmml, tree_pmml
+from engine.learn.tree import Tree
+from engine.learn.tree_svg import tree_svg
+from tests.rule_models import MEASUREMENTS, at_thresholds, learned, readings
+
+WRITERS = pytest.mark.parametrize("write", [tree_pmml, rules_pmml])
+HOSTILE = '<script>alert("&")</script>'
+
+
+@pytest.fixture(scope="module")
+def evaluate():
+    if shutil.which("java") is None:
+        pytest.skip("pypmml needs Java")
+    from pypmml import Model
+
+    def labels(document, snapshots):
+        answers = Model.fromString(document.decode()).predict(json.dumps(snapshots))
+        return [answer.get("label") for answer in json.loads(answers)]
+
+    yield labels
+    Model.close()
+
+
+def own_labels(model, snapshots):
+    return [verdict.label for verdict in model.assess(snapshots)]
+
+
+def named(rows):
+    return [dict(zip(MEASUREMENTS, row, strict=True)) for row in rows.tolist()]
+
+
+@WRITERS
+@pytest.mark.parametrize("seed", [0, 1])
+def test_pmml_answers_alike_also_at_the_thresholds(evaluate, write, seed):
+    model = learned(seed, max_rules=60)[0]
+    assert len({attribute.operation for attribute in model.attributes}) == 5
+    edges = at_thresholds(model)
+    snapshots = named(readings(np.random.default_rng(9), 500)) + [snapshot for trio in edges for snapshot in trio]
+    expected = own_labels(model, snapshots)
+    assert evaluate(write(model, HOSTILE, HOSTILE), snapshots) == expected
+    assert set(expected) >= set(model.classes)
+    assert sum(len(set(own_labels(model, trio))) > 1 for trio in edges) > 25
+
+
+@WRITERS
+def test_pmml_declines_as_the_model_does_far_from_the_training_data(evaluate, write):
+    rng, model = np.random.default_rng(3), learned()[0]
+    ranges, gaps = model.ranges.copy(), model.gaps.copy()
+    ranges[0, 0], gaps[0] = 0, (0, ranges[0, 0])  # As if bus 1 had sometimes been dead.
+    model, rows = replace(model, ranges=ranges, gaps=gaps), readings(rng, 600)
+    rows[:200, :3] += rng.uniform(0, 0.4, (200, 3))
+    rows[200:400, 0] = rng.choice([0, 0.04, 0.05, 0.3, 0.6], 200)
+    rows[400:410, :3] = 0
+    rows[410:, 6:] *= rng.uniform(-6, 6, (190, 2))
+    expected = own_labels(model, named(rows))
+    assert evaluate(write(model, "far", ""), named(rows)) == expected
+    assert expected.count(None) > 50
+
+
+@WRITERS
+def test_pmml_gives_no_class_for_a_missing_or_implausible_reading(evaluate, write):
+    model = replace(learned()[0], plausible={"vm_pu": (-0.05, 2)})
+    snapshots = named(readings(np.random.default_rng(4), 10))
+    broken = [{key: value for key, value in s.items() if key != name} for s in snapshots for name in MEASUREMENTS]
+    broken += [snapshot | {"bus.2.vm_pu": 138.0} for snapshot in snapshots]
+    assert set(evaluate(write(model, "broken", ""), broken)) == {None}
+
+
+@WRITERS
+def test_pmml_of_a_single_rule_and_of_awkward_names(evaluate, write):
+    def model(attributes, tree):
+        return RuleModel(
+            ("N", HOSTILE), attributes, Tree.from_json(tree), np.tile([0.0, 1], (len(attributes), 1)), np.ones(3)
+        )
+
+    leaf = model((), {"attribute": [-1], "threshold": [None], "child_count": [0], "counts": [[1, 5]]})
+    assert evaluate(write(leaf, "leaf", ""), [{"other": 1}]) == [HOSTILE]
+    tree = {"attribute": [0, -1, -1], "threshold": [0.5, None, None], "child_count": [2, 0, 0]}
+    stump = model(
+        (Attribute("class", HOSTILE, "", ("class", HOSTILE), "sum"),), tree | {"counts": [[1, 1], [1, 0], [0, 1]]}
+    )
+    assert evaluate(write(stump, "stump", ""), [{"class": 0.25, HOSTILE: x} for x in (0.25, 0.26)]) == ["N", HOSTILE]
+
+
+def test_the_drawing_shows_every_rule_and_exact_threshold_and_keeps_names_as_text():
+    model = learned()[0]
+    svg = ElementTree.fromstring(tree_svg(model, HOSTILE, dict.fromkeys(model.classes, HOSTILE)))
+    assert {element.tag.rpartition("}")[2] for element in svg.iter()} == {
+        "svg",
+        "title",
+        "rect",
+        "text",
+        "circle",
+        "path",
+    }
+    text = "\n".join(svg.itertext())
+    assert re.findall(re.escape(HOSTILE) + r" · rule (\d+)", text) == [str(n + 1) for n in range(len(model.rules))]
+    assert sorted(map(float, re.findall(r"≤ (-?[\d.]+)", text))) == sorted(
+        model.tree.threshold[model.tree.child_count > 0]
+    )
