@@ -10,7 +10,12 @@ from studies.models import Study
 
 Figures = dict[str, Callable[[Study, QueryDict], Figure]]
 
-_MARGINS: Figures = {"margins": voltage.ranked_margins, "curves": voltage.pv_curves, "weak-buses": voltage.weak_buses}
+_MARGINS: Figures = {
+    "margins": voltage.ranked_margins,
+    "curves": voltage.pv_curves,
+    "qv": voltage.qv_curves,
+    "weak-buses": voltage.weak_buses,
+}
 
 FIGURES: dict[str, Figures] = {
     "power_flow": {"diagram": lambda study, query: diagram.voltage_diagram(study.network, study.job)},

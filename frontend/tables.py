@@ -31,6 +31,11 @@ _HEADINGS = {
     "q_min_mvar": "Qmin",
     "q_max_mvar": "Qmax",
     "lowest_vm_pu": "Lowest voltage",
+    "p_capacity_mw": "Capacity runs out",
+    "p_low_voltage_mw": "First low voltage",
+    "low_voltage_bus": "at bus",
+    "p_overload_mw": "First overload",
+    "overloaded_branch": "of branch",
     "contingency": "Outage",
     "conditions": "If all of these hold",
     "label": "The state is",
@@ -56,6 +61,7 @@ def table_page(table: pa.Table, query: QueryDict) -> dict[str, Any]:
     texts = [name for name in table.column_names if pa.types.is_string(table[name].type)]
     # A column with nothing in it, such as names in a case that has none, is only noise on the page.
     empty = [name for name in texts if not pc.max(pc.utf8_length(table[name])).as_py()]
+    empty += [name for name in table.column_names if table[name].null_count == table.num_rows]
     search, sort = query.get("q", "").strip()[:100], query.get("sort", "")
     if search and texts:
         table = table.filter(
@@ -63,7 +69,7 @@ def table_page(table: pa.Table, query: QueryDict) -> dict[str, Any]:
         )
     if sort.removeprefix("-") in table.column_names:
         table = table.sort_by([(sort.removeprefix("-"), "descending" if sort.startswith("-") else "ascending")])
-    table = table.drop_columns(empty)
+    table = table.drop_columns(list(set(empty)))
     page = Paginator(range(table.num_rows), _PAGE_ROWS).get_page(query.get("page"))
     columns = [
         _heading(name, table[name]) | {"numeric": name not in texts, "sort": f"-{name}" if sort == name else name}

@@ -1,62 +1,78 @@
-"""Any one P-V curve of a finished study. It is traced again when asked for, which takes less than storing them all."""
+"""Any one curve of a finished study. It is traced again when asked for, which takes less than storing them all."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
+from django.http import Http404
 
 from engine.arrays import Floats
 from engine.errors import InputError
 from engine.grid.contingencies import list_contingencies
-from engine.grid.measurements import in_words
-from engine.powerflow.quantities import Quantities
+from engine.grid.network import Network
+from engine.grid.selection import select_buses
 from engine.powerflow.solver import Curve, Solver
+from engine.voltage.critical import critical_case
+from engine.voltage.limits import LimitEvent, reactive_limit_order
 from engine.voltage.margins import trace_outage
 from engine.voltage.modes import critical_mode
-from studies.models import Study
-from studies.networks import open_solver
+from engine.voltage.reactive import qv_curve
+from studies.models import Status, Study
+from studies.solvers import study_solver
 
 _POINTS = 30
 
 
 @dataclass(frozen=True)
-class VoltageCurve:
-    contingency: str
-    load_mw: Floats
-    vm_pu: Floats
-    end: str
+class Traced:
+    outage: str
+    solver: Solver
+    curve: Curve
+
+    def bus(self, name: str = "") -> int:
+        """The bus with this id or name; by default the weakest."""
+        name = name.strip()[:200] or self.solver.weakest_bus(self.curve)
+        return int(select_buses(self.solver.network, [f"bus.{name.removeprefix('bus.')}"]).argmax())
+
+    def pv(self, bus: int) -> dict[str, Any]:
+        k_max, lightest = self.curve.k_max, self.curve.scenario.lightest
+        start = lightest + 0.9 * (min(k_max, 1) - lightest)
+        # The points crowd towards the nose, where the curve bends.
+        loadings = k_max - (k_max - start) * np.linspace(1, 0, _POINTS, endpoint=False) ** 2
+        solved = self.solver.quantities([*self.solver.states_at(self.curve, loadings), self.curve.states[-1]])
+        return {"load_mw": solved.k * self.curve.scenario.load_mw, "vm_pu": solved.vm_pu[:, bus]}
+
+    def qv(self, bus: int) -> dict[str, Any]:
+        found = qv_curve(self.solver, self.curve, bus, _POINTS)
+        return {"q_mvar": found.q_mvar, "vm_pu": found.vm_pu}
+
+    def reactive_limits(self, bus: int = 0) -> dict[str, Any]:
+        events = reactive_limit_order(self.solver, self.curve)
+        return {field.name: [getattr(event, field.name) for event in events] for field in fields(LimitEvent)}
+
+    def table(self, name: str, bus: str = "") -> pa.Table:
+        tables = {"pv": self.pv, "qv": self.qv, "reactive_limits": self.reactive_limits}
+        if name not in tables:
+            raise Http404(f"A curve has no table “{name}”. Its tables: {', '.join(tables)}.")
+        return pa.table(tables[name](self.bus(bus)))
+
+    def participation(self) -> Floats:
+        mode = critical_mode(self.solver.system, self.curve)
+        if mode is None:
+            raise InputError("Every bus holds its voltage at this nose, so none is weak: the limit is one of angle.")
+        return abs(mode.buses)
+
+    def critical_case(self) -> Network:
+        return critical_case(self.solver, self.curve)
 
 
-def _trace(study: Study, name: str) -> tuple[Solver, Curve]:
-    solver = open_solver(study.network, q_limits=study.parameters["q_limits"])
-    margin, curve = trace_outage(solver, list_contingencies(solver.network, [name[:200]])[-1])
+def trace_again(study: Study, outage: str = "") -> Traced:
+    """By default, the worst outage's curve."""
+    if study.job.status != Status.SUCCEEDED or "worst" not in study.job.facts:
+        raise Http404("This study has no P-V curves.")
+    solver, name = study_solver(study), outage.strip()[:2000] or study.job.facts["worst"]
+    margin, curve = trace_outage(solver, list_contingencies(solver.network, [name])[-1])
     if curve is None:
         raise InputError(f"{name} has no curve. {margin.note}")
-    return solver, curve
-
-
-def voltage_curves(study: Study, contingencies: list[str], bus: str = "") -> tuple[str, list[VoltageCurve]]:
-    """One bus's voltage along each curve, and that bus in words. By default it is the last curve's weakest."""
-    traced = [_trace(study, name) for name in contingencies]
-    solver, last = traced[-1]
-    name = f"bus.{bus.removeprefix('bus.')}" if bus else solver.weakest_bus(last)
-    if name not in solver.network.bus_names:
-        raise InputError(f"The network has no bus “{bus[:50]}”.")
-    start = 0.9 * min(1, *(curve.k_max for _, curve in traced))
-    curves = []
-    for contingency, (_, curve) in zip(contingencies, traced, strict=True):
-        # The points crowd towards the nose, where the curve bends.
-        loadings = curve.k_max - (curve.k_max - start) * np.linspace(1, 0, _POINTS, endpoint=False) ** 2
-        solved = Quantities(solver.system, curve.scenario, [*solver.points_at(curve, loadings), curve.points[-1]])
-        vm = solved.vm_pu[:, solver.network.bus_names.index(name)]
-        curves.append(VoltageCurve(contingency, solved.k * curve.scenario.load_mw, vm, curve.end))
-    return in_words(name), curves
-
-
-def collapse_participation(study: Study, contingency: str) -> Floats:
-    solver, curve = _trace(study, contingency)
-    mode = critical_mode(solver.system, curve)
-    if mode is None:
-        raise InputError(
-            "Every bus holds its voltage at this nose, so it has no weak buses: the limit is one of angle."
-        )
-    return abs(mode.buses)
+    return Traced(margin.contingency, solver, curve)

@@ -2,9 +2,11 @@
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.optimize import brentq
 from scipy.sparse.linalg import splu
 
 from engine.grid.network import DEAD, PQ, SLACK
+from engine.powerflow.equations import ANGLES, PICK_UP, VOLTS
 
 
 class Physics:
@@ -21,6 +23,7 @@ class Physics:
         def by_bus(values):
             return np.bincount(units.bus[running], values[running], n) / network.base_mva
 
+        self.solver, self.scenario = solver, scenario
         self.place = solver.system.place
         self.live, self.slack = scenario.kind != DEAD, scenario.kind == SLACK
         self.free = self.live & ~self.slack
@@ -34,7 +37,7 @@ class Physics:
         self.tolerance = 1e-6 + 1e-13 * abs(self.y.diagonal())
 
     def unpack(self, point):
-        return (point.z[1::2] * np.exp(1j * point.z[:-1:2]))[self.place], point.z[-1], point.limit[self.place]
+        return (point.z[VOLTS] * np.exp(1j * point.z[ANGLES]))[self.place], point.z[-1], point.limit[self.place]
 
     def surplus(self, v, k):
         return v * (self.y @ v).conj() - self.fixed - k * self.scaled
@@ -49,11 +52,11 @@ class Physics:
         assert (q > self.q_max - 1e-6)[self.controlled & (above < -1e-6)].all(), "a unit could raise its voltage"
         assert (q < self.q_min + 1e-6)[self.controlled & (above > 1e-6)].all(), "a unit could lower its voltage"
 
-    def jacobian(self, v, has_q_row):
+    def jacobian(self, v, has_q_row, has_p_row=None):
         volts, current, unit = sp.diags_array(v), sp.diags_array(self.y @ v), sp.diags_array(v / abs(v))
         by_angle = sp.csr_array(1j * volts @ (current - self.y @ volts).conj())
         by_volts = sp.csr_array(volts @ (self.y @ unit).conj() + current.conj() @ unit)
-        p, q = np.flatnonzero(self.free), np.flatnonzero(has_q_row)
+        p, q = np.flatnonzero(self.free if has_p_row is None else has_p_row), np.flatnonzero(has_q_row)
         rows = [[by_angle[p][:, p].real, by_volts[p][:, q].real], [by_angle[q][:, p].imag, by_volts[q][:, q].imag]]
         return sp.block_array(rows, format="csc")
 
@@ -113,3 +116,61 @@ class Physics:
             start, _, held = self.unpack(point)
             found = self.solve_near(start, 1.001 * k, held)
             assert found is None or abs(abs(found) - abs(v)).max() > 0.1, "a solution lies past the nose"
+
+    def solves_within_ratings(self, near, k):
+        """Whether Newton finds a solution near this point with the slack as a unit like any other."""
+        units, base = self.solver.network.generators, self.solver.network.base_mva
+        today, n = self.scenario.schedule, len(self.live)
+        rating, p0 = np.maximum(units.p_max_mw, today.p_mw) * self.scenario.running, today.p_mw.clip(min=0)
+
+        def dispatch(total):
+            if total > (rating - today.p_mw).sum():
+                return rating + (total - (rating - today.p_mw).sum()) * rating.clip(min=0) / rating.clip(min=0).sum()
+            weight = p0 + 1e-9 * (rating - today.p_mw)
+            level = brentq(
+                lambda x: np.minimum(x * weight, rating - today.p_mw).sum() - total, -1, 1e12, xtol=1e-14, maxiter=500
+            )
+            return today.p_mw + np.minimum(level * weight, rating - today.p_mw)
+
+        v, _, limit = self.unpack(near)
+        total, free, controlled = near.z[PICK_UP] * base, np.flatnonzero(self.free), self.controlled | self.slack
+        for _ in range(60):
+            has_q_row = ~controlled | (limit != 0)
+            v = np.where(has_q_row, v, v / abs(v) * self.setpoint)
+            p_mw, more = (np.bincount(units.bus, dispatch(total + extra), n) for extra in (0, 1e-3))
+            surplus = v * (self.y @ v).conj() - self.fixed.real - (p_mw - k * today.load_mva) / base
+            surplus -= 1j * self.fixed.imag * ~controlled
+            error = surplus - 1j * np.where(limit > 0, self.q_max, np.where(limit < 0, self.q_min, 0))
+            error = np.r_[error.real, error.imag[has_q_row]]
+            if abs(error).max() < 1e-7:
+                after = np.where(
+                    has_q_row, limit, 1 * (surplus.imag > self.q_max + 1e-6) - (surplus.imag < self.q_min - 1e-6)
+                )
+                after[(limit * (abs(v) - self.setpoint) > 1e-6) & (self.q_max > self.q_min)] = 0
+                if (after == limit).all():
+                    return abs(abs(v) - abs(self.unpack(near)[0])).max() < 0.1
+                limit = after
+                continue
+            if not abs(error).max() < 1e3:
+                return False
+            whole = self.jacobian(v, has_q_row, np.ones(n, bool))
+            by_total = sp.csc_array(np.r_[(p_mw - more) / 1e-3 / base, np.zeros(has_q_row.sum())][:, None])
+            step = splu(sp.hstack([whole[:, free], whole[:, n:], by_total], format="csc")).solve(error)
+            angles, volts = np.angle(v), abs(v)
+            angles[free] -= step[: len(free)]
+            volts[has_q_row] -= step[len(free) : -1]
+            v, total = volts * np.exp(1j * angles), max(total - step[-1], -0.9 * p0.sum())
+        return False
+
+
+def assert_balanced(solved):
+    """At every bus, the units' output equals the load, the shunt and the flows into the branches."""
+    network = solved.network
+    branches, rows = network.branches, np.arange(len(network.branch_names))
+    balance = (
+        network.buses.fixed_mva * solved.live - solved.load_mva - network.buses.shunt_mva.conj() * solved.vm_pu**2
+    ).T
+    np.add.at(balance, network.generators.bus, solved.generator_mva.T)
+    np.add.at(balance, branches.from_bus, -solved.branch_mva(rows).T)
+    np.add.at(balance, branches.to_bus, -solved.branch_mva(rows, end=1).T)
+    assert abs(balance).max() < 1e-4

@@ -9,43 +9,47 @@ import numpy as np
 
 from engine.arrays import Bools, Floats
 from engine.compiled import kernel
-from engine.grid.network import PV
-from engine.powerflow.equations import Equations, Workspace, new_workspace, reactive_change, switch_limits
+from engine.powerflow.dispatch import bend
+from engine.powerflow.equations import PICK_UP, Equations, K, Workspace, new_workspace, reactive_change
 from engine.powerflow.newton import UNSOLVED, Effort, Point, axis, combine, correct, dot
+from engine.powerflow.plants import bound, bound_slope, release_voltage, switch_limits
 
 # How a curve ends.
 SADDLE_NODE, LIMIT_INDUCED, STALLED, UNBOUNDED = 0, 1, 2, 3
 # Where else a trial point may lie.
 _BEFORE, _BEYOND, _NOWHERE = 4, 5, 6
 
-_SWITCHING, _FROZEN, _PROBE = Effort(9, 1e3, 0), Effort(8, 0.0, 1), Effort(8, 1e3, 0)
+SWITCHING, _FROZEN, _PROBE = Effort(9, 1e3, 0), Effort(8, 0.0, 1), Effort(8, 1e3, 0)
 # A step of length 1 changes no voltage, angle or relative loading by more than this.
 _VOLTS, _RADIANS, _LOADING = 0.1, 1.0, 1.0
 _FIRST_STEP, _SHORT_STEP, _SHORTEST_STEP = 0.5, 1e-3, 1e-7
 _MOST_STEPS, _HIGHEST_LOADING = 600, 1e6
 # A fold is only a kink in the curve if a solution lies nearby at this multiple of its loading.
 _PAST_NOSE = 1.001
+# How far a unit's output may stray from a straight line within a step: as a share of the load, and at most in per unit.
+_BEND, _MOST_BEND = 0.002, 0.3
 
 
 @kernel
 def _length(z: Floats, change: Floats) -> float:
-    length = abs(change[-1]) / (_LOADING * z[-1])
-    for bus in range(len(z) // 2):
+    length = abs(change[K]) / (_LOADING * z[K])
+    for bus in range(len(z) // 2 - 1):
         length = max(length, abs(change[2 * bus]) * (1 / _RADIANS), abs(change[2 * bus + 1]) * (1 / _VOLTS))
     return float(length)
 
 
 @kernel
-def _normal(heading: Floats) -> Floats:
+def progress_normal(heading: Floats) -> Floats:
     """Progress is measured in voltage, which keeps falling through a nose. Angles count where no voltage moves."""
     normal = heading.copy()
     for i in range(0, len(normal), 2):
         normal[i] *= 1e-5
+    normal[PICK_UP], normal[K] = 0.0, 1e-5 * heading[K]
     return normal
 
 
 @kernel
-def _same_side(here: Point, there: Point) -> bool:
+def same_side(here: Point, there: Point) -> bool:
     """Whether no nose lies between two solutions.
 
     The determinant's sign alone would miss a long step that lands two folds further on. Over a short step the sign
@@ -63,11 +67,11 @@ def _place(here: Point, there: Point, reach: float) -> int:
     length = _length(here.z, chord)
     if there.folds == UNSOLVED or length > reach:
         return _NOWHERE
-    falling = length > 1e-5 and dot(_normal(chord), there.tangent) < 0
+    falling = length > 1e-5 and dot(progress_normal(chord), there.tangent) < 0
     # Identical feeders fold together, so the count may rise by more than one.
     if falling and there.folds != here.folds:
         return _BEYOND
-    return _BEFORE if _same_side(here, there) and there.z[-1] > here.z[-1] - 1e-7 else _NOWHERE
+    return _BEFORE if same_side(here, there) and there.z[K] > here.z[K] - 1e-7 else _NOWHERE
 
 
 @kernel
@@ -79,41 +83,40 @@ def _switches(here: Point, there: Point) -> int:
 
 
 @kernel
-def _next_switch(equations: Equations, here: Point, heading: Floats) -> tuple[int, int, float, int]:
-    """Along the heading: the first bus to switch, its next state, how far away that is, and how many switch in all."""
-    first, state, nearest, count = -1, 0, np.inf, 0
-    for bus in range(len(here.limit)):
-        if equations.kind[bus] != PV:
-            continue
-        if here.limit[bus] != 0:
-            after, rate = 0, here.limit[bus] * heading[2 * bus + 1]
-            room = here.limit[bus] * (equations.vm_set[bus] - here.z[2 * bus + 1])
+def switch_distances(equations: Equations, here: Point, heading: Floats) -> Floats:
+    """For each plant, how many times the heading it takes to switch, and the state that it then switches to."""
+    plants, z = equations.plants, here.z
+    switches = np.zeros((len(plants.bus), 2))
+    for plant in range(len(plants.bus)):
+        bus, watched = plants.bus[plant], 2 * plants.watched[plant] + 1
+        side = int(here.limit[bus])
+        if side != 0:
+            rate, room = side * heading[watched], side * (release_voltage(plants, plant, side, z) - z[watched])
         else:
-            rate = reactive_change(equations, here.z, bus, heading)
-            after = 1 if rate > 0 else -1
-            room = after * ((equations.q_max[bus] if rate > 0 else equations.q_min[bus]) - here.output[bus].imag)
-            rate = abs(rate)
-        distance = max(room, 0.0) / rate if rate > 1e-9 else np.inf
-        count += distance <= 1
-        if distance < nearest:
-            first, state, nearest = bus, after, distance
-    return first, state, nearest, count
+            change = reactive_change(equations, z, bus, heading)
+            after = 1 if change > 0 else -1
+            switches[plant, 1] = after
+            rate = after * (change - bound_slope(plants.limits, plant, after, z[2 * bus + 1]) * heading[2 * bus + 1])
+            room = after * (bound(plants.limits, plant, after, z[2 * bus + 1]) - here.output[bus].imag)
+        switches[plant, 0] = max(room, 0.0) / rate if rate > 1e-14 else np.inf
+    return switches
 
 
 @kernel
 def _within_limits(equations: Equations, point: Point) -> bool:
-    return point.folds != UNSOLVED and switch_limits(equations, point.z, point.output, point.limit.copy()) == 0
+    return point.folds != UNSOLVED and switch_limits(equations.plants, point.z, point.output, point.limit.copy()) == 0
 
 
 @kernel
 def _reach_switch(
-    equations: Equations, work: Workspace, here: Point, guess: Floats, bus: int, state: int, reach: float
+    equations: Equations, work: Workspace, here: Point, guess: Floats, plant: int, state: int, reach: float
 ) -> tuple[Point, int]:
-    """Solve for the point where one bus is both at its limit and at its setpoint, and look at both sides of it."""
-    normal, held, free = _normal(here.tangent), here.limit.copy(), here.limit.copy()
+    """Solve for the point where one plant is both at its limit and at its setpoint, and look at both sides of it."""
+    normal, held, free = progress_normal(here.tangent), here.limit.copy(), here.limit.copy()
+    bus, watched = equations.plants.bus[plant], 2 * equations.plants.watched[plant] + 1
     held[bus], free[bus] = state + here.limit[bus], 0
-    guess[2 * bus + 1] = equations.vm_set[bus]
-    limited = correct(equations, work, guess, held, axis(guess, 2 * bus + 1), _FROZEN)
+    guess[watched] = release_voltage(equations.plants, plant, held[bus], guess)
+    limited = correct(equations, work, guess, held, axis(guess, watched), _FROZEN)
     if not _within_limits(equations, limited) or dot(normal, combine(limited.z, -1.0, here.z)) < -1e-6:
         return here, _NOWHERE
     regulating = correct(equations, work, limited.z, free, normal, _FROZEN)
@@ -121,13 +124,13 @@ def _reach_switch(
     place = _place(here, before, reach)
     if place != _BEFORE or after.folds == UNSOLVED:
         return before, place if after.folds != UNSOLVED else _NOWHERE
-    return (after, _BEFORE) if _same_side(before, after) else (after, LIMIT_INDUCED)
+    return (after, _BEFORE) if same_side(before, after) else (after, LIMIT_INDUCED)
 
 
 @kernel
 def _reach_fold(equations: Equations, work: Workspace, low: Point, high: Point) -> tuple[Point, int]:
     """Find where dk/ds vanishes between two points with the same limits, by false position (Illinois)."""
-    normal = _normal(combine(high.z, -1.0, low.z))
+    normal = progress_normal(combine(high.z, -1.0, low.z))
     rise, fall = 1 / dot(normal, low.tangent), 1 / dot(normal, high.tangent)
     width, side = dot(normal, combine(high.z, -1.0, low.z)), 0
     if not rise > 0 > fall:
@@ -139,14 +142,33 @@ def _reach_fold(equations: Equations, work: Workspace, low: Point, high: Point) 
             break
         slope = 1 / dot(normal, point.tangent)
         # The load can rise by no more than the slope times the bracket, and the tangent stands almost upright.
-        if abs(slope) * width < 1e-6 * point.z[-1] and _length(point.z, point.tangent) * point.z[-1] > 1e4:
+        if abs(slope) * width < 1e-6 * point.z[K] and _length(point.z, point.tangent) * point.z[K] > 1e4:
             return point, SADDLE_NODE if _within_limits(equations, point) else _NOWHERE
+        # Otherwise the curve turns at a corner, where a unit reaches its MW rating.
+        if _length(low.z, combine(high.z, -1.0, low.z)) < 1e-5:
+            return point, LIMIT_INDUCED if _within_limits(equations, point) else _NOWHERE
         if slope > 0:
             low, rise, fall, side = point, slope, fall / 2 if side > 0 else fall, 1
         else:
             high, fall, rise, side = point, slope, rise / 2 if side < 0 else rise, -1
         width = dot(normal, combine(high.z, -1.0, low.z))
     return low, _NOWHERE
+
+
+@kernel
+def _straight_step(equations: Equations, here: Point, step: float) -> float:
+    """The step, shortened until the dispatch is nearly linear along it.
+
+    As units reach their ratings the stress turns, and may leave the solvable region and enter it again. A long step
+    would pass over that collapse.
+    """
+    if equations.balanced < 0:
+        return step
+    rate, start = here.tangent[PICK_UP] / _length(here.z, here.tangent), here.z[PICK_UP]
+    allowed = min(_BEND * abs(equations.s_scaled.real.sum()) * here.z[K], _MOST_BEND)
+    while step > _SHORT_STEP and bend(equations.fleet, start, start + step * rate) > allowed:
+        step *= 0.7
+    return step
 
 
 @kernel
@@ -160,18 +182,25 @@ def _try_step(
         return _reach_fold(equations, work, here, beyond)
     heading = combine(np.zeros(len(here.z)), step / _length(here.z, here.tangent), here.tangent)
     if bracketed or careful:
-        bus, state, distance, count = _next_switch(equations, here, heading)
+        ahead, plant, count = switch_distances(equations, here, heading), 0, 0
+        for other in range(len(ahead)):
+            count += ahead[other, 0] <= 1
+            plant = other if ahead[other, 0] < ahead[plant, 0] else plant
+        bus, distance, state = equations.plants.bus[plant], ahead[plant, 0], int(ahead[plant, 1])
         few = count <= 2 or (bracketed and switches <= 2) or step < _SHORT_STEP
         if count > 0 and few and (not bracketed or here.limit[bus] != beyond.limit[bus] or distance < 0.25):
             there, place = _reach_switch(
-                equations, work, here, combine(here.z, distance, heading), bus, state, 4 * step
+                equations, work, here, combine(here.z, distance, heading), plant, state, 4 * step
             )
             if place != _NOWHERE:
                 return there, place
     if bracketed:
         heading = combine(beyond.z, -1.0, here.z)
     guess = combine(here.z, 0.5 if bracketed else 1.0, heading)
-    there = correct(equations, work, guess, here.limit, _normal(heading), _SWITCHING)
+    there = correct(equations, work, guess, here.limit, progress_normal(heading), SWITCHING)
+    if there.folds == UNSOLVED and careful and equations.balanced >= 0:
+        # Where a unit reaches its rating the voltages can turn sharply, but the pick-up keeps rising.
+        there = correct(equations, work, guess, here.limit, axis(guess, len(guess) + PICK_UP), SWITCHING)
     return there, _place(here, there, step if bracketed else 4 * step)
 
 
@@ -179,7 +208,7 @@ def _try_step(
 def _probe(equations: Equations, work: Workspace, nose: Point, folds: int) -> Point:
     """A solution just past the nose and near it, if there is one."""
     guess = nose.z.copy()
-    guess[-1] *= _PAST_NOSE
+    guess[K] *= _PAST_NOSE
     found = correct(equations, work, guess, nose.limit, axis(guess, len(guess) - 1), _PROBE)
     return found if found.folds == folds and _length(guess, combine(found.z, -1.0, guess)) < 1 else nose
 
@@ -193,8 +222,9 @@ def trace(equations: Equations, start: Point, stop: Bools) -> tuple[list[Point],
     for _ in range(_MOST_STEPS):
         if stop[0]:
             break
-        there, place = _try_step(equations, work, here, beyond, step, careful)
         bracketed = beyond.z is not here.z
+        step = step if bracketed else _straight_step(equations, here, step)
+        there, place = _try_step(equations, work, here, beyond, step, careful)
         leap = leap if bracketed else step
         if place == _BEFORE:
             points.append(there)
@@ -215,7 +245,7 @@ def trace(equations: Equations, start: Point, stop: Bools) -> tuple[list[Point],
             step, careful = _FIRST_STEP / 8, False
         if beyond.z is not here.z:
             step = _length(here.z, combine(beyond.z, -1.0, here.z))
-        if here.z[-1] > _HIGHEST_LOADING:
+        if here.z[K] > _HIGHEST_LOADING:
             return points, UNBOUNDED
     return points, STALLED
 
@@ -229,18 +259,18 @@ def walk(equations: Equations, start: Point, loadings: Floats, stop: Bools) -> l
     for k in loadings:
         share = 1.0
         for _ in range(60):
-            if stop[0] or here.z[-1] == k:
+            if stop[0] or here.z[K] == k:
                 break
-            dk = k - here.z[-1]
+            dk = k - here.z[K]
             share = min(share, 1 / (abs(dk) * _length(here.z, here.tangent)))
             guess = combine(here.z, share * dk, here.tangent)
-            guess[-1] = k if share == 1 else guess[-1]
-            there = correct(equations, work, guess, here.limit, normal, _SWITCHING)
-            if _same_side(here, there):
+            guess[K] = k if share == 1 else guess[K]
+            there = correct(equations, work, guess, here.limit, normal, SWITCHING)
+            if same_side(here, there):
                 here, share = there, 1.0
             else:
                 share /= 3
-        if here.z[-1] != k:
+        if here.z[K] != k:
             break
         points.append(here)
     return points[1:]

@@ -1,6 +1,7 @@
 """The power-flow equations of one topology and load pattern, and their Jacobian.
 
-A state is z = [angle 0, voltage 0, angle 1, voltage 1, ..., k], in radians and per unit, where k is the loading.
+A state is z = [angle 0, voltage 0, angle 1, voltage 1, ..., pick-up, k], in radians and per unit. k is the load as a
+multiple of today's, and the pick-up is the generation that the fleet has added, where the slack does not balance alone.
 Beside it, `limit` is +1 or -1 for a bus whose units are held at their upper or lower reactive limit, else 0.
 The pattern never changes: a regulating bus swaps its Q row for V = setpoint, and an outage zeroes values.
 """
@@ -12,11 +13,12 @@ import numpy as np
 
 from engine.arrays import Complexes, Floats, Ints
 from engine.compiled import kernel
-from engine.grid.network import PQ, PV, SLACK
+from engine.grid.network import DEAD, SLACK
+from engine.powerflow.dispatch import Fleet, share_out
 from engine.powerflow.lu import Pattern
+from engine.powerflow.plants import Plants, bound, bound_slope
 
-# How far past a limit a unit may be before it switches, in per unit.
-LIMIT_TOLERANCE = 1e-7
+ANGLES, VOLTS, PICK_UP, K = slice(0, -2, 2), slice(1, -2, 2), -2, -1
 
 
 class Equations(NamedTuple):
@@ -26,33 +28,50 @@ class Equations(NamedTuple):
     y_own: Complexes
     y_mutual: Complexes
     kind: Ints
-    vm_set: Floats
-    q_min: Floats
-    q_max: Floats
+    plants: Plants
     s_fixed: Complexes
     s_scaled: Complexes
-    """The scheduled injection is s_fixed + k * s_scaled. Regulating units add their Q to that."""
+    """The scheduled injection at constant power is s_fixed + k * s_scaled. Regulating units add their Q to that."""
+    dependent_bus: Ints
+    dependent_load: Complexes
+    """For each of those buses, the fixed and scaled parts of its load that vary with V, then with V squared."""
+    fleet: Fleet
+    fleet_bus: Ints
+    balanced: int
+    """The slack whose P is scheduled too, with the fleet's pick-up as the unknown in its place; -1 if none."""
 
 
 class Workspace(NamedTuple):
     voltage: Complexes
     power: Complexes
     """What each bus sends into the network."""
+    by_k: Complexes
+    by_volts: Complexes
+    """How the scheduled injection changes with k, and with a relative change of the voltage."""
+    q_weight: Floats
     blocks: Floats
     columns: Floats
-    """The two right-hand sides: the mismatch, and its derivative by k."""
+    """Two right-hand sides: the mismatch, and its derivative by k."""
+    by_pick_up: Floats
+    """A third, in the same layout."""
 
 
 @kernel
 def new_workspace(equations: Equations) -> Workspace:
-    n, blocks = len(equations.kind), len(equations.kind) + 2 * len(equations.pattern.later)
-    return Workspace(np.empty(n, np.complex128), np.empty(n, np.complex128), np.empty((blocks, 4)), np.empty((n, 4)))
+    n = len(equations.kind)
+    blocks, by_pick_up = np.empty((n + 2 * len(equations.pattern.later), 4)), np.empty((n, 4))
+    voltage, power, by_volts = np.empty(n, np.complex128), np.empty(n, np.complex128), np.zeros(n, np.complex128)
+    return Workspace(
+        voltage, power, equations.s_scaled.copy(), by_volts, np.ones(n), blocks, np.empty((n, 4)), by_pick_up
+    )
 
 
 @kernel
-def compute_power(equations: Equations, work: Workspace, z: Floats) -> None:
+def evaluate(equations: Equations, work: Workspace, z: Floats) -> Complexes:
+    """What each bus injects beyond its schedule: the Q of regulating units, a slack's P, and otherwise the error."""
     row_start, column, y_mutual = equations.pattern.row_start, equations.pattern.column, equations.y_mutual
-    voltage, power, y_own = work.voltage, work.power, equations.y_own
+    voltage, power, y_own, k = work.voltage, work.power, equations.y_own, z[K]
+    s_fixed, s_scaled, output = equations.s_fixed, equations.s_scaled, np.empty_like(power)
     for bus in range(len(voltage)):
         voltage[bus] = complex(z[2 * bus + 1] * math.cos(z[2 * bus]), z[2 * bus + 1] * math.sin(z[2 * bus]))
     for bus in range(len(voltage)):
@@ -60,98 +79,98 @@ def compute_power(equations: Equations, work: Workspace, z: Floats) -> None:
         for entry in range(row_start[bus], row_start[bus + 1]):
             current += y_mutual[entry] * voltage[column[entry]]
         power[bus] = voltage[bus] * current.conjugate()
-
-
-@kernel
-def unit_output(equations: Equations, work: Workspace, k: float) -> Complexes:
-    """What each bus injects beyond its schedule: the Q of regulating units, and the slack's P."""
-    power, s_fixed, s_scaled = work.power, equations.s_fixed, equations.s_scaled
-    output = np.empty_like(power)
-    for bus in range(len(power)):
         output[bus] = power[bus] - s_fixed[bus] - k * s_scaled[bus]
+    for row in range(len(equations.dependent_bus)):
+        bus, parts = equations.dependent_bus[row], equations.dependent_load
+        v = z[2 * bus + 1]
+        linear, square = (parts[row, 0] + k * parts[row, 1]) * v, (parts[row, 2] + k * parts[row, 3]) * v * v
+        output[bus] += linear + square
+        work.by_k[bus] = s_scaled[bus] - (parts[row, 1] + parts[row, 3] * v) * v
+        work.by_volts[bus] = -linear - 2 * square
+    if equations.balanced >= 0:
+        shares = share_out(equations.fleet, z[PICK_UP])
+        work.by_pick_up.fill(0.0)
+        for unit in range(len(shares)):
+            output[equations.fleet_bus[unit]] -= shares[unit, 0]
+            work.by_pick_up[equations.fleet_bus[unit], 0] += shares[unit, 1]
     return output
-
-
-@kernel
-def switch_limits(equations: Equations, z: Floats, output: Complexes, limit: Ints) -> int:
-    """Hold units that are past a limit; release those whose voltage has crossed the setpoint. Counts the changes."""
-    kind, q_min, q_max, vm_set = equations.kind, equations.q_min, equations.q_max, equations.vm_set
-    changes = 0
-    for bus in range(len(kind)):
-        if kind[bus] != PV:
-            continue
-        before = limit[bus]
-        if before != 0:
-            if before * (z[2 * bus + 1] - vm_set[bus]) > LIMIT_TOLERANCE:
-                limit[bus] = 0
-        elif output[bus].imag > q_max[bus] + LIMIT_TOLERANCE:
-            limit[bus] = 1
-        elif output[bus].imag < q_min[bus] - LIMIT_TOLERANCE:
-            limit[bus] = -1
-        changes += limit[bus] != before
-    return changes
 
 
 @kernel
 def fill_mismatch(equations: Equations, work: Workspace, z: Floats, output: Complexes, limit: Ints) -> float:
     """Fill both right-hand sides. Returns the largest mismatch beyond rounding error."""
-    kind, columns, s_scaled, y_own = equations.kind, work.columns, equations.s_scaled, equations.y_own
-    q_min, q_max, vm_set = equations.q_min, equations.q_max, equations.vm_set
+    kind, columns, by_k, y_own, plants = equations.kind, work.columns, work.by_k, equations.y_own, equations.plants
+    for bus in range(len(kind)):
+        has_p, has_q = 1.0 if kind[bus] < SLACK else 0.0, 1.0 if kind[bus] < DEAD else 0.0
+        columns[bus, 0], columns[bus, 1] = -output[bus].real * has_p, -output[bus].imag * has_q
+        columns[bus, 2], columns[bus, 3] = by_k[bus].real * has_p, by_k[bus].imag * has_q
+    for plant in range(len(plants.bus)):
+        bus, droop = plants.bus[plant], plants.droop[plant]
+        if limit[bus] != 0:
+            columns[bus, 1] += bound(plants.limits, plant, limit[bus], z[2 * bus + 1])
+        else:
+            columns[bus, 1] = plants.vm_set[plant] - z[2 * plants.watched[plant] + 1] + droop * columns[bus, 1]
+            columns[bus, 3] *= droop
     worst = 0.0
     for bus in range(len(kind)):
-        p, q, dp, dq = -output[bus].real, -output[bus].imag, s_scaled[bus].real, s_scaled[bus].imag
-        if kind[bus] >= SLACK:
-            p, dp = 0.0, 0.0
-        if limit[bus] != 0:
-            q += q_max[bus] if limit[bus] > 0 else q_min[bus]
-        elif kind[bus] != PQ:
-            q, dq = vm_set[bus] / z[2 * bus + 1] - 1, 0.0
-        columns[bus, 0], columns[bus, 1], columns[bus, 2], columns[bus, 3] = p, q, dp, dq
-        error = abs(p) + abs(q) - 2e-14 * (abs(y_own[bus].real) + abs(y_own[bus].imag))
+        p = output[bus].real if bus == equations.balanced else columns[bus, 0]
+        error = abs(p) + abs(columns[bus, 1]) - 2e-14 * (abs(y_own[bus].real) + abs(y_own[bus].imag))
         if not error <= worst:
             worst = error if error < np.inf else np.inf
     return worst
 
 
 @kernel
-def fill_jacobian(equations: Equations, work: Workspace, limit: Ints) -> None:
-    """The derivatives of P and Q by angle and by relative voltage change, at the last `compute_power`."""
+def fill_jacobian(equations: Equations, work: Workspace, z: Floats, limit: Ints) -> None:
+    """The derivatives of P and Q by angle and by relative voltage change, at the last `evaluate`."""
     row_start, column, block = equations.pattern.row_start, equations.pattern.column, equations.pattern.block
-    voltage, power, blocks = work.voltage, work.power, work.blocks
-    kind, y_own, y_mutual = equations.kind, equations.y_own, equations.y_mutual
+    voltage, power, blocks, q_weight, by_volts = work.voltage, work.power, work.blocks, work.q_weight, work.by_volts
+    kind, y_own, y_mutual, plants = equations.kind, equations.y_own, equations.y_mutual, equations.plants
     blocks.fill(0.0)
+    for plant in range(len(plants.bus)):
+        q_weight[plants.bus[plant]] = 1.0 if limit[plants.bus[plant]] != 0 else plants.droop[plant]
     for bus in range(len(kind)):
-        if kind[bus] >= SLACK:
+        if kind[bus] == DEAD:
             blocks[bus, 0], blocks[bus, 3] = 1.0, 1.0
             continue
-        has_q_row = 1.0 if kind[bus] == PQ or limit[bus] != 0 else 0.0
-        v = voltage[bus]
+        p, q, v = 0.0 if kind[bus] == SLACK else 1.0, q_weight[bus], voltage[bus]
         for entry in range(row_start[bus], row_start[bus + 1]):
             s, b = v * (y_mutual[entry] * voltage[column[entry]]).conjugate(), block[entry]
-            blocks[b, 0], blocks[b, 1], blocks[b, 2], blocks[b, 3] = (
-                s.imag,
-                s.real,
-                -s.real * has_q_row,
-                s.imag * has_q_row,
-            )
+            blocks[b, 0], blocks[b, 1], blocks[b, 2], blocks[b, 3] = p * s.imag, p * s.real, -q * s.real, q * s.imag
         own = y_own[bus].conjugate() * (v.real * v.real + v.imag * v.imag)
-        blocks[bus, 0], blocks[bus, 1] = own.imag - power[bus].imag, own.real + power[bus].real
-        blocks[bus, 2] = (power[bus].real - own.real) * has_q_row
-        blocks[bus, 3] = own.imag + power[bus].imag if has_q_row else 1.0
+        by_angle, by_own_volts = own - power[bus], own + power[bus] - by_volts[bus]
+        blocks[bus, 0], blocks[bus, 1] = by_angle.imag if p else 1.0, p * by_own_volts.real
+        blocks[bus, 2], blocks[bus, 3] = -q * by_angle.real, q * by_own_volts.imag
+    for plant in range(len(plants.bus)):
+        bus = plants.bus[plant]
+        if limit[bus] != 0:
+            blocks[bus, 3] -= z[2 * bus + 1] * bound_slope(plants.limits, plant, limit[bus], z[2 * bus + 1])
+        else:
+            blocks[plants.block[plant], 3] += z[2 * plants.watched[plant] + 1]
+
+
+@kernel
+def slack_response(equations: Equations, work: Workspace, columns: Floats, first: int) -> float:
+    """The change in the balanced slack's P, for the changes of angle and relative voltage in a pair of columns."""
+    pattern, voltage, bus = equations.pattern, work.voltage, equations.balanced
+    own = equations.y_own[bus].real * abs(voltage[bus]) ** 2 + (work.power[bus] - work.by_volts[bus]).real
+    total = own * columns[bus, first + 1]
+    for entry in range(pattern.row_start[bus], pattern.row_start[bus + 1]):
+        other = pattern.column[entry]
+        s = voltage[bus] * (equations.y_mutual[entry] * voltage[other]).conjugate()
+        total += s.imag * columns[other, first] + s.real * columns[other, first + 1]
+    return total
 
 
 @kernel
 def reactive_change(equations: Equations, z: Floats, bus: int, change: Floats) -> float:
-    """To first order, how much more Q the units of a regulating bus give when the state moves by `change`."""
-    pattern, total = equations.pattern, 0.0
-    relative = change[2 * bus + 1] / z[2 * bus + 1]
+    """How much more Q a bus's units give when the state moves by `change`: to first order, at constant-power load."""
+    pattern, total, v = equations.pattern, 0.0, z[2 * bus + 1]
+    relative = change[2 * bus + 1] / v
     for entry in range(pattern.row_start[bus], pattern.row_start[bus + 1]):
         other = np.int64(pattern.column[entry])
-        angle = z[2 * bus] - z[2 * other]
-        s = equations.y_mutual[entry].conjugate() * complex(math.cos(angle), math.sin(angle))
-        total += (z[2 * bus + 1] * z[2 * other + 1]) * (
-            s.real * (change[2 * bus] - change[2 * other])
-            + s.imag * (relative + change[2 * other + 1] / z[2 * other + 1])
-        )
-    own = -2 * equations.y_own[bus].imag * z[2 * bus + 1] ** 2 * relative
-    return float(total + own - change[-1] * equations.s_scaled[bus].imag)
+        angle, v_other = z[2 * bus] - z[2 * other], z[2 * other + 1]
+        s = v * v_other * equations.y_mutual[entry].conjugate() * complex(math.cos(angle), math.sin(angle))
+        total += s.real * (change[2 * bus] - change[2 * other]) + s.imag * (relative + change[2 * other + 1] / v_other)
+    own = -2 * equations.y_own[bus].imag * v * v * relative
+    return total + own - change[K] * equations.s_scaled[bus].imag

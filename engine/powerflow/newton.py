@@ -6,16 +6,19 @@ import numpy as np
 
 from engine.arrays import Complexes, Floats, Ints
 from engine.compiled import kernel
+from engine.grid.network import SLACK
 from engine.powerflow.equations import (
+    PICK_UP,
     Equations,
+    K,
     Workspace,
-    compute_power,
+    evaluate,
     fill_jacobian,
     fill_mismatch,
-    switch_limits,
-    unit_output,
+    slack_response,
 )
 from engine.powerflow.lu import factor, solve
+from engine.powerflow.plants import switch_limits
 
 TOLERANCE = 1e-8
 UNSOLVED = -1
@@ -33,7 +36,7 @@ class Point(NamedTuple):
     z: Floats
     limit: Ints
     output: Complexes
-    """See `unit_output`."""
+    """See `evaluate`."""
     tangent: Floats
     """dz/dk."""
     folds: int
@@ -85,9 +88,30 @@ def _fingerprint(limit: Ints) -> int:
 
 
 @kernel
-def _advance(z: Floats, columns: Floats, normal: Floats, tangent: Floats) -> float:
+def _balance(equations: Equations, work: Workspace, output: Complexes) -> tuple[float, float, bool]:
+    """Eliminate the pick-up by the slack's P equation, and add its effect to both solved columns.
+
+    Returns the pick-up's own entries in those columns, and whether more of it would now serve less load.
+    """
+    slack, columns, extra = equations.balanced, work.columns, work.by_pick_up
+    own_share, extra[slack, 0] = extra[slack, 0], 0.0
+    for bus in range(len(extra)):
+        extra[bus, 0] *= equations.kind[bus] < SLACK
+    solve(equations.pattern, work.blocks, extra)
+    delivered = own_share - slack_response(equations, work, extra, 0)
+    step = (output[slack].real + slack_response(equations, work, columns, 0)) / delivered
+    slope = (slack_response(equations, work, columns, 2) - work.by_k[slack].real) / delivered
+    for bus in range(len(extra)):
+        for part in range(2):
+            columns[bus, part] += step * extra[bus, part]
+            columns[bus, 2 + part] += slope * extra[bus, part]
+    return step, slope, delivered < 0
+
+
+@kernel
+def _advance(z: Floats, columns: Floats, pick_up: float, normal: Floats, tangent: Floats) -> float:
     """Take the Newton step that keeps normal . z constant. Returns its size, or infinity if a voltage collapses."""
-    along_mismatch, along_tangent = 0.0, normal[-1]
+    along_mismatch, along_tangent = normal[PICK_UP] * pick_up, normal[K] + normal[PICK_UP] * tangent[PICK_UP]
     for bus in range(len(columns)):
         columns[bus, 1] *= z[2 * bus + 1]
         tangent[2 * bus], tangent[2 * bus + 1] = columns[bus, 2], columns[bus, 3] * z[2 * bus + 1]
@@ -99,7 +123,8 @@ def _advance(z: Floats, columns: Floats, normal: Floats, tangent: Floats) -> flo
         columns[bus, 1] += dk * tangent[2 * bus + 1]
         size = max(size, abs(columns[bus, 0]) * (1 / _MOST_RADIANS), abs(columns[bus, 1]) * (1 / _MOST_VOLTS))
     share, alive = 1 / max(size, 1.0), True
-    z[-1] += share * dk
+    z[K] += share * dk
+    z[PICK_UP] += share * (pick_up + dk * tangent[PICK_UP])
     for bus in range(len(columns)):
         z[2 * bus] += share * columns[bus, 0]
         z[2 * bus + 1] += share * columns[bus, 1]
@@ -114,11 +139,10 @@ def correct(equations: Equations, work: Workspace, guess: Floats, held: Ints, no
     folds, setbacks, previous, moved = 0, 0, np.inf, np.inf
     patterns = _fingerprint(limit), 1, 1, 1
     for iteration in range(effort.iterations + 1):
-        compute_power(equations, work, z)
-        output = unit_output(equations, work, z[-1])
+        output = evaluate(equations, work, z)
         worst = fill_mismatch(equations, work, z, output, limit)
         setbacks += worst > max(previous, TOLERANCE)
-        if iteration > 0 and worst < effort.switch_below and switch_limits(equations, z, output, limit):
+        if iteration > 0 and worst < effort.switch_below and switch_limits(equations.plants, z, output, limit):
             fill_mismatch(equations, work, z, output, limit)
             worst = np.inf
             # Units that return to an earlier pattern of limits are going round in circles.
@@ -130,10 +154,14 @@ def correct(equations: Equations, work: Workspace, guess: Floats, held: Ints, no
         if iteration == effort.iterations or setbacks > effort.setbacks:
             break
         previous = worst
-        fill_jacobian(equations, work, limit)
+        fill_jacobian(equations, work, z, limit)
         folds = factor(equations.pattern, work.blocks)
         solve(equations.pattern, work.blocks, work.columns)
-        moved = _advance(z, work.columns, normal, tangent)
+        pick_up, tangent[PICK_UP] = 0.0, 0.0
+        if equations.balanced >= 0:
+            pick_up, tangent[PICK_UP], reversed_ = _balance(equations, work, output)
+            folds ^= reversed_
+        moved = _advance(z, work.columns, pick_up, normal, tangent)
         if moved == np.inf:
             break
     return Point(z, limit, output, tangent, int(np.int64(UNSOLVED)))

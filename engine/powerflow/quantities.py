@@ -6,58 +6,71 @@ from functools import cached_property
 import numpy as np
 
 from engine.arrays import Complexes, Floats, Ints
-from engine.grid.network import DEAD, PQ, SLACK
+from engine.grid.network import DEAD, MACHINE, PQ, SLACK
+from engine.powerflow.dispatch import share_out
+from engine.powerflow.equations import PICK_UP, K
 from engine.powerflow.newton import Point
-from engine.powerflow.system import Scenario, System
+from engine.powerflow.scenario import Scenario
+from engine.powerflow.system import System
 
 
 class Quantities:
     """Every array has one row per point. A bus that is cut off reads 0 pu, as its meter would."""
 
-    def __init__(self, system: System, scenario: Scenario, points: Sequence[Point]) -> None:
+    def __init__(
+        self, system: System, scenario: Scenario, points: Sequence[Point], settings: Sequence[Floats] = ()
+    ) -> None:
+        """`settings` are the regulators' at each point, if they are not the scenario's throughout."""
         self.system, self.scenario, self.points = system, scenario, points
-        self.network = system.network
+        self.network, self._settings = system.network, settings or [scenario.settings]
         states, self.live = np.array([point.z for point in points]), scenario.kind != DEAD
-        self.k: Floats = states[:, -1]
+        self.k: Floats = states[:, K]
         self.vm_pu: Floats = states[:, 2 * system.place + 1] * self.live
         self._radians = states[:, 2 * system.place] * self.live
 
     @property
     def va_deg(self) -> Floats:
         """Between -180 and 180."""
-        degrees: Floats = (np.degrees(self._radians) + 180) % 360 - 180
-        return degrees
+        return (np.degrees(self._radians) + 180) % 360 - 180
+
+    @property
+    def nominal_load_mva(self) -> Complexes:
+        """What the loads would draw at 1 pu."""
+        return (1 + np.outer(self.k - 1, self.scenario.load_growth)) * self.scenario.schedule.load_mva
 
     @property
     def load_mva(self) -> Complexes:
-        return np.outer(self.k, self.scenario.schedule.load_mva)
+        """What the loads draw at their voltages."""
+        equations, load = self.scenario.equations, self.nominal_load_mva
+        buses, parts = self.system.order[equations.dependent_bus], equations.dependent_load * self.network.base_mva
+        k, vm = self.k[:, None], self.vm_pu[:, buses]
+        load[:, buses] += (parts[:, 0] + k * parts[:, 1]) * (vm - 1) + (parts[:, 2] + k * parts[:, 3]) * (vm**2 - 1)
+        return load * self.live
 
     def voltage(self, buses: Ints) -> Complexes:
-        phasors: Complexes = self.vm_pu[:, buses] * np.exp(1j * self._radians[:, buses])
-        return phasors
+        return self.vm_pu[:, buses] * np.exp(1j * self._radians[:, buses])
 
     def branch_mva(self, rows: Ints, *, end: int = 0) -> Complexes:
         """The power into the given branches at their from (0) or to (1) end."""
-        branches, y = self.network.branches, self.network.admittances_pu[rows, end]
+        branches = self.network.branches
+        y = np.array([self.system.branch_admittances(settings)[rows, end] for settings in self._settings])
         ends = self.voltage(branches.from_bus[rows]), self.voltage(branches.to_bus[rows])
-        current = y[:, 0] * ends[0] + y[:, 1] * ends[1]
-        power: Complexes = ends[end] * current.conj() * (self.scenario.closed[rows] * self.network.base_mva)
-        return power
+        current = y[..., 0] * ends[0] + y[..., 1] * ends[1]
+        return ends[end] * current.conj() * (self.scenario.closed[rows] * self.network.base_mva)
 
     @cached_property
     def generator_mva(self) -> Complexes:
-        units, scenario = self.network.generators, self.scenario
-        running = scenario.running
-        extra = (
-            np.array([point.output for point in self.points])[:, self.system.place[units.bus]] * self.network.base_mva
-        )
-        unit_count = np.bincount(units.bus, running)[units.bus].clip(min=1)
-        p = np.outer(self.k, scenario.schedule.p_mw) + extra.real * (scenario.kind[units.bus] == SLACK) / unit_count
+        units, scenario, base = self.network.generators, self.scenario, self.network.base_mva
+        extra = np.array([point.output for point in self.points])[:, self.system.place[units.bus]] * base
+        at_slack = scenario.running & (scenario.kind[units.bus] == SLACK) & (units.kind == MACHINE)
+        p = scenario.schedule.p_mw + np.outer(self.k - 1, scenario.p_growth_mw)
+        p += extra.real * at_slack / np.bincount(units.bus, at_slack)[units.bus].clip(min=1)
+        if len((fleet := scenario.equations.fleet).unit):
+            p[:, fleet.unit] += [share_out(fleet, point.z[PICK_UP])[:, 0] * base for point in self.points]
         floor, share = reactive_sharing(self.system, scenario)
         scheduled = np.where(self.network.buses.kind[units.bus] == PQ, units.q_mvar, units.q_max_mvar)
         q = np.where(scenario.kind[units.bus] == PQ, scheduled, floor + share * extra.imag)
-        power: Complexes = (p + 1j * q) * running
-        return power
+        return (p + 1j * q) * scenario.running
 
 
 def reactive_sharing(system: System, scenario: Scenario) -> tuple[Floats, Floats]:

@@ -1,17 +1,19 @@
 """The attributes that voltage rules may test, chosen by participation in the collapse modes."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from engine.arrays import Bools, Floats, Ints
+from engine.arrays import Array, Bools, Floats, Ints
 from engine.grid.measurements import in_words, measured
 from engine.grid.network import DEAD, PQ, Network
 from engine.learn.attributes import Attribute
 from engine.powerflow.solver import Curve
 from engine.powerflow.system import System
 from engine.voltage.modes import critical_mode
+
+_MOST_PACKED = 2000
 
 
 @dataclass
@@ -30,9 +32,18 @@ class Participation:
         sizes = network.bus_count, len(network.branch_names), len(network.generator_names), network.bus_count, 1
         return cls(*map(np.zeros, sizes))
 
-    @classmethod
-    def total(cls, parts: Iterable["Participation"]) -> "Participation":
-        return cls(*(np.sum(arrays, axis=0) for arrays in zip(*(vars(part).values() for part in parts), strict=True)))
+    def pack(self) -> dict[str, Array]:
+        """Without the many elements that take next to no part, which would outweigh everything else that is stored."""
+        packed: dict[str, Array] = {}
+        for name, values in vars(self).items():
+            rows = np.flatnonzero(values)
+            rows = rows if name == "cut_off" else rows[np.argsort(-values[rows], kind="stable")[:_MOST_PACKED]]
+            packed |= {f"{name}_rows": rows.astype(np.int32), name: values[rows]}
+        return packed
+
+    def merge(self, packed: Mapping[str, Array]) -> None:
+        for name, values in vars(self).items():
+            values[packed[f"{name}_rows"]] += packed[name]
 
     def add(self, system: System, curve: Curve) -> None:
         self.curves += 1

@@ -1,17 +1,19 @@
 """Load margins: the distance from today's load to the nose of the P-V curve."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
-from math import nan
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from math import isnan, nan
 from typing import Any
 
 import numpy as np
 
 from engine.errors import InputError
 from engine.grid.contingencies import Contingency
-from engine.grid.network import DEAD
+from engine.grid.network import DEAD, SLACK
+from engine.powerflow.equations import VOLTS
+from engine.powerflow.scenario import Schedule
 from engine.powerflow.solver import NO_SOLUTION, Curve, Solver
-from engine.powerflow.system import Schedule
+from engine.voltage.limits import capacity_mw, first_low_voltage, first_overload
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,13 @@ class Margin:
     end: str = NO_SOLUTION
     margin_mw: float = nan
     load_mw: float = nan
+    p_capacity_mw: float = nan
+    """The load at which the units that supply it run out of reserve, if that comes before the nose."""
+    p_low_voltage_mw: float = nan
+    low_voltage_bus: str = ""
+    p_overload_mw: float = nan
+    overloaded_branch: str = ""
+    """The first violations on the way to the nose. One that is there already has the load of the curve's start."""
     weakest_bus: str = ""
     """Where the voltage falls fastest at the nose."""
     lowest_vm_pu: float = nan
@@ -38,7 +47,7 @@ def trace_outage(
 ) -> tuple[Margin, Curve | None]:
     """The margin after a contingency, and its curve if that has a nose. A failure is reported, not raised."""
     try:
-        scenario = solver.system.scenario(contingency, schedule or solver.schedule)
+        scenario = solver.scenario(contingency, schedule)
     except InputError as error:
         return Margin(contingency.name, end="no-generation", note=str(error)), None
     load_mw = scenario.load_mw
@@ -47,7 +56,7 @@ def trace_outage(
         "lost_load_mw": scenario.lost_load_mw,
         "lost_generation_mw": scenario.lost_generation_mw,
     }
-    if not scenario.schedule.load_mva.any():
+    if not (scenario.schedule.load_mva * scenario.load_growth).any():
         return Margin(contingency.name, end="no-load", note="No load is left to scale.", **known), None
     curve = solver.curve(scenario)
     if not curve.has_nose:
@@ -59,12 +68,46 @@ def trace_outage(
         end=curve.end,
         margin_mw=(curve.k_max - 1) * load_mw,
         weakest_bus=solver.weakest_bus(curve),
-        lowest_vm_pu=float(np.min(curve.points[-1].z[1::2], where=scenario.equations.kind != DEAD, initial=np.inf)),
-        note="Today's load has no solution." if curve.k_max < 1 else "",
+        lowest_vm_pu=float(np.min(curve.points[-1].z[VOLTS], where=scenario.equations.kind != DEAD, initial=np.inf)),
+        note=" ".join(_remarks(solver, curve)),
         **known,
     )
     return margin, curve
 
 
+def _remarks(solver: Solver, curve: Curve) -> Iterator[str]:
+    if curve.k_max < 1:
+        yield "Today's load has no solution."
+    if curve.scenario.kind is not solver.intact.kind:
+        for bus in np.flatnonzero((curve.scenario.kind == SLACK) & (solver.intact.kind != SLACK)):
+            yield f"The slack moves to {solver.network.bus_names[bus]}."
+
+
+def with_limits(solver: Solver, margin: Margin, curve: Curve | None) -> Margin:
+    """The row with the limits that its curve meets before the nose."""
+    if curve is None:
+        return margin
+    (low_mw, bus), (over_mw, branch) = first_low_voltage(solver, curve), first_overload(solver, curve)
+    capacity = capacity_mw(curve)
+    short = "" if isnan(capacity) else "Capacity runs out before the nose."
+    return replace(
+        margin,
+        p_capacity_mw=capacity,
+        p_low_voltage_mw=low_mw,
+        low_voltage_bus=bus,
+        p_overload_mw=over_mw,
+        overloaded_branch=branch,
+        note=f"{margin.note} {short}".strip(),
+    )
+
+
 def margins(solver: Solver, contingencies: Iterable[Contingency]) -> list[Margin]:
-    return [trace_outage(solver, contingency)[0] for contingency in contingencies]
+    return [with_limits(solver, *trace_outage(solver, contingency)) for contingency in contingencies]
+
+
+def alike(rows: Iterable[Margin]) -> list[int]:
+    """For each outage, the first that has the very same nose. Twin circuits do, and so give the same states."""
+    first: dict[tuple[str, str], int] = {}
+    return [
+        first.setdefault((f"{row.p_max_mw:.9g}", f"{row.load_mw:.9g}"), position) for position, row in enumerate(rows)
+    ]

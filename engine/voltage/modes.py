@@ -8,11 +8,12 @@ from scipy.sparse.linalg import LinearOperator, eigs
 from engine.arrays import Complexes, Floats
 from engine.grid.network import PQ, PV, SLACK
 from engine.powerflow import lu
-from engine.powerflow.equations import compute_power, fill_jacobian, new_workspace
+from engine.powerflow.equations import ANGLES, VOLTS, evaluate, fill_jacobian, new_workspace
 from engine.powerflow.newton import Point
 from engine.powerflow.quantities import reactive_sharing
+from engine.powerflow.scenario import Scenario
 from engine.powerflow.solver import Curve
-from engine.powerflow.system import Scenario, System
+from engine.powerflow.system import System
 
 # ARPACK needs more unknowns than it keeps vectors.
 _FEWEST_FOR_ARPACK = 12
@@ -35,9 +36,9 @@ class _Inverse:
     def __init__(self, scenario: Scenario, point: Point) -> None:
         equations = scenario.equations
         work = new_workspace(equations)
-        compute_power(equations, work, point.z)
-        fill_jacobian(equations, work, point.limit)
-        self.pattern, self.vm = equations.pattern, point.z[1::2]
+        evaluate(equations, work, point.z)
+        fill_jacobian(equations, work, point.z, point.limit)
+        self.pattern, self.vm = equations.pattern, point.z[VOLTS]
         self.rows = np.flatnonzero((equations.kind == PQ) | (point.limit != 0))
         self.factors = work.blocks, lu.transposed(work.blocks, len(self.vm))
         for blocks in self.factors:
@@ -96,10 +97,11 @@ def critical_mode(system: System, curve: Curve) -> Mode | None:
 
 def _elements(system: System, scenario: Scenario, point: Point, change: Floats) -> tuple[Floats, Floats]:
     network, place = system.network, system.place
-    voltage = (point.z[1::2] * np.exp(1j * point.z[:-1:2]))[place]
+    voltage = (point.z[VOLTS] * np.exp(1j * point.z[ANGLES]))[place]
     shift = voltage * (change[:, 1] + 1j * change[:, 0])[place]
     ends = np.column_stack([network.branches.from_bus, network.branches.to_bus])
-    current, extra = (np.einsum("bij,bj->bi", network.admittances_pu, values[ends]) for values in (voltage, shift))
+    admittances = system.branch_admittances(scenario.settings)
+    current, extra = (np.einsum("bij,bj->bi", admittances, values[ends]) for values in (voltage, shift))
     q_in = (shift[ends] * current.conj() + voltage[ends] * extra.conj()).imag * scenario.closed[:, None]
     regulating = np.isin(scenario.kind, (PV, SLACK)) & (point.limit[place] == 0)
     q_out = np.bincount(ends.ravel(), q_in.ravel(), network.bus_count) * regulating

@@ -1,15 +1,15 @@
 """Labelled states along P-V curves, with as many of each class."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from engine.arrays import Floats, Ints
 from engine.grid.contingencies import Contingency
-from engine.powerflow.quantities import Quantities
+from engine.powerflow.equations import VOLTS
+from engine.powerflow.scenario import Schedule, redispatch
 from engine.powerflow.solver import Curve, Solver
-from engine.powerflow.system import Schedule
 from engine.voltage.margins import Margin, trace_outage
 from engine.voltage.meters import Meters
 
@@ -17,8 +17,10 @@ CLASSES = ("N", "A", "E")
 CLASS_NAMES = {"N": "Normal", "A": "Alert", "E": "Emergency"}
 # The published bands, in % of the nose's load: emergency below 1, alert below 5, and normal below 8.
 EMERGENCY_PCT, ALERT_PCT, PUBLISHED_PCT = 1.0, 5.0, 8.0
-# Normal states are sampled down to this share of today's load, or of the nose's if that is less.
+# Normal states are sampled down to this share of today's stressed load, or of the nose's if that is less.
 LIGHTEST_LOAD = 0.25
+# Units that cannot absorb enough drive a very light grid to voltages that no meter will ever read.
+_HIGHEST_VM_PU = 1.6
 
 
 @dataclass(frozen=True)
@@ -52,18 +54,22 @@ def may_be_worst(margins: Sequence[Margin], load_scatter: float) -> list[int]:
     return near
 
 
-def scattered(schedule: Schedule, scatter: float, rng: np.random.Generator) -> Schedule:
-    """Another load pattern. Generation follows the total."""
-    load = schedule.load_mva * rng.uniform(1 - scatter, 1 + scatter, len(schedule.load_mva))
-    growth = abs(load.real).sum() / max(abs(schedule.load_mva.real).sum(), 1e-12)
-    return replace(schedule, load_mva=load, p_mw=schedule.p_mw * growth)
+def scattered(solver: Solver, scatter: float, rng: np.random.Generator) -> Schedule:
+    """Another load pattern. Generation follows the total in each island."""
+    today, units, island = solver.schedule, solver.network.generators, solver.system.island
+    load, p_mw = today.load_mva * rng.uniform(1 - scatter, 1 + scatter, len(today.load_mva)), today.p_mw.copy()
+    change_mw, machines = np.bincount(island, (load - today.load_mva).real), units.in_service & solver.system.gives_mw
+    for number in np.flatnonzero(change_mw):
+        rows = np.flatnonzero(machines & (island[units.bus] == number))
+        redispatch(solver.system, solver.stress, rows, change_mw[number], p_mw)
+    return Schedule(load, p_mw)
 
 
 def sample_curve(
     solver: Solver, meters: Meters, contingency: Contingency, sampling: Sampling, rng: np.random.Generator
 ) -> tuple[Floats, Floats, Floats] | None:
     """The readings, margins (%) and loads (MW) of states on one curve; None if it, or a curve it depends on, fails."""
-    schedule = scattered(solver.schedule, sampling.load_scatter, rng) if sampling.load_scatter else solver.schedule
+    schedule = scattered(solver, sampling.load_scatter, rng) if sampling.load_scatter else None
     curve = trace_outage(solver, contingency, schedule)[1]
     if curve is None:
         return None
@@ -72,10 +78,11 @@ def sample_curve(
         if (after := trace_outage(solver, outage, schedule)[1]) is None:
             return None
         k_max = min(k_max, after.k_max)
-    points = solver.points_at(curve, k_max * (1 - _margins(curve, k_max, sampling, rng) / 100))
-    if not points:
+    states = solver.states_at(curve, k_max * (1 - _margins(curve, k_max, sampling, rng) / 100))
+    states = [(scenario, point) for scenario, point in states if point.z[VOLTS].max() < _HIGHEST_VM_PU]
+    if not states:
         return None
-    solved = Quantities(solver.system, curve.scenario, points)
+    solved = solver.quantities(states)
     readings = meters.read(solved)
     if sampling.noise:
         readings += rng.normal(size=readings.shape) * meters.error_sd
@@ -91,7 +98,8 @@ def _margins(curve: Curve, k_max: float, sampling: Sampling, rng: np.random.Gene
     light = count // 2 if sampling.whole_range else 0
     # Judged by its worst outage, a state can have a negative margin and still be solvable as it stands.
     overloaded = count // 2 if curve.k_max > k_max else 0
-    lightest_pct = 100 * (1 - LIGHTEST_LOAD * min(1 / k_max, 1))
+    floor = curve.scenario.lightest
+    lightest_pct = max(100 * (1 - (floor + LIGHTEST_LOAD * (min(k_max, 1) - floor)) / k_max), PUBLISHED_PCT)
     return np.concatenate(
         [
             100 * (1 - curve.k_max / k_max) * spread(overloaded) ** 2,

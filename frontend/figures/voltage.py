@@ -1,11 +1,25 @@
 """Figures of P-V studies."""
 
+from collections.abc import Callable, Iterable
+
 import numpy as np
 from django.http import Http404, QueryDict
 
+from engine.errors import InputError
 from frontend.figures.diagram import weakness_diagram
-from frontend.figures.theme import ACCENT, CLASS_COLOURS, FADED, SERIES_COLOURS, Figure, axis, cut_plot, figure, plain
-from studies.curves import collapse_participation, voltage_curves
+from frontend.figures.theme import (
+    ACCENT,
+    CLASS_COLOURS,
+    FADED,
+    MUTED,
+    SERIES_COLOURS,
+    Figure,
+    axis,
+    cut_plot,
+    figure,
+    plain,
+)
+from studies.curves import Traced, trace_again
 from studies.models import Study
 from studies.networks import open_network
 from studies.tables import read_table
@@ -17,7 +31,7 @@ def ranked_margins(study: Study, query: QueryDict) -> Figure:
     rows = read_table(study.job, "margins").select(["contingency", "margin_pct", "p_max_mw"]).drop_null()
     worst = rows.slice(0, _WORST_SHOWN).to_pylist()
     if not any(row["contingency"] == "intact" for row in worst):
-        worst.append({"contingency": "intact"} | {name: study.job.facts[name] for name in ("margin_pct", "p_max_mw")})
+        worst.append(study.job.facts["intact"])
     bars = {
         "type": "bar",
         "orientation": "h",
@@ -38,40 +52,77 @@ def ranked_margins(study: Study, query: QueryDict) -> Figure:
     )
 
 
-def pv_curves(study: Study, query: QueryDict) -> Figure:
-    outage = query.get("outage") or study.job.facts["worst"]
-    bus, curves = voltage_curves(study, list(dict.fromkeys(["intact", outage])), query.get("bus", "").strip())
-    traces: list[Figure] = []
-    for curve, colour in zip(curves, SERIES_COLOURS, strict=False):
-        common = {"name": plain(curve.contingency), "hovertemplate": "%{x:,.1f} MW, %{y:.4f} pu"}
-        nose = {"x": curve.load_mw[-1:], "y": curve.vm_pu[-1:], "text": [curve.end], "textposition": "bottom left"}
-        traces.append(
-            common | {"mode": "lines", "x": curve.load_mw, "y": curve.vm_pu, "line": {"color": colour, "width": 2}}
-        )
-        traces.append(
-            common | nose | {"mode": "markers+text", "marker": {"color": colour, "size": 9}, "showlegend": False}
-        )
-    load_mw = study.job.facts["load_mw"]
-    today = {"type": "line", "x0": load_mw, "x1": load_mw, "yref": "paper", "y0": 0, "y1": 1}
-    today |= {
+def _bus_curves(
+    study: Study, query: QueryDict, draw: Callable[[Traced, int], Iterable[Figure]]
+) -> tuple[list[Figure], str]:
+    """One bus's curve after the chosen outage and in the intact grid, and that bus in words."""
+    chosen = trace_again(study, query.get("outage", ""))
+    bus, traces = chosen.bus(query.get("bus", "")), []
+    both = [chosen] if chosen.outage == "intact" else [trace_again(study, "intact"), chosen]
+    for traced, colour in zip(both, SERIES_COLOURS, strict=False):
+        try:
+            line, tip = draw(traced, bus)
+        except InputError:
+            if traced is both[0]:
+                raise
+            continue
+        name = {"name": plain(traced.outage[:40])}
+        traces.append(name | line | {"mode": "lines", "line": {"color": colour, "width": 2}})
+        end = {"x": line["x"][-1:], "y": line["y"][-1:], "marker": {"color": colour, "size": 9}, "cliponaxis": False}
+        traces.append(name | line | tip | end | {"mode": "markers+text", "showlegend": False})
+    buses = chosen.solver.network.buses
+    return traces, plain(f"Bus {buses.id[bus]} {buses.name[bus]}".strip())
+
+
+def _upright(x: float, text: str, position: str = "start") -> Figure:
+    label = {"text": text, "textposition": position, "yanchor": "bottom", "font": {"size": 11, "color": MUTED}}
+    return {
+        "type": "line",
+        "x0": x,
+        "x1": x,
+        "yref": "paper",
+        "y0": 0,
+        "y1": 1,
         "line": {"color": FADED, "dash": "dash"},
-        "label": {"text": "Today", "textposition": "start", "yanchor": "bottom"},
+        "label": label,
     }
+
+
+def pv_curves(study: Study, query: QueryDict) -> Figure:
+    def draw(traced: Traced, bus: int) -> tuple[Figure, Figure]:
+        curve = traced.pv(bus)
+        line = {"x": curve["load_mw"], "y": curve["vm_pu"], "hovertemplate": "%{x:,.1f} MW, %{y:.4f} pu"}
+        return line, {"text": [traced.curve.end], "textposition": "bottom left"}
+
+    (traces, bus), intact = _bus_curves(study, query, draw), study.job.facts["intact"]
+    marks = [
+        _upright(intact[key], text)
+        for key, text in (("load_mw", "Today"), ("p_capacity_mw", "Intact capacity"))
+        if intact[key]
+    ]
     return figure(
         traces,
         xaxis=axis("Load (MW)", tickformat=",~r"),
-        yaxis=axis(f"{plain(bus)} voltage (pu)"),
-        shapes=[today],
+        yaxis=axis(f"{bus} voltage (pu)"),
+        shapes=marks,
         showlegend=True,
     )
+
+
+def qv_curves(study: Study, query: QueryDict) -> Figure:
+    def draw(traced: Traced, bus: int) -> tuple[Figure, Figure]:
+        curve = traced.qv(bus)
+        line = {"x": curve["vm_pu"], "y": curve["q_mvar"], "hovertemplate": "%{x:.4f} pu, %{y:,.1f} Mvar"}
+        return line, {"text": [f"margin {-curve['q_mvar'][-1]:,.4g} Mvar"], "textposition": "bottom right"}
+
+    traces, bus = _bus_curves(study, query, draw)
+    return figure(traces, xaxis=axis(f"{bus} voltage (pu)"), yaxis=axis("Injected at the bus (Mvar)"), showlegend=True)
 
 
 def weak_buses(study: Study, query: QueryDict) -> Figure:
     """Of one outage's nose, or pooled over all of them where the study did that."""
     if query.get("outage") or "participation_buses" not in study.job.tables:
-        return weakness_diagram(
-            study.network, collapse_participation(study, query.get("outage") or study.job.facts["worst"])
-        )
+        return weakness_diagram(study.network, trace_again(study, query.get("outage", "")).participation())
     table = read_table(study.job, "participation_buses").to_pydict()
     pooled = dict(zip(table["element"], table["participation"], strict=True))
     return weakness_diagram(study.network, np.array([pooled[bus] for bus in open_network(study.network).bus_names]))

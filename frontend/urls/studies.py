@@ -13,6 +13,7 @@ urlpatterns = [
     path("studies/", studies.study_list, name="studies"),
     path("studies/<int:pk>/", studies.study_page, name="study"),
     path("studies/<int:pk>/cancel/", studies.cancel, name="study-cancel"),
+    path("studies/<int:pk>/outage/", studies.outage, name="study-outage"),
     path("studies/<int:pk>/figures/<slug:name>.json", studies.figure, name="study-figure"),
 ]
 for prefix, name, model in (("networks", "network", Network), ("studies", "study", Study)):

@@ -13,6 +13,7 @@ from frontend.figures.theme import figure_response
 from frontend.results import FIGURES
 from frontend.views.records import find, may_plan, render_list, user_of
 from studies import services
+from studies.curves import trace_again
 from studies.kinds import KINDS
 from studies.models import Network, Status, Study
 
@@ -88,3 +89,15 @@ def figure(request: HttpRequest, pk: int, name: str) -> HttpResponse:
         return figure_response(FIGURES[study.kind][name](study, request.GET))
     except InputError as error:
         return figure_response({"message": str(error)})
+
+
+@require_GET
+def outage(request: HttpRequest, pk: int) -> HttpResponse:
+    """The order in which units reach their limits after one outage, and that outage's downloads."""
+    study = find(request, Study, pk)
+    try:
+        traced = trace_again(study, request.GET.get("outage", ""))
+        context = {"outage": traced.outage, "events": traced.table("reactive_limits").to_pylist()}
+    except InputError as error:
+        context = {"problem": str(error)}
+    return render(request, "parts/outage.html", context | {"study": study})

@@ -13,6 +13,7 @@ router.register("sample-sets", SampleSetViewSet, "sample-set")
 
 urlpatterns = [
     *router.urls,
+    path("", include("studies.api.curves")),
     path("", include("studies.api.people")),
     path("", include("studies.outages.urls")),
     path("", include("studies.registry.urls")),

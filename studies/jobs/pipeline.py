@@ -63,7 +63,7 @@ class Stage:
     weight: float = 1.0
     """Its rough share of the job's time, against the other stages."""
     count: Callable[[Facts], int] = lambda facts: 1
-    """How many chunks it has, at least one. The first stage always has one."""
+    """How many chunks it has. With none it is skipped. The first stage always has one."""
 
     @property
     def name(self) -> str:

@@ -118,8 +118,8 @@ def _advance(job: Job, stage_name: str) -> None:
     job.progress = done / sum(stage.weight for stage in stages)
     if job.chunks_done < job.chunk_count:
         return
-    if position + 1 < len(stages):
-        _begin(job, stages[position + 1])
+    if following := next((stage for stage in stages[position + 1 :] if stage.count(job.facts)), None):
+        _begin(job, following)
     else:
         job.progress = 1
         _end(job, Status.SUCCEEDED)

@@ -7,14 +7,14 @@ import time
 from contextlib import suppress
 
 from django.core.files.storage import default_storage
-from django.db import DatabaseError, close_old_connections
+from django.db import DatabaseError, OperationalError, close_old_connections
 from django.utils import timezone
 
 from engine.errors import InputError, Stopped
 from studies import files
 from studies.jobs import queue
 from studies.jobs.pipeline import PIPELINES, Step
-from studies.models import Job, Worker
+from studies.models import Chunk, Job, Worker
 from studies.models.jobs import ACTIVE
 
 _WATCH_SECONDS, _RENEW_SECONDS = 0.2, 4.0
@@ -41,9 +41,16 @@ class Runner:
         step = self.current = queue.claim(self.name)
         if step is None:
             return False
-        error = _attempt(step)
-        self.current = None
-        if not queue.commit(step, time.process_time() - began, error):
+        try:
+            error = _attempt(step)
+            taken = queue.commit(step, time.process_time() - began, error)
+        except OperationalError:
+            logger.exception("The database failed during %s, which will be run again", step.chunk)
+            queue.release(Chunk.objects.filter(pk=step.chunk.pk, worker=self.name), lost=True)
+            taken = False
+        finally:
+            self.current = None
+        if not taken:
             for name in step.saved:
                 default_storage.delete(name)
             if not Job.objects.filter(pk=step.job.pk, status__in=ACTIVE).exists():
@@ -73,6 +80,8 @@ def _attempt(step: Step) -> str:
         next(stage for stage in PIPELINES[step.job.pipeline] if stage.name == step.chunk.stage).run(step)
     except InputError as error:
         return str(error)
+    except OperationalError:
+        raise
     except Stopped:
         return "Stopped."
     except MemoryError:

@@ -9,18 +9,24 @@ from engine.grid.matpower import from_tables
 from engine.learn.attributes import Attribute
 from engine.learn.samples import Samples
 from engine.learn.training import Recipe, train
+from engine.powerflow.continuation import switch_distances
+from engine.powerflow.dispatch import fleet_of, share_out
 from engine.powerflow.solver import Solver
+from engine.voltage.margins import margins
 from engine.voltage.modes import critical_mode
 from studies.tables import write_table
 
 
 def _power_flow() -> None:
-    bus = np.array([[1, 3, 0, 0, 0, 0, 1, 1, 0, 1, 1, 2, 0], [2, 1, 50, 10, 0, 0, 1, 1, 0, 1, 1, 2, 0]], float)
+    bus = np.array([[1, 3, 0, 0, 0, 0, 1, 1, 0, 1, 1, 2, 0], [2, 1, 50, 10, 0, 0, 1, 1, 0, 1, 1, 2, 0.9]], float)
     gen, branch = np.array([[1, 50, 0, 99, -99, 1, 100, 1, 99]], float), np.array([[1, 2, 0, 0.2, 0, 0, 0, 0, 0, 0, 1]])
     solver = Solver(from_tables({"baseMVA": 100.0, "bus": bus, "gen": gen, "branch": branch}))
-    curve = solver.curve(solver.system.scenario(INTACT))
+    curve = solver.curve(solver.scenario(INTACT, solver.schedule))
     solver.points_at(curve, np.array([0.5, 2]))
     critical_mode(solver.system, curve)
+    margins(solver, [INTACT])
+    switch_distances(curve.scenario.equations, curve.points[0], curve.points[0].tangent)
+    share_out(fleet_of(np.arange(1), np.ones(1), np.ones(1)), 1.0)
 
 
 def _learning() -> None:

@@ -9,7 +9,7 @@ from rest_framework import serializers
 from engine.grid.network import Network
 from engine.powerflow.solver import Solver
 from studies.jobs.pipeline import Stage, Step
-from studies.networks import open_solver
+from studies.solvers import study_solver
 
 # Given as a field's `style`, this shows it outside the form's advanced options.
 BASIC = {"basic": True}
@@ -31,7 +31,7 @@ class Parameters(StrictSerializer):
 
     def to_internal_value(self, data: Any) -> Any:
         if isinstance(data, Mapping):
-            data = self.presets.get(str(data.get("preset")), {}) | dict(data)
+            data = self.presets.get(preset if isinstance(preset := data.get("preset"), str) else "", {}) | dict(data)
         return super().to_internal_value(data)
 
     def check(self, network: Network) -> None:
@@ -49,7 +49,6 @@ class Kind:
 
 def solver_for(step: Step) -> Solver:
     """The solver of the step's study, answering to the step's stop flag."""
-    study = step.job.study
-    solver = open_solver(study.network, q_limits=study.parameters["q_limits"])
+    solver = study_solver(step.job.study)
     solver.stop = step.stop
     return solver

@@ -1,48 +1,90 @@
 """The `pv_margins` study, whose stages also begin `voltage_rules`."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import fields
-from math import inf, isnan
+from math import inf, isnan, nan
+from typing import Any
 
-from rest_framework import serializers
+import numpy as np
 
 from engine.arrays import Array
 from engine.errors import InputError
 from engine.grid.contingencies import INTACT, Contingency
 from engine.grid.network import Network, name_some
-from engine.voltage.margins import Margin, margins, trace_outage
+from engine.grid.selection import Interface, between, parse_interface, select_buses
+from engine.powerflow.solver import Curve, Solver
+from engine.voltage.margins import Margin, trace_outage, with_limits
+from engine.voltage.reactive import qv_curve
 from studies.jobs.pipeline import Facts, Stage, Step, chunk_count, chunk_items
 from studies.kinds.base import Kind, solver_for
 from studies.kinds.outages import OutageParameters, outages_of
 from studies.kinds.power_flow import PowerFlowParameters
+from studies.kinds.stress import NamesField, StressParameters, describe
+from studies.solvers import stress_of
 
-# A curve takes about this long, in seconds: a fixed part, and a part for each bus.
-_CURVE_SECONDS, _BUS_SECONDS = 3e-4, 4e-6
+# A curve takes about this long, in seconds: a fixed part, and a part for each bus. Regulators multiply it.
+_CURVE_SECONDS, _BUS_SECONDS, _REGULATED = 3e-4, 4e-6, 10
 _CHUNK_SECONDS = 0.7
+_MOST_QV_BUSES = 200
+_COLUMNS = {
+    "interfaces": ("contingency", "interface", "today_mw", "at_nose_mw"),
+    "qv_margins": ("contingency", "bus", "margin_mvar", "vm_pu", "note"),
+}
+Rows = dict[str, list[Any]]
 
 
-class PvMarginsParameters(OutageParameters, PowerFlowParameters):
-    assumptions = serializers.ChoiceField(
-        [("textbook", "Textbook: no MW limits")],
-        default="textbook",
-        label="Generation",
-        help_text="Every unit's output grows with the load. The slack takes the rest, with no Q limit.",
+class CurveParameters(OutageParameters, StressParameters, PowerFlowParameters):
+    def check(self, network: Network) -> None:
+        super().check(network)
+        stress_of(network, self.validated_data)
+
+
+class PvMarginsParameters(CurveParameters):
+    interfaces = NamesField(
+        most=100, help_text="Flows to report, such as area.1 > area.2, or branch.1-2-1 + branch.3-4-1."
+    )
+    qv_buses = NamesField(
+        most=_MOST_QV_BUSES, label="Q-V buses", help_text="Buses whose reactive margin is found after every outage."
     )
 
+    def check(self, network: Network) -> None:
+        super().check(network)
+        _interfaces(network, self.validated_data)
+        _qv_buses(network, self.validated_data)
 
-def curves_per_chunk(network: Network, effort: float = 1.0) -> int:
+
+def _interfaces(network: Network, parameters: Mapping[str, Any]) -> list[Interface]:
+    found = [parse_interface(network, text) for text in parameters["interfaces"]]
+    if parameters["sink"]:
+        sink = select_buses(network, parameters["sink"])
+        found.append(between(network, "into the sink", ~sink, sink))
+    return found
+
+
+def _qv_buses(network: Network, parameters: Mapping[str, Any]) -> list[int]:
+    buses: list[int] = np.flatnonzero(select_buses(network, parameters["qv_buses"])).tolist()
+    if len(buses) > _MOST_QV_BUSES:
+        raise InputError(f"That makes {len(buses):,} Q-V buses. The limit is {_MOST_QV_BUSES}.")
+    return buses
+
+
+def curves_per_chunk(solver: Solver, effort: float = 1.0) -> int:
     """`effort` is the cost of an item, in plain curves."""
-    return max(int(_CHUNK_SECONDS / (effort * (_CURVE_SECONDS + _BUS_SECONDS * network.bus_count))), 1)
+    if len(solver.network.regulators.setting) and (solver.stress.taps or solver.stress.shunts):
+        effort *= _REGULATED
+    return max(int(_CHUNK_SECONDS / (effort * (_CURVE_SECONDS + _BUS_SECONDS * solver.network.bus_count))), 1)
 
 
-def plan_outages(step: Step, effort: float = 1.0) -> None:
+def plan_outages(step: Step, effort: float) -> None:
     solver = solver_for(step)
     intact, curve = trace_outage(solver, INTACT)
     if curve is None:
-        raise InputError(f"The intact grid has no P-V curve. {intact.note}")
+        hint = " Textbook assumptions lift the slack's limits." if solver.stress.ratings else ""
+        raise InputError(f"The intact grid has no P-V curve. {intact.note}{hint}")
     count = len(outages_of(step))
-    step.facts |= {"curves": count, "curves_per_chunk": curves_per_chunk(solver.network, effort)}
+    step.facts |= {"curves": count, "curves_per_chunk": curves_per_chunk(solver, effort)}
+    step.facts["assumptions"] = describe(step.job.study.parameters)
     step.messages.append(f"The intact grid collapses at {intact.p_max_mw:,.0f} MW. Outages to study: {count - 1:,}.")
 
 
@@ -70,13 +112,12 @@ def report_margins(step: Step, rows: list[Margin]) -> None:
     failed = [row.contingency for row in rows if isnan(row.margin_pct)]
     worst = ranked[len(failed)]
     step.facts |= {
-        "load_mw": rows[0].load_mw,
-        "p_max_mw": rows[0].p_max_mw,
-        "margin_pct": rows[0].margin_pct,
+        "intact": {name: None if value != value else value for name, value in vars(rows[0]).items()},
         "worst": worst.contingency,
         "worst_margin_pct": worst.margin_pct,
         "outages": len(rows) - 1,
         "negative": sum(row.margin_pct < 0 for row in rows[1:]),
+        "short_today": sum(row.p_capacity_mw < row.load_mw for row in rows[1:]),
         "failed": len(failed),
     }
     step.messages.append(f"The least margin is {worst.margin_pct:.1f}% ({worst.contingency}).")
@@ -84,20 +125,75 @@ def report_margins(step: Step, rows: list[Margin]) -> None:
         step.messages.append(f"No nose was found for {name_some(failed)}. The margins table says why.")
 
 
+def _interface_rows(solver: Solver, curve: Curve, interfaces: list[Interface]) -> Iterator[tuple[str, float, float]]:
+    today = solver.states_at(curve, np.ones(1))
+    solved = solver.quantities([*today, curve.states[-1]])
+    for interface in interfaces:
+        # Each flow is metered at the end that it leaves from.
+        sent, returned = (solved.branch_mva(interface.branches, end=end).real for end in (0, 1))
+        flows = np.where(interface.signs > 0, sent, returned).sum(axis=1).tolist()
+        yield interface.name, flows[0] if today else nan, flows[-1]
+
+
+def _qv_row(solver: Solver, curve: Curve, bus: int) -> tuple[float, float, str]:
+    try:
+        found = qv_curve(solver, curve, bus)
+    except InputError as error:
+        return nan, nan, str(error)
+    return found.margin_mvar, float(found.vm_pu[-1]), ""
+
+
+def _study(step: Step, outages: list[Contingency]) -> tuple[list[Margin], Rows]:
+    solver, parameters = solver_for(step), step.job.study.parameters
+    interfaces, buses = _interfaces(solver.network, parameters), _qv_buses(solver.network, parameters)
+    margins = []
+    more: Rows = {name: [] for name in _COLUMNS}
+    for outage in outages:
+        margin, curve = trace_outage(solver, outage)
+        margins.append(with_limits(solver, margin, curve))
+        if curve and interfaces:
+            more["interfaces"] += [(outage.name, *row) for row in _interface_rows(solver, curve, interfaces)]
+        for bus in buses if curve else ():
+            more["qv_margins"].append((outage.name, solver.network.bus_names[bus], *_qv_row(solver, curve, bus)))
+    return margins, more
+
+
+def _report(step: Step, margins: list[Margin], more: Rows) -> None:
+    report_margins(step, margins)
+    more["qv_margins"].sort(key=lambda row: -inf if isnan(row[2]) else row[2])
+    for name, rows in more.items():
+        if rows:
+            step.add_table(name, dict(zip(_COLUMNS[name], map(list, zip(*rows, strict=True)), strict=True)))
+
+
+def plan(step: Step) -> None:
+    """A study that fits in one chunk is finished here: handing it on would take as long as many of its curves."""
+    plan_outages(step, 1 + len(_qv_buses(solver_for(step).network, step.job.study.parameters)))
+    if outage_chunks(step.facts) == 1:
+        _report(step, *_study(step, outages_of(step)))
+
+
 def trace_margins(step: Step) -> None:
-    step.output(margins=pack_margins(margins(solver_for(step), outages_in_chunk(step))))
+    margins, more = _study(step, outages_in_chunk(step))
+    step.output(margins=pack_margins(margins), more=json.dumps(more).encode())
 
 
 def rank_outages(step: Step) -> None:
-    report_margins(step, unpack_margins(step.inputs(_TRACE)))
+    outputs = list(step.inputs(_TRACE))
+    parts = [json.loads(output["more"].item()) for output in outputs]
+    _report(step, unpack_margins(outputs), {name: [row for part in parts for row in part[name]] for name in _COLUMNS})
 
 
-_TRACE = Stage(trace_margins, "Tracing P-V curves", 98, outage_chunks)
+_TRACE = Stage(trace_margins, "Tracing P-V curves", 98, lambda facts: 0 if "worst" in facts else outage_chunks(facts))
 
 KIND = Kind(
     "pv_margins",
     "P-V margins",
     "How much more load the grid can carry, intact and after each outage.",
     PvMarginsParameters,
-    (Stage(plan_outages, "Solving the intact grid"), _TRACE, Stage(rank_outages, "Ranking the outages")),
+    (
+        Stage(plan, "Solving the intact grid"),
+        _TRACE,
+        Stage(rank_outages, "Ranking the outages", 1, lambda facts: "worst" not in facts),
+    ),
 )

@@ -1,7 +1,6 @@
 """The `voltage_rules` study: P-V curves, participation factors, Relief-F and C4.5 (Meng et al.)."""
 
 import json
-from dataclasses import fields
 from math import ceil, isnan
 from typing import Any, ClassVar
 
@@ -15,9 +14,9 @@ from engine.learn.ranking import leading
 from engine.learn.samples import Samples
 from engine.learn.training import Recipe
 from engine.voltage.attributes import Participation, candidates
-from engine.voltage.margins import Margin, trace_outage
+from engine.voltage.margins import Margin, alike, trace_outage, with_limits
 from engine.voltage.meters import Meters
-from engine.voltage.sampling import CLASSES, Sampling, classify, may_be_worst, sample_curve
+from engine.voltage.sampling import CLASS_NAMES, CLASSES, Sampling, classify, may_be_worst, sample_curve
 from studies.jobs.pipeline import Stage, Step, chunk_count, chunk_items
 from studies.kinds import pv_margins
 from studies.kinds.base import BASIC, Kind, solver_for
@@ -38,7 +37,7 @@ def _optional_count(label: str, help_text: str, most: int = 1000) -> serializers
     )
 
 
-class VoltageRulesParameters(pv_margins.PvMarginsParameters):
+class VoltageRulesParameters(pv_margins.CurveParameters):
     preset = serializers.ChoiceField(
         [("operations", "Operations: short rules for noisy meters"), ("published", "Published: as in the paper")],
         default="operations",
@@ -89,7 +88,23 @@ class VoltageRulesParameters(pv_margins.PvMarginsParameters):
 
 
 def plan(step: Step) -> None:
+    parameters = step.job.study.parameters
     pv_margins.plan_outages(step, effort=4)
+    if parameters["margin_basis"] == "present":  # Refuse now what is sure to be refused after all the curves.
+        _check_size(
+            step.facts["curves"] * (parameters["load_patterns"] or 1),
+            parameters,
+            min(solver_for(step).network.bus_count, 200),
+        )
+
+
+def _check_size(curves: int, parameters: dict[str, Any], attributes: int) -> None:
+    samples = curves * len(CLASSES) * parameters["points_per_band"]
+    if samples * attributes > _MOST_VALUES:
+        raise InputError(
+            f"{samples:,} samples of about {attributes} attributes are over the limit of {_MOST_VALUES:,} values. "
+            "Use fewer outages, load patterns or points."
+        )
 
 
 def trace_modes(step: Step) -> None:
@@ -97,20 +112,19 @@ def trace_modes(step: Step) -> None:
     rows, participation = [], Participation.none(solver.network)
     for outage in pv_margins.outages_in_chunk(step):
         margin, curve = trace_outage(solver, outage)
-        rows.append(margin)
+        rows.append(with_limits(solver, margin, curve))
         if curve is not None:
             participation.add(solver.system, curve)
-    step.output(margins=pv_margins.pack_margins(rows), **vars(participation))
+    step.output(margins=pv_margins.pack_margins(rows), **participation.pack())
 
 
 def choose_attributes(step: Step) -> None:
     parameters, solver = step.job.study.parameters, solver_for(step)
     network, rows = solver.network, pv_margins.unpack_margins(step.inputs(_TRACE))
     pv_margins.report_margins(step, rows)
-    pooled = Participation.total(
-        Participation(*(output[part.name] for part in fields(Participation))) for output in step.inputs(_TRACE)
-    )
-    keys = []
+    pooled, keys = Participation.none(network), []
+    for output in step.inputs(_TRACE):
+        pooled.merge(output)
     for group, names, most in (
         ("buses", network.bus_names, 80),
         ("branches", network.branch_names, 50),
@@ -126,17 +140,15 @@ def choose_attributes(step: Step) -> None:
     )
 
     curves, worst_of = _plan_curves(parameters, rows, network.bus_count)
-    samples = len(curves) * len(CLASSES) * parameters["points_per_band"]
-    if samples * len(attributes) > _MOST_VALUES:
-        raise InputError(
-            f"{samples:,} samples of {len(attributes)} attributes are over the limit of {_MOST_VALUES:,} values. "
-            "Use fewer outages, load patterns or points."
-        )
+    _check_size(len(curves), parameters, len(attributes))
     step.output(
-        attributes=json.dumps([attribute.to_json() for attribute in attributes]), curves=curves, worst_of=worst_of
+        alike=alike(rows),
+        attributes=json.dumps([attribute.to_json() for attribute in attributes]),
+        curves=curves,
+        worst_of=worst_of,
     )
     effort = 2 + len(worst_of) + parameters["points_per_band"] / 4
-    step.facts |= {"sampled_curves": len(curves), "sampled_per_chunk": pv_margins.curves_per_chunk(network, effort)}
+    step.facts |= {"sampled_curves": len(curves), "sampled_per_chunk": pv_margins.curves_per_chunk(solver, effort)}
     step.messages.append("Key elements: {} buses, {} branches and {} generators.".format(*map(len, keys)))
 
 
@@ -197,8 +209,17 @@ def gather_samples(step: Step) -> None:
     notes = {name: np.concatenate([output[name] for output in outputs]) for name in outputs[0]}
     values = notes.pop("values")
     notes["contingency"] = np.array([outage.name for outage in outages_of(step)])[curves][notes["curve"]]
-    groups = {"unseen_states": "curve", "unseen_contingencies": "contingency"}
+    # Twin outages are held out together. Under one load pattern their curves are the same as well.
+    notes["outage_group"] = next(step.inputs(_CHOOSE))["alike"][curves][notes["curve"]]
+    groups = {
+        "unseen_states": "curve" if parameters["load_scatter_pct"] else "outage_group",
+        "unseen_contingencies": "outage_group",
+    }
     samples = Samples(tuple(attributes), values, CLASSES, classify(notes["margin_pct"]), notes, groups)
+    if absent := [CLASS_NAMES[label].lower() for code, label in enumerate(CLASSES) if code not in samples.labels]:
+        raise InputError(
+            f"No {absent[0]} state lies on these curves. Margins are shares of the whole load, so stress more of it."
+        )
     if lost := len(curves) - len(np.unique(notes["curve"])):
         step.messages.append(
             f"{lost:,} of {len(curves):,} curves had no nose under their load pattern, and gave no samples."

@@ -12,7 +12,7 @@ from engine.powerflow.quantities import Quantities
 from engine.powerflow.solver import Solver
 from engine.voltage.modes import modes
 from tests.cases import case, case_text, parse, reference
-from tests.physics import Physics
+from tests.physics import Physics, assert_balanced
 
 REFERENCE_CASES = ["case9", "case14", "case39", "case118", "case300", "case1354pegase", "case_ACTIVSg500"]
 
@@ -44,13 +44,7 @@ def test_examples_match_pandapower(key):
 
 @pytest.mark.parametrize("name", ["case24_ieee_rts", "case300", "case_ACTIVSg500", "case3120sp"])
 def test_units_loads_and_branches_balance_at_every_bus(name):
-    network, result = case(name), solved(case(name))
-    branches, rows = network.branches, np.arange(len(network.branch_names))
-    balance = -result.load_mva[0] - network.buses.shunt_mva.conj() * result.vm_pu[0] ** 2
-    np.add.at(balance, network.generators.bus, result.generator_mva[0])
-    np.add.at(balance, branches.from_bus, -result.branch_mva(rows)[0])
-    np.add.at(balance, branches.to_bus, -result.branch_mva(rows, end=1)[0])
-    assert abs(balance).max() < 1e-4
+    assert_balanced(solved(case(name)))
 
 
 def test_a_pivot_that_vanishes_does_not_stop_the_solution():

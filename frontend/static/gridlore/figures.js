@@ -42,6 +42,6 @@ document.addEventListener("click", (event) => {
   const controls = document.getElementById("outage-controls");
   if (!name || !controls) return;
   controls.elements.outage.value = name;
-  controls.dispatchEvent(new Event("change"));
+  controls.dispatchEvent(new Event("change", { bubbles: true }));
   controls.scrollIntoView({ behavior: "smooth" });
 });

@@ -1,0 +1,103 @@
+"""Voltage control: the units on one bus act as one plant, which holds a voltage until it meets a reactive limit."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from engine.arrays import Bools, Complexes, Floats, Ints
+from engine.compiled import kernel
+from engine.grid.network import DEAD, PQ, SLACK, Network
+from engine.powerflow.lu import Pattern
+
+# How far past a limit a plant may be before it switches, in per unit.
+_TOLERANCE = 1e-7
+# A plant that watches another bus, or shares one, holds V + droop * Q at the setpoint. That keeps its pivot
+# nonzero and divides Q by the plants' shares, at a cost of less than a millionth of a per unit in the voltage.
+_DROOP = 1e-7
+
+
+class Plants(NamedTuple):
+    bus: Ints
+    watched: Ints
+    block: Ints
+    """The Jacobian's block in the plant's row and the watched bus's column."""
+    vm_set: Floats
+    droop: Floats
+    limits: Floats
+    """[plant, lower or upper, power of the voltage]: a machine's limit is constant, a STATCOM's and an SVC's are not."""
+
+
+def build_plants(
+    network: Network, place: Ints, pattern: Pattern, kind: Ints, running: Bools, watched: Ints, unlimited: Bools
+) -> tuple[Plants, Floats]:
+    """The plants, and each bus's fixed Q. `kind` is in the equations' order; buses that regulate nothing become PQ."""
+    units, n = network.generators, network.bus_count
+    rows = np.flatnonzero(running)
+    at, target = place[units.bus[rows]], place[watched[rows]]
+    limits = np.zeros((n, 2, 3))
+    np.add.at(limits, (at, 0, units.kind[rows]), units.q_min_mvar[rows] / network.base_mva)
+    np.add.at(limits, (at, 1, units.kind[rows]), units.q_max_mvar[rows] / network.base_mva)
+    low, high = limits.sum(axis=2).T
+    q_fixed = np.bincount(at, units.q_mvar[rows] / network.base_mva, n) * (kind == PQ)
+
+    has_unit = np.bincount(at, minlength=n) > 0
+    rigid = has_unit & (kind != PQ) & ~unlimited & (high < low + 1e-6)
+    # A slack with no range at all stands for a source whose limits were not given.
+    limits[unlimited | (rigid & (kind == SLACK))] = [[-np.inf, 0, 0], [np.inf, 0, 0]]
+    rigid &= kind != SLACK
+    q_fixed[rigid] = high[rigid]
+    kind[rigid | (~has_unit & (kind != DEAD))] = PQ
+
+    # Where units disagree, the last one decides what their plant watches and the setpoint there.
+    regulating = kind[at] != PQ
+    watches, vm_set, share = np.arange(n), np.ones(n), np.ones(n)
+    watches[at], share[at] = np.where(kind[target] == DEAD, at, target), units.q_share[rows]
+    vm_set[watches[at[regulating]]] = units.vm_set_pu[rows[regulating]]
+    bus = np.flatnonzero(has_unit & (kind != PQ))
+    watches, share, block = watches[bus], share[bus].clip(min=1e-9), bus.copy()
+    largest = np.zeros(n)
+    np.maximum.at(largest, watches, share)
+    alone = (watches == bus) & (np.bincount(watches, minlength=n)[watches] == 1)
+    for plant in np.flatnonzero(watches != bus):
+        first, last = pattern.row_start[bus[plant] : bus[plant] + 2]
+        block[plant] = pattern.block[first:last][pattern.column[first:last] == watches[plant]][0]
+    droop = np.where(alone, 0, _DROOP * (largest[watches] / share).clip(max=1e3))
+    return Plants(bus, watches, block, vm_set[watches], droop, limits[bus]), q_fixed
+
+
+@kernel
+def bound(limits: Floats, plant: int, side: int, v: float) -> float:
+    upper = 1 if side > 0 else 0
+    return limits[plant, upper, 0] + (limits[plant, upper, 1] + limits[plant, upper, 2] * v) * v
+
+
+@kernel
+def bound_slope(limits: Floats, plant: int, side: int, v: float) -> float:
+    upper = 1 if side > 0 else 0
+    return limits[plant, upper, 1] + 2 * limits[plant, upper, 2] * v
+
+
+@kernel
+def release_voltage(plants: Plants, plant: int, side: int, z: Floats) -> float:
+    """The watched bus's voltage at which the plant is both regulating and at this limit."""
+    return plants.vm_set[plant] - plants.droop[plant] * bound(plants.limits, plant, side, z[2 * plants.bus[plant] + 1])
+
+
+@kernel
+def switch_limits(plants: Plants, z: Floats, output: Complexes, limit: Ints) -> int:
+    """Hold plants that are past a limit; release those whose voltage has crossed the setpoint. Counts the changes."""
+    buses, limits, changes = plants.bus, plants.limits, 0
+    for plant in range(len(buses)):
+        bus = buses[plant]
+        before, v = limit[bus], z[2 * bus + 1]
+        if before != 0:
+            droop = plants.droop[plant]
+            above = z[2 * plants.watched[plant] + 1] - plants.vm_set[plant] + droop * bound(limits, plant, before, v)
+            if before * above > (1e-5 * droop if droop else _TOLERANCE):
+                limit[bus] = 0
+        elif output[bus].imag > bound(limits, plant, 1, v) + _TOLERANCE:
+            limit[bus] = 1
+        elif output[bus].imag < bound(limits, plant, -1, v) - _TOLERANCE:
+            limit[bus] = -1
+        changes += limit[bus] != before
+    return changes

@@ -1,0 +1,79 @@
+"""Tap changers and switched shunts that move in steps, as the load rises, to keep their voltages within band."""
+
+import numpy as np
+
+from engine.arrays import Bools, Floats
+from engine.grid.network import DEAD
+from engine.powerflow import continuation
+from engine.powerflow.equations import VOLTS, K
+from engine.powerflow.newton import Point
+from engine.powerflow.scenario import Scenario, Stress
+from engine.powerflow.starting import solve_from
+from engine.powerflow.system import System
+from engine.stop import StopFlag
+
+State = tuple[Scenario, Point]
+
+_MOST_ROUNDS, _MOST_STOPS = 40, 2000
+# The regulators act whenever the load has risen by enough to move a voltage by this, or has risen by this share.
+_VOLTS, _LOAD = 0.005, 0.02
+# They stop acting this near the nose, as a share of its load.
+_NEAR = 5e-4
+
+
+def free_to_move(system: System, scenario: Scenario, stress: Stress) -> Bools:
+    regulators, is_tap = system.network.regulators, system.network.regulators.branch >= 0
+    connected = np.where(is_tap, scenario.closed[regulators.branch], scenario.kind[regulators.bus] != DEAD)
+    return np.where(is_tap, stress.taps, stress.shunts) & connected & (scenario.kind[regulators.regulated_bus] != DEAD)
+
+
+def _raising(system: System) -> Floats:
+    """The way in which each setting moves to raise its voltage. A tap is at the from end, so lowering it raises the other."""
+    regulators, branches = system.network.regulators, system.network.branches
+    start, end, kv = (
+        branches.from_bus[regulators.branch],
+        branches.to_bus[regulators.branch],
+        system.network.buses.base_kv,
+    )
+    target = regulators.regulated_bus
+    # A remote bus is taken to be on the side whose voltage level is nearer to its own.
+    on_from_side = (target == start) | ((target != end) & (abs(kv[target] - kv[start]) < abs(kv[target] - kv[end])))
+    return np.where((regulators.branch < 0) | on_from_side, 1.0, -1.0)
+
+
+def settle(system: System, state: State, free: Bools) -> State:
+    """Step each regulator whose voltage is out of band until none can do better. None turns back, so none hunts."""
+    regulators, raising = system.network.regulators, _raising(system)
+    span = regulators.highest - regulators.lowest
+    step, went = np.where(regulators.step > 0, regulators.step, span / 32), np.zeros(len(free))
+    for _ in range(_MOST_ROUNDS):
+        scenario, point = state
+        vm = point.z[VOLTS][system.place[regulators.regulated_bus]]
+        way = free * raising * ((vm < regulators.vm_low_pu - 1e-4) * 1.0 - (vm > regulators.vm_high_pu + 1e-4))
+        room = np.where(way > 0, regulators.highest - scenario.settings, scenario.settings - regulators.lowest)
+        move = np.where(way * went < 0, 0, way * room.clip(0, step))
+        if not move.any():
+            break
+        moved = scenario.rewired(system, scenario.closed, scenario.settings + move)
+        solved = solve_from(moved, point.z, point.limit)
+        if not continuation.same_side(point, solved):
+            break
+        state, went = (moved, solved), np.where(move != 0, way, went)
+    return state
+
+
+def trace_regulated(system: System, start: State, free: Bools, stop: StopFlag) -> tuple[list[State], int]:
+    """Raise the load a little, let the regulators act, and repeat. The last stretch to the nose is traced exactly."""
+    states = [settle(system, start, free)]
+    for _ in range(_MOST_STOPS):
+        stop.check()
+        scenario, point = states[-1]
+        k = point.z[K]
+        rise = min(_LOAD * k, _VOLTS / max(abs(point.tangent[VOLTS]).max(), 1e-9))
+        ahead = continuation.walk(scenario.equations, point, np.array([k + max(rise, _NEAR * k)]), stop.cell)
+        if not ahead:
+            break
+        states.append(settle(system, (scenario, ahead[0]), free))
+    scenario, point = states.pop()
+    points, end = continuation.trace(scenario.equations, point, stop.cell)
+    return [*states, *((scenario, point) for point in points)], end

@@ -1,0 +1,191 @@
+"""Turns an outage, a load pattern and a direction of stress into equations."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from engine.arrays import Bools, Complexes, Floats, Ints
+from engine.errors import InputError
+from engine.grid.contingencies import Contingency
+from engine.grid.network import DEAD, SLACK
+from engine.powerflow.dispatch import Fleet, fleet_of, share_out
+from engine.powerflow.equations import Equations
+from engine.powerflow.plants import build_plants
+from engine.powerflow.system import System
+
+_NO_FLEET = fleet_of(np.empty(0, np.int64), np.empty(0), np.empty(0))
+
+
+@dataclass(frozen=True)
+class Stress:
+    """How the grid is loaded. The defaults are the textbook's: everything grows by one factor, with no MW limit."""
+
+    ratings: bool = False
+    """Whether units stop at their MW ratings, and the slack is a unit like the others."""
+    sink: tuple[int, ...] = ()
+    source: tuple[int, ...] = ()
+    """The buses whose load grows, and those whose units pick it up. Empty for all."""
+    pick_up: str = "output"
+    """In proportion to "output" or to "reserve", or by the "slack" alone."""
+    taps: bool = False
+    shunts: bool = False
+    """Whether these regulate, or stay locked."""
+
+
+TEXTBOOK = Stress()
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """Each bus's load and each unit's output at k = 1."""
+
+    load_mva: Complexes
+    p_mw: Floats
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """What remains after a contingency. The arrays follow the network's order; the equations have their own."""
+
+    equations: Equations
+    kind: Ints
+    closed: Bools
+    running: Bools
+    schedule: Schedule
+    load_growth: Floats
+    """A bus's load is its schedule times 1 + growth * (k - 1), so that the total is k times today's."""
+    p_growth_mw: Floats
+    """What each unit adds per unit of k, apart from its part in the fleet's pick-up."""
+    settings: Floats
+    """Of the regulators."""
+    load_mw: float
+    """The load served at k = 1."""
+    lost_load_mw: float
+    lost_generation_mw: float
+
+    @property
+    def lightest(self) -> float:
+        """The k at which the stressed load is nil."""
+        return 1 - 1 / float(self.load_growth.max(initial=1))
+
+    def rewired(self, system: System, closed: Bools, settings: Floats) -> "Scenario":
+        y_own, y_mutual = system.admittances(closed, settings)
+        equations = self.equations._replace(y_own=y_own, y_mutual=y_mutual)
+        return replace(self, equations=equations, closed=closed, settings=settings)
+
+
+def build_scenario(
+    system: System, stress: Stress, contingency: Contingency, before: Schedule, settings: Floats
+) -> Scenario:
+    """Keeps the main island, shares out lost generation and replaces a lost slack."""
+    network = system.network
+    branches, units = network.branches, network.generators
+    closed, running, kind = branches.in_service.copy(), units.in_service.copy(), network.buses.kind.copy()
+    closed[list(contingency.branches)] = False
+    running[list(contingency.generators)] = False
+    cut_off = system.cut_off(contingency.branches, closed, running, before.load_mva.real)
+    load_mva, lost_load = before.load_mva.copy(), before.load_mva.real[cut_off]
+    kind[cut_off], load_mva[cut_off] = DEAD, 0
+    closed &= (kind[branches.from_bus] != DEAD) & (kind[branches.to_bus] != DEAD)
+    running &= kind[units.bus] != DEAD
+
+    p_mw, lost, unit_island = before.p_mw * running, units.in_service & ~running, system.island[units.bus]
+    machines = running & system.gives_mw
+    for island in {*unit_island[lost].tolist(), *system.island[cut_off].tolist()}:
+        lost_mw, shed_mw = (
+            before.p_mw[lost & (unit_island == island)].sum(),
+            lost_load[system.island[cut_off] == island].sum(),
+        )
+        # Load that went with the units needs no replacing. The textbook leaves any surplus to the slack.
+        shortfall = lost_mw - (shed_mw if stress.ratings else np.clip(shed_mw, 0, max(lost_mw, 0)))
+        _take_over(system, stress, np.flatnonzero(machines & (unit_island == island)), shortfall, p_mw, kind)
+
+    schedule, growth = Schedule(load_mva, p_mw), _load_growth(stress, load_mva.real)
+    p_growth, fleet, balanced = _generation_growth(system, stress, schedule, growth, machines, kind)
+    ordered = kind[system.order]
+    unlimited = np.ones(len(kind), bool) if not system.q_limits else (ordered == SLACK) & (not stress.ratings)
+    plants, q_fixed = build_plants(
+        network, system.place, system.pattern, ordered, running, system.watched(closed), unlimited
+    )
+    s_fixed, s_scaled, *dependent = _injections(system, schedule, growth, p_growth)
+    equations = Equations(
+        system.pattern, *system.admittances(closed, settings), ordered, plants, s_fixed + 1j * q_fixed, s_scaled,
+        dependent[0], dependent[1], fleet, system.place[units.bus[fleet.unit]], balanced,
+    )  # fmt: skip
+    totals = float(load_mva.real.sum()), float(lost_load.sum()), float(before.p_mw[lost].sum())
+    return Scenario(equations, ordered[system.place], closed, running, schedule, growth, p_growth, settings, *totals)
+
+
+def _take_over(system: System, stress: Stress, remaining: Ints, shortfall_mw: float, p_mw: Floats, kind: Ints) -> None:
+    units = system.network.generators
+    if not len(remaining):
+        raise InputError("No generator is left to serve the load.")
+    if not (kind[units.bus[remaining]] == SLACK).any():
+        kind[units.bus[remaining[np.lexsort((p_mw[remaining], units.p_max_mw[remaining]))[-1]]]] = SLACK
+    redispatch(system, stress, remaining, shortfall_mw, p_mw)
+
+
+def redispatch(system: System, stress: Stress, rows: Ints, change_mw: float, p_mw: Floats) -> None:
+    """Share a change among these units in proportion to their output, within their ratings if those apply."""
+    rating = system.network.generators.p_max_mw[rows] if stress.ratings else p_mw[rows]
+    fleet = fleet_of(rows, p_mw[rows], rating)
+    p_mw[fleet.unit] += share_out(fleet, float(change_mw))[:, 0]
+
+
+def _load_growth(stress: Stress, load_mw: Floats) -> Floats:
+    growth = np.zeros(len(load_mw)) if stress.sink else np.ones(len(load_mw))
+    if stress.sink and (stressed := load_mw[list(stress.sink)].sum()) > 0:
+        growth[list(stress.sink)] = load_mw.sum() / stressed
+    return growth
+
+
+def _generation_growth(
+    system: System, stress: Stress, schedule: Schedule, growth: Floats, machines: Bools, kind: Ints
+) -> tuple[Floats, Fleet, int]:
+    """Each unit's MW per unit of k; or, under ratings, a fleet and the slack that it balances in the main island."""
+    if not (stress.ratings or stress.sink or stress.source) and stress.pick_up == "output":
+        return schedule.p_mw, _NO_FLEET, -1
+    units, base, p_mw = system.network.generators, system.network.base_mva, schedule.p_mw
+    unit_island, at_slack = system.island[units.bus], machines & (kind[units.bus] == SLACK)
+    source = (
+        at_slack if stress.pick_up == "slack" else machines & (np.isin(units.bus, stress.source) | (not stress.source))
+    )
+    added_mw = np.bincount(system.island, schedule.load_mva.real * growth)
+    p_growth, main, balanced = np.zeros(len(p_mw)), _NO_FLEET, -1
+    for island in np.flatnonzero(added_mw):
+        rows = np.flatnonzero(source & (unit_island == island))
+        if not len(rows):
+            raise InputError("No generator of the source is left in the island whose load grows.")
+        by_reserve = stress.pick_up == "reserve"
+        fleet = fleet_of(rows, p_mw[rows] / base, units.p_max_mw[rows] / base, by_reserve=by_reserve)
+        if stress.ratings and island == abs(added_mw).argmax():
+            main, balanced = fleet, int(system.place[units.bus[at_slack & (unit_island == island)][0]])
+        else:
+            p_growth[fleet.unit] = added_mw[island] * fleet.weight / fleet.weight.sum()
+    return p_growth, main, balanced
+
+
+def _injections(
+    system: System, schedule: Schedule, growth: Floats, p_growth: Floats
+) -> tuple[Complexes, Complexes, Ints, Complexes]:
+    """The fixed and scaled injections at constant power, and the buses and parts of the load that varies with V."""
+    network, buses, n = system.network, system.network.buses, system.network.bus_count
+    dependent = np.flatnonzero((buses.current_load_mva != 0) | (buses.impedance_load_mva != 0))
+    load, parts = schedule.load_mva.copy(), np.empty((len(dependent), 4), complex)
+    for column, part in ((0, buses.current_load_mva), (2, buses.impedance_load_mva)) if len(dependent) else ():
+        # A load pattern scales all the parts of a bus's load alike.
+        whole = buses.load_mva[dependent]
+        scaled = (
+            part[dependent] * np.divide(schedule.load_mva[dependent], whole, np.ones_like(whole), where=whole != 0).real
+        )
+        load[dependent] -= scaled
+        parts[:, column], parts[:, column + 1] = scaled * (1 - growth[dependent]), scaled * growth[dependent]
+    s_scaled = np.bincount(network.generators.bus, p_growth, n) - load * growth
+    s_fixed = buses.fixed_mva + np.bincount(network.generators.bus, schedule.p_mw, n) - load - s_scaled
+    per_unit = 1 / network.base_mva
+    return (
+        s_fixed[system.order] * per_unit,
+        s_scaled[system.order] * per_unit,
+        system.place[dependent],
+        parts * per_unit,
+    )

@@ -1,0 +1,95 @@
+"""Finds the first solution of a scenario, from which its curve starts."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.sparse.linalg import spsolve
+
+from engine.arrays import Floats, Ints
+from engine.grid.network import DEAD, SLACK
+from engine.powerflow.equations import ANGLES, PICK_UP, VOLTS, K, new_workspace
+from engine.powerflow.newton import UNSOLVED, Effort, Point, correct
+from engine.powerflow.scenario import Scenario
+from engine.powerflow.system import System
+from engine.stop import StopFlag
+
+_QUICK, _PATIENT, _UNLIMITED = Effort(15, 1.0, 1), Effort(80, 1e-4, 4), Effort(30, 0.0, 4)
+# Of the stressed load.
+_LIGHTER_LOADS = (0.9, 0.75, 0.5, 0.3, 0.15, 0.05, 0.01, 0.001)
+
+
+def stored_state(system: System) -> Floats:
+    """The voltages in the file, where they are credible."""
+    buses, order = system.network.buses, system.order
+    z = np.ones(2 * len(order) + 2)
+    z[ANGLES], z[PICK_UP] = np.radians(buses.va_deg[order]), 0
+    z[VOLTS] = np.where(abs(buses.vm_pu[order] - 1) < 0.5, buses.vm_pu[order], 1)
+    return z
+
+
+def solve_from(scenario: Scenario, z: Floats, limit: Ints, effort: Effort = _QUICK) -> Point:
+    """At the loading in `z`."""
+    equations, normal = scenario.equations, np.zeros(len(z))
+    normal[K] = 1
+    return correct(equations, new_workspace(equations), z, limit, normal, effort)
+
+
+def first_point(system: System, scenario: Scenario, z: Floats, limit: Ints, folds: int, stop: StopFlag) -> Point | None:
+    """A solution on the upper branch, which should have no more than so many folds, at today's load if possible."""
+    plants, best = scenario.equations.plants, None
+    held = np.zeros_like(limit)
+    held[plants.bus] = limit[plants.bus] * np.isfinite(
+        plants.limits[np.arange(len(plants.bus)), limit[plants.bus].clip(0), 0]
+    )
+    for guess, effort in _guesses(system, scenario, z):
+        stop.check()
+        held *= effort is _QUICK
+        local = (held[plants.bus] == 0) & (plants.watched == plants.bus)
+        guess[VOLTS][plants.bus[local]] = plants.vm_set[local]
+        point = solve_from(scenario, guess, held, effort)
+        if point.folds != UNSOLVED and effort is _UNLIMITED:
+            point = solve_from(scenario, point.z, held, _PATIENT)
+        if point.folds == UNSOLVED:
+            continue
+        if point.folds <= folds:
+            return point
+        if best is None or point.folds < best.folds:
+            best = point
+        elif point.z[K] < 1:
+            break  # A lighter load has as many, so they come from series capacitors.
+    return best
+
+
+def _guesses(system: System, scenario: Scenario, z: Floats) -> Iterator[tuple[Floats, Effort]]:
+    warm = z.copy()
+    warm[K] = max(warm[K], scenario.lightest)
+    yield warm.copy(), _QUICK
+    yield warm, _UNLIMITED
+    for share in (1.0, *_LIGHTER_LOADS):
+        yield _linear_guess(system, scenario, z, 1 - (1 - share) * (1 - scenario.lightest)), _UNLIMITED
+
+
+def _linear_guess(system: System, scenario: Scenario, z: Floats, k: float) -> Floats:
+    """Flat voltages, and angles from a DC power flow whose losses are drawn by the loads."""
+    equations, network = scenario.equations, system.network
+    closed = np.flatnonzero(scenario.closed)
+    rows, signs = np.repeat(np.arange(len(closed)), 2), np.tile([1.0, -1.0], len(closed))
+    incidence = sp.csr_array((signs, (rows, system.ends[closed].ravel())), (len(closed), network.bus_count))
+    impedance = network.branches.impedance_pu[closed]
+    susceptance = np.where(impedance.imag < 0, -1, 1) / abs(impedance)
+    guess = np.ones(len(z))
+    guess[PICK_UP], guess[K] = (k - 1) * scenario.load_mw / network.base_mva * (equations.balanced >= 0), k
+
+    power = (equations.s_fixed + k * equations.s_scaled).real * (equations.kind != DEAD)
+    power[equations.dependent_bus] -= (equations.dependent_load @ [1, k, 1, k]).real
+    np.add.at(power, equations.fleet_bus, guess[PICK_UP] * equations.fleet.falling)
+    drawn = (-power).clip(min=0)
+    power -= max(power.sum(), 0) * drawn / max(drawn.sum(), 1e-12)
+    power += incidence.T @ (susceptance * np.angle(network.branches.tap[closed]))
+    anchor = np.where(equations.kind >= SLACK, 1e12, 1e-9)
+    matrix = incidence.T @ sp.diags_array(susceptance) @ incidence + sp.diags_array(anchor)
+    guess[ANGLES] = np.where(
+        equations.kind >= SLACK, z[ANGLES], spsolve(sp.csc_array(matrix), power + anchor * z[ANGLES])
+    )
+    return guess

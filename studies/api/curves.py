@@ -1,0 +1,29 @@
+"""The endpoints that look into one outage's curve."""
+
+from django.http import StreamingHttpResponse
+from django.urls import path
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework.request import Request
+
+from studies.api.base import CSV, TeamViewSet
+from studies.curves import trace_again
+from studies.models import Study
+from studies.tables import csv_response
+
+_OUTAGE = OpenApiParameter("outage", description="A contingency of the study, or intact. By default, the worst.")
+_BUS = OpenApiParameter("bus", description="By default, the weakest.")
+
+
+class CurveViewSet(TeamViewSet):
+    model, related = Study, ("job", "network")
+
+    @extend_schema(parameters=[_OUTAGE, _BUS], responses=CSV)
+    def table(self, request: Request, pk: int, name: str) -> StreamingHttpResponse:
+        """`pv` or `qv`, the curve of one bus; or `reactive_limits`, the order in which units reach their limits."""
+        traced = trace_again(self.get_object(), request.query_params.get("outage", ""))
+        return csv_response(traced.table(name, request.query_params.get("bus", "")), f"{name}.csv")
+
+
+urlpatterns = [
+    path("studies/<int:pk>/curve/<slug:name>.csv", CurveViewSet.as_view({"get": "table"}), name="study-curve"),
+]
