@@ -18,6 +18,7 @@ from engine.voltage.limits import LimitEvent, reactive_limit_order
 from engine.voltage.margins import trace_outage
 from engine.voltage.modes import critical_mode
 from engine.voltage.reactive import qv_curve
+from studies.kinds.outages import study_outages
 from studies.models import Status, Study
 from studies.solvers import study_solver
 
@@ -72,7 +73,8 @@ def trace_again(study: Study, outage: str = "") -> Traced:
     if study.job.status != Status.SUCCEEDED or "worst" not in study.job.facts:
         raise Http404("This study has no P-V curves.")
     solver, name = study_solver(study), outage.strip()[:2000] or study.job.facts["worst"]
-    margin, curve = trace_outage(solver, list_contingencies(solver.network, [name])[-1])
+    listed = next((contingency for contingency in study_outages(study) if contingency.name == name), None)
+    margin, curve = trace_outage(solver, listed or list_contingencies(solver.network, [name])[-1])
     if curve is None:
         raise InputError(f"{name} has no curve. {margin.note}")
     return Traced(margin.contingency, solver, curve)

@@ -24,7 +24,7 @@ class Plants(NamedTuple):
     vm_set: Floats
     droop: Floats
     limits: Floats
-    """[plant, lower or upper, power of the voltage]: a machine's limit is constant, a STATCOM's and an SVC's are not."""
+    """[plant, lower or upper, power of the voltage]: a machine's limit is constant, a compensator's is not."""
 
 
 def build_plants(

@@ -28,7 +28,7 @@ def free_to_move(system: System, scenario: Scenario, stress: Stress) -> Bools:
 
 
 def _raising(system: System) -> Floats:
-    """The way in which each setting moves to raise its voltage. A tap is at the from end, so lowering it raises the other."""
+    """Which way each setting moves to raise its voltage. A tap is at the from end: lowering it raises the other."""
     regulators, branches = system.network.regulators, system.network.branches
     start, end, kv = (
         branches.from_bus[regulators.branch],

@@ -30,5 +30,5 @@ def publish(step: Step) -> None:
 
 def _limits(step: Step, samples: Samples) -> Limits:
     solver, sampled = solver_for(step), set(samples.notes["contingency"].tolist())
-    scenarios = ((outage, solver.system.scenario(outage)) for outage in outages_of(step) if outage.name in sampled)
+    scenarios = ((outage, solver.scenario(outage)) for outage in outages_of(step) if outage.name in sampled)
     return Limits.of(solver.network, ((outage, left.closed, left.running) for outage, left in scenarios))

@@ -27,7 +27,7 @@ def test_a_transfer_reports_its_interfaces_and_reactive_margins_however_it_is_ch
     flows = {row["interface"]: row for row in ada.table(study, "interfaces") if row["contingency"] == "intact"}
     rise = float(flows["into the sink"]["at_nose_mw"]) - float(flows["into the sink"]["today_mw"])
     assert rise == pytest.approx(float(intact_row(ada, study)["margin_mw"]), rel=0.05)
-    assert float(flows["-branch.14-15-1"]["today_mw"]) == pytest.approx(-50.3, abs=0.2)  # MATPOWER's solved case
+    assert float(flows["'-branch.14-15-1"]["today_mw"]) == pytest.approx(-50.3, abs=0.2)  # MATPOWER's solved case
     after, before = ada.table(study, "qv_margins")
     assert float(after["margin_mvar"]) < float(before["margin_mvar"])
     drawn = ada.csv(f"studies/{study['id']}/curve/qv.csv?outage=intact&bus=15")
