@@ -6,7 +6,7 @@ import numpy as np
 
 from engine.arrays import Bools
 from engine.errors import InputError
-from engine.grid.network import DEAD, SLACK, Network, name_some
+from engine.grid.network import DEAD, PQ, SLACK, TIE_PU, Network, name_chosen
 from engine.grid.topology import islands
 
 MAX_BUSES = 200_000
@@ -14,33 +14,64 @@ MAX_BUSES = 200_000
 
 def check_network(network: Network) -> tuple[Network, list[str]]:
     """Refuse what cannot be solved, switch off what no slack feeds, and say what was assumed."""
-    if network.bus_count > MAX_BUSES:
-        raise InputError(f"The case has {network.bus_count:,} buses. The limit is {MAX_BUSES:,}.")
-    network = _switch_off(network, network.buses.kind == DEAD)
+    check_size(network.bus_count)
+    network = _switch_off(_tie_zero_impedances(network), network.buses.kind == DEAD)
     _refuse_bad_values(network)
     unfed = _unfed_buses(network)
     warnings = []
-    if unfed.any():
+    if (named := unfed & ~network.star_buses).any():
         warnings.append(
-            f"No slack bus feeds {_names(network.bus_names, unfed)}. They are left out, "
+            f"No slack bus feeds {name_chosen(network.bus_names, named)}. They are left out, "
             f"with {network.buses.load_mva.real[unfed].sum():,.1f} MW of load."
         )
-        network = _switch_off(network, unfed)
-    if (ends := network.buses.fixed_mva != 0).any():
-        warnings.append(f"DC lines are held at the power given in the file, at {_names(network.bus_names, ends)}.")
-    units = network.generators
-    last_setpoint = np.zeros(network.bus_count)
-    last_setpoint[units.bus[units.in_service]] = units.vm_set_pu[units.in_service]
-    if (overruled := units.in_service & (abs(units.vm_set_pu - last_setpoint[units.bus]) > 1e-6)).any():
-        warnings.append(
-            "Units on one bus have different voltage setpoints. The last one's is used, "
-            f"in place of that of {_names(network.generator_names, overruled)}."
-        )
+    network = _switch_off(network, unfed)
+    network = _settle_voltage_control(network, warnings)
     return network, warnings
 
 
-def _names(names: list[str], chosen: Bools) -> str:
-    return name_some(names[index] for index in np.flatnonzero(chosen))
+def check_size(bus_count: int) -> None:
+    if bus_count > MAX_BUSES:
+        raise InputError(f"The case has {bus_count:,} buses. The limit is {MAX_BUSES:,}.")
+
+
+def _tie_zero_impedances(network: Network) -> Network:
+    impedance = network.branches.impedance_pu
+    tied = np.where(abs(impedance) <= TIE_PU, 1j * TIE_PU, impedance)
+    return replace(network, branches=replace(network.branches, impedance_pu=tied))
+
+
+def _settle_voltage_control(network: Network, warnings: list[str]) -> Network:
+    """Leaves each plant one bus to regulate, which it can reach, and drops the regulators that can do nothing."""
+    units, kind = network.generators, network.buses.kind
+    island = islands(network, network.branches.in_service)
+    running = units.in_service & (kind[units.bus] != PQ)
+    last = np.zeros(network.bus_count, int)
+    last[units.bus[running]] = np.flatnonzero(running)
+    leader = np.where(running, last[units.bus], np.arange(len(running)))
+    overruled = abs(units.vm_set_pu - units.vm_set_pu[leader]) > 1e-6
+    target = units.regulated_bus[leader]
+    if (overruled := overruled | (target != units.regulated_bus)).any():
+        warnings.append(
+            "Units on one bus have different voltage setpoints. The last one's is used, "
+            f"in place of that of {name_chosen(network.generator_names, overruled)}."
+        )
+    barred = (island[target] != island[units.bus]) | (kind[target] == SLACK) | (kind[units.bus] == SLACK)
+    if (local := running & barred & (target != units.bus)).any():
+        warnings.append(
+            "A slack cannot regulate another bus, and no unit can regulate a slack's bus or one that it is not joined "
+            f"to. These hold their own bus at the setpoint instead: {name_chosen(network.generator_names, local)}."
+        )
+    regulators = network.regulators
+    tap = regulators.branch >= 0
+    at, working = regulators.bus.copy(), regulators.lowest < regulators.highest
+    at[tap] = network.branches.from_bus[regulators.branch[tap]]
+    working[tap] &= network.branches.in_service[regulators.branch[tap]]
+    working &= (kind[at] != DEAD) & (island[at] == island[regulators.regulated_bus])
+    return replace(
+        network,
+        generators=replace(units, regulated_bus=np.where(barred, units.bus, target)),
+        regulators=replace(regulators, **{name: values[working] for name, values in vars(regulators).items()}),
+    )
 
 
 def _switch_off(network: Network, dead: Bools) -> Network:
@@ -54,14 +85,19 @@ def _switch_off(network: Network, dead: Bools) -> Network:
 
 
 def _refuse_bad_values(network: Network) -> None:
-    branches, units = network.branches, network.generators
+    buses, branches, units = network.buses, network.branches, network.generators
+    if (bad := ~np.isfinite(buses.load_mva + buses.current_load_mva + buses.shunt_mva + buses.fixed_mva)).any():
+        raise InputError(f"A load or shunt that is not a number: {name_chosen(network.bus_names, bad)}.")
+    if (bad := ~np.isfinite(units.p_mw + units.q_mvar + units.vm_set_pu)).any():
+        raise InputError(f"An output or setpoint that is not a number: {name_chosen(network.generator_names, bad)}.")
     for bad, problem in (
-        (abs(branches.impedance_pu) < 1e-12, "Zero impedance"),
+        (~np.isfinite(branches.impedance_pu + branches.charging_pu), "An impedance that is not a number"),
+        (~np.isfinite(branches.from_shunt_pu + branches.to_shunt_pu), "An admittance that is not a number"),
         (branches.from_bus == branches.to_bus, "Both ends on one bus"),
-        (abs(np.log10(abs(branches.tap))) > 1, "A tap ratio outside 0.1 to 10 pu"),
+        (~((abs(branches.tap) >= 0.1) & (abs(branches.tap) <= 10)), "A tap ratio outside 0.1 to 10 pu"),
     ):
         if (bad & branches.in_service).any():
-            raise InputError(f"{problem}: {_names(network.branch_names, bad & branches.in_service)}.")
+            raise InputError(f"{problem}: {name_chosen(network.branch_names, bad & branches.in_service)}.")
     no_range = (units.q_min_mvar > units.q_max_mvar) | np.isposinf(units.q_min_mvar) | np.isneginf(units.q_max_mvar)
     regulating = units.in_service & (network.buses.kind[units.bus] > 1)
     for bad, problem in (
@@ -69,7 +105,7 @@ def _refuse_bad_values(network: Network) -> None:
         ((units.vm_set_pu < 0.5) | (units.vm_set_pu > 2), "A voltage setpoint outside 0.5 to 2 pu"),
     ):
         if (bad & regulating).any():
-            raise InputError(f"{problem}: {_names(network.generator_names, bad & regulating)}.")
+            raise InputError(f"{problem}: {name_chosen(network.generator_names, bad & regulating)}.")
 
 
 def _unfed_buses(network: Network) -> Bools:
@@ -81,11 +117,11 @@ def _unfed_buses(network: Network) -> Bools:
     island = islands(network, network.branches.in_service)
     fed = np.isin(island, island[slack & has_unit])
     if (idle := slack & ~fed).any():
-        raise InputError(f"The slack, {_names(network.bus_names, idle)}, has no generator in service.")
+        raise InputError(f"The slack, {name_chosen(network.bus_names, idle)}, has no generator in service.")
     unfed: Bools = ~fed & (kind != DEAD)
     if unfed.sum() > fed.sum() or fed.sum() < 2:
         raise InputError(
-            f"The slack, {_names(network.bus_names, slack)}, is cut off from most of the network, "
-            f"such as {_names(network.bus_names, unfed | (kind == DEAD))}."
+            f"The slack, {name_chosen(network.bus_names, slack)}, is cut off from most of the network, "
+            f"such as {name_chosen(network.bus_names, unfed | (kind == DEAD))}."
         )
     return unfed

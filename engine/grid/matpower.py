@@ -1,13 +1,14 @@
 """Builds a network from MATPOWER's tables."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
 from engine.arrays import Floats, Ints
 from engine.errors import InputError
+from engine.grid.draft import Case
 from engine.grid.matlab import read_fields
 from engine.grid.network import (
     LINE,
@@ -18,6 +19,8 @@ from engine.grid.network import (
     Generators,
     Network,
     Regulators,
+    name_chosen,
+    name_some,
     order_among_like,
 )
 
@@ -30,13 +33,25 @@ _COLUMNS = {
 }
 _MAY_BE_INFINITE = {"Qmax", "Qmin", "Pmax", "Vmax", "Vmin", "rateA"}
 _UNUSED = {"mBase", "rateB", "rateC"}
+FIELDS = {"baseMVA", "bus_name", *_COLUMNS}
 
 
-def read_matpower(text: str) -> Network:
-    """The network in the text of a MATPOWER case (version 2)."""
+def read_matpower(text: str) -> Case:
+    """The text of a MATPOWER case (version 2)."""
     if not re.search(r"(?:\.|\b)(?:baseMVA|bus)[ \t]*=|^[ \t]*function\b", text, re.MULTILINE):
         raise InputError("This is not a MATPOWER case: it sets neither mpc.baseMVA nor mpc.bus.")
-    return from_tables(read_fields(text, {"baseMVA", "bus_name", *_COLUMNS}))
+    return matpower_case(read_fields(text, FIELDS), re.findall(r"^[ \t]*\w+\.(\w+)", text, re.MULTILINE))
+
+
+def matpower_case(tables: Mapping[str, Any], fields_in_file: Iterable[str]) -> Case:
+    case = Case("MATPOWER", from_tables(tables))
+    if (ends := case.network.buses.fixed_mva != 0).any():
+        case.warnings.append(
+            f"DC lines are held at the power given in the file, at {name_chosen(case.network.bus_names, ends)}."
+        )
+    if others := sorted(set(fields_in_file) - FIELDS - {"version"}):
+        case.ignored.append(f"The fields {name_some((name[:40] for name in others), 12)}.")
+    return case
 
 
 def from_tables(case: Mapping[str, Any]) -> Network:
@@ -72,12 +87,14 @@ def from_tables(case: Mapping[str, Any]) -> Network:
         impedance_load_mva=np.zeros(len(numbers), complex),
         shunt_mva=bus["Gs"] + 1j * bus["Bs"],
         fixed_mva=fixed_mva,
+        position=np.full(len(numbers), complex(np.nan, np.nan)),
     )
     start, end_ = (_positions(numbers, branch[end], "branch") for end in ("from", "to"))
     branches = Branches(
         from_bus=start,
         to_bus=end_,
         circuit=order_among_like(zip(start.tolist(), end_.tolist(), strict=True)),
+        name=np.full(len(start), ""),
         impedance_pu=branch["r"] + 1j * branch["x"],
         charging_pu=1j * branch["b"],
         from_shunt_pu=np.zeros(len(start), complex),
@@ -92,6 +109,7 @@ def from_tables(case: Mapping[str, Any]) -> Network:
     generators = Generators(
         bus=at_bus,
         unit=order_among_like(at_bus.tolist()),
+        name=np.full(len(at_bus), ""),
         kind=np.full(len(at_bus), MACHINE),
         p_mw=gen["Pg"],
         q_mvar=gen["Qg"],

@@ -45,6 +45,8 @@ class Buses:
     """G + jB, as the MW drawn and the Mvar supplied at 1 pu. Switched shunts are in it as they stand."""
     fixed_mva: Complexes
     """An injection that no study scales, such as the end of a DC line."""
+    position: Complexes
+    """Where the file draws it, as x + jy. NaN if it does not say."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,7 @@ class Branches:
     from_bus: Ints
     to_bus: Ints
     circuit: Texts
+    name: Texts
     impedance_pu: Complexes
     charging_pu: Complexes
     """The whole shunt admittance of the pi section, half at each end."""
@@ -71,6 +74,7 @@ class Branches:
 class Generators:
     bus: Ints
     unit: Texts
+    name: Texts
     kind: Ints
     p_mw: Floats
     q_mvar: Floats
@@ -137,6 +141,11 @@ class Network:
         return [f"gen.{bus}-{unit}" for bus, unit in rows]
 
     @cached_property
+    def star_buses(self) -> Bools:
+        """The inner points of three-winding transformers. Each winding runs from its own bus to one."""
+        return np.isin(np.arange(self.bus_count), self.branches.to_bus[self.branches.part_of != ""])
+
+    @cached_property
     def admittances_pu(self) -> Complexes:
         """Each branch's [[yff, yft], [ytf, ytt]]; zero where it is out of service."""
         table = self.branches
@@ -176,6 +185,10 @@ def order_among_like(keys: Iterable[Hashable]) -> Texts:
         seen[key] += 1
         numbers.append(str(seen[key]))
     return np.array(numbers, dtype=np.str_)
+
+
+def name_chosen(names: list[str], chosen: Bools) -> str:
+    return name_some(names[index] for index in np.flatnonzero(chosen))
 
 
 def name_some(names: Iterable[str], most: int = 5) -> str:

@@ -1,29 +1,40 @@
 """Turns uploaded files into a checked network."""
 
-from collections.abc import Mapping
-from pathlib import PurePosixPath
-
-from charset_normalizer import from_bytes
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 from engine.errors import InputError
+from engine.grid.archive import extension, unpack
 from engine.grid.checks import check_network
+from engine.grid.draft import Case
 from engine.grid.matpower import read_matpower
 from engine.grid.network import Network, name_some
+from engine.grid.psse.reader import read_raw
+from engine.tabular import read_text
 
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+FORMATS = "PSS/E RAW (.raw) or MATPOWER (.m)"
+_READERS: dict[str, Callable[[str, bytes], Case]] = {
+    "raw": lambda name, content: read_raw(read_text(name, content)),
+    "m": lambda name, content: read_matpower(read_text(name, content)),
+}
 
 
 def read_network(files: Mapping[str, bytes]) -> tuple[Network, list[str]]:
     """The network in the given files (name to content), and warnings about what was assumed."""
-    cases = [name for name in files if PurePosixPath(name).suffix.lower() == ".m"]
-    if not cases:
-        raise InputError(f"{name_some(files)}: not a format that Gridlore reads. Upload a MATPOWER case (.m).")
-    if len(cases) > 1:
-        raise InputError(f"A network is one case, but there are several: {name_some(cases)}.")
-    text = from_bytes(files[cases[0]], cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False).best()
-    if text is None:
-        raise InputError(f"{cases[0]} is not a text file, so it is not a MATPOWER case.")
-    network, warnings = check_network(read_matpower(str(text)))
-    if unread := [name for name in files if name not in cases]:
+    case = read_case(files)
+    return case.network, case.warnings
+
+
+def read_case(files: Mapping[str, bytes]) -> Case:
+    """As `read_network`, with all that the import report needs."""
+    files = unpack(files)
+    chosen = [name for name in files if extension(name) in _READERS]
+    if not chosen:
+        raise InputError(f"{name_some(files) or 'An empty zip'}: not a format that Gridlore reads. Upload {FORMATS}.")
+    if len(chosen) > 1:
+        raise InputError(f"A network is one case, but there are several: {name_some(chosen)}.")
+    case = _READERS[extension(chosen[0])](chosen[0], files[chosen[0]])
+    network, warnings = check_network(case.network)
+    if unread := [name for name in files if name not in chosen]:
         warnings.append(f"Not read: {name_some(unread)}.")
-    return network, warnings
+    return replace(case, network=network, warnings=case.warnings + warnings)

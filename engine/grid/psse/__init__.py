@@ -1,0 +1,1 @@
+"""PSS/E RAW files, versions 32 to 35."""
