@@ -168,7 +168,7 @@ def _table(table: Any, rows: list[Row]) -> Any:
     columns = {}
     for column in fields(table):
         if column.type is Texts:
-            cells = [" ".join(row.get(column.name, "").split("\n")) for row in rows]
+            cells = [row.get(column.name, "") for row in rows]
             cells = [cell[:LONGEST_NAME] for cell in cells] if column.name.endswith("name") else cells
         else:
             cells = [row.get(column.name, 0) for row in rows]

@@ -7,15 +7,29 @@ from engine.errors import InputError
 from engine.grid.archive import extension, unpack
 from engine.grid.checks import check_network
 from engine.grid.draft import Case
+from engine.grid.matfile import read_mat
 from engine.grid.matpower import read_matpower
 from engine.grid.network import Network, name_some
 from engine.grid.psse.reader import read_raw
 from engine.tabular import read_text
 
-FORMATS = "PSS/E RAW (.raw) or MATPOWER (.m)"
+FORMATS = "PSS/E RAW (.raw), MATPOWER (.m, .mat) or pandapower (.json, .xlsx)"
+
+
+def _read_pandapower(name: str, content: bytes) -> Case:
+    from engine.grid.pandapower.reader import read_pandapower
+    from engine.grid.pandapower.tables import from_json, from_workbook
+
+    is_json = extension(name) == "json"
+    return read_pandapower(from_json(name, read_text(name, content)) if is_json else from_workbook(name, content))
+
+
 _READERS: dict[str, Callable[[str, bytes], Case]] = {
     "raw": lambda name, content: read_raw(read_text(name, content)),
     "m": lambda name, content: read_matpower(read_text(name, content)),
+    "mat": read_mat,
+    "json": _read_pandapower,
+    "xlsx": _read_pandapower,
 }
 
 

@@ -20,7 +20,7 @@ SMALL = case_text(BUSES, UNITS, LINES)
 
 def same(a, b):
     tables = [(vars(getattr(a, name)), vars(getattr(b, name))) for name in ("buses", "branches", "generators")]
-    return all(np.array_equal(ours[column], theirs[column]) for ours, theirs in tables for column in ours)
+    return all(ours[column].tobytes() == theirs[column].tobytes() for ours, theirs in tables for column in ours)
 
 
 @pytest.mark.parametrize("name", ["case33bw", "case15nbr", "case300", "case_RTS_GMLC", "case2383wp", "case8387pegase"])

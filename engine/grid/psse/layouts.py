@@ -34,19 +34,19 @@ def _repeated(fields: str, first: int, last: int) -> str:
     return " ".join(fields.replace("#", str(number)) for number in range(first, last + 1))
 
 
-_OWNERS = _repeated("O#=0 F#=1.", 1, 4)
+_OWNERS = "O1=1 F1=1. " + _repeated("O#=0 F#=1.", 2, 4)
 _RATES = f"{_repeated('RATE#=0.', 1, 3)} {_repeated('34:RATE#=0.', 4, 12)}"
 # Each field is [first version:]NAME[=default], and has its default's type. One with no default is a required integer.
-# Fields after the last one that Gridlore needs are left out.
+# A record may have more fields after these, which nothing here needs.
 _FIELDS = {
     "case": "IC=0 SBASE=100. REV=0",
-    "bus": "I NAME='' BASKV=0. IDE=1 AREA=1 ZONE=1 OWNER=1 VM=1. VA=0. NVHI=1.1 NVLO=0.9",
+    "bus": "I NAME='' BASKV=0. IDE=1 AREA=1 ZONE=1 OWNER=1 VM=1. VA=0. NVHI=1.1 NVLO=0.9 EVHI=1.1 EVLO=0.9",
     "load": "I ID='1' STAT=1 AREA=0 ZONE=0 PL=0. QL=0. IP=0. IQ=0. YP=0. YQ=0. OWNER=1 SCALE=1 INTRPT=0 "
     "34:DGENP=0. 34:DGENQ=0. 34:DGENF=0",
     "fixed shunt": "I ID='1' STAT=1 GL=0. BL=0.",
     "generator": "I ID='1' PG=0. QG=0. QT=9999. QB=-9999. VS=1. IREG=0 35:NREG=0 MBASE=100. ZR=0. ZX=1. RT=0. XT=0. "
     f"GTAP=1. STAT=1 RMPCT=100. PT=9999. PB=-9999. 35:BASLOD=0 {_OWNERS} WMOD=0 WPF=1.",
-    "branch": f"I J CKT='1' R=0. X=nan B=0. 34:NAME='' {_RATES} GI=0. BI=0. GJ=0. BJ=0. STAT=1",
+    "branch": f"I J CKT='1' R=0. X=nan B=0. 34:NAME='' {_RATES} GI=0. BI=0. GJ=0. BJ=0. STAT=1 MET=1 LEN=0. {_OWNERS}",
     "system switching device": f"I J CKT='1' X=0. {_RATES} STAT=1 NSTAT=1 MET=1 STYPE=1 NAME=''",
     "transformer": f"I J K=0 CKT='1' CW=1 CZ=1 CM=1 MAG1=0. MAG2=0. NMETR=2 NAME='' STAT=1 {_OWNERS} "
     "VECGRP='' 34:ZCOD=0",

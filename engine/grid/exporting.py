@@ -1,0 +1,79 @@
+"""What the writers of all formats share."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from engine.arrays import Bools, Complexes, Ints
+from engine.errors import InputError
+from engine.grid.network import DEAD, MACHINE, Network, name_chosen
+
+_HIGHEST_NUMBER = 999_997  # PSS/E's.
+# More than a large transformer's magnetising, and less than any line reactor.
+_SMALL_MVA = 5.0
+
+
+def refuse(format_name: str, what: str, names: list[str], found: Bools) -> None:
+    if found.any():
+        raise InputError(
+            f"A {format_name} file cannot hold {what}: {name_chosen(names, found)}. Choose another format."
+        )
+
+
+def refuse_special_units(format_name: str, network: Network) -> None:
+    units, names = network.generators, network.generator_names
+    refuse(format_name, "remote voltage regulation", names, units.in_service & (units.regulated_bus != units.bus))
+    refuse(format_name, "the limits of SVCs and STATCOMs", names, units.in_service & (units.kind != MACHINE))
+
+
+def live(network: Network) -> Bools:
+    return network.buses.kind != DEAD
+
+
+def bus_numbers(network: Network) -> Ints:
+    """A bus whose id is a number keeps it. The others get the lowest numbers that are free."""
+    own = [int(bus) if bus.isdecimal() and len(bus) < 7 and bus[0] in "123456789" else 0 for bus in network.buses.id]
+    numbers = np.array([number if number <= _HIGHEST_NUMBER else 0 for number in own])
+    free = np.setdiff1d(np.arange(1, network.bus_count + 1), numbers)
+    numbers[numbers == 0] = free[: (numbers == 0).sum()]
+    return numbers
+
+
+def bus_labels(network: Network) -> list[str]:
+    """Each bus's name, or its id where a numbered format would lose that."""
+    rows = zip(network.buses.id.tolist(), network.buses.name.tolist(), bus_numbers(network).tolist(), strict=True)
+    return [" ".join((name if bus == str(number) else bus).splitlines()) for bus, name, number in rows]
+
+
+def end_shunts(network: Network) -> tuple[Complexes, Complexes]:
+    """All of each branch's shunt admittance, as seen at its from bus and at its to bus."""
+    table = network.branches
+    return table.from_shunt_pu + table.charging_pu / 2 / abs(table.tap) ** 2, table.to_shunt_pu + table.charging_pu / 2
+
+
+def move_shunts(format_name: str, what: str, network: Network, **kept: Any) -> Network:
+    """Leaves the branches the given shunt columns, and moves the rest to their buses, which only small ones can bear.
+
+    The power flow stays exactly the same. The moved shunt then remains in service when its branch is lost.
+    """
+    table, shunt_mva = network.branches, network.buses.shunt_mva.copy()
+    stripped = replace(network, branches=replace(table, **kept))
+    moved_mva = np.subtract(end_shunts(network), end_shunts(stripped)) * table.in_service * network.base_mva
+    refuse(format_name, what, network.branch_names, abs(moved_mva).sum(axis=0) > _SMALL_MVA)
+    np.add.at(shunt_mva, np.array([table.from_bus, table.to_bus]), moved_mva)
+    return replace(stripped, buses=replace(network.buses, shunt_mva=shunt_mva))
+
+
+def move_shifter_shunts(format_name: str, network: Network, chosen: Bools) -> Network:
+    """As `move_shunts`, for all the shunts of the chosen phase shifters, which no equivalent line can stand in for."""
+    stay = ~chosen | (network.branches.tap.imag == 0)
+    kept = {name: getattr(network.branches, name) * stay for name in ("charging_pu", "from_shunt_pu", "to_shunt_pu")}
+    return move_shunts(format_name, "a phase shifter with charging", network, **kept)
+
+
+def plain_pi(network: Network) -> tuple[Complexes, Complexes, Complexes]:
+    """The impedance and end shunts of a line that behaves exactly as each branch does, but for any phase shift."""
+    ratio, impedance = abs(network.branches.tap), network.branches.impedance_pu
+    near, far = end_shunts(network)
+    return impedance * ratio, near + (1 - ratio) / (impedance * ratio**2), far + (ratio - 1) / (impedance * ratio)
