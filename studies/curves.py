@@ -30,6 +30,8 @@ class Traced:
     outage: str
     solver: Solver
     curve: Curve
+    worst_margin_pct: float
+    """Of the study. All its curves are drawn from one load, below that nose."""
 
     def bus(self, name: str = "") -> int:
         """The bus with this id or name; by default the weakest."""
@@ -38,7 +40,8 @@ class Traced:
 
     def pv(self, bus: int) -> dict[str, Any]:
         k_max, lightest = self.curve.k_max, self.curve.scenario.lightest
-        start = lightest + 0.9 * (min(k_max, 1) - lightest)
+        worst_k = 1 / (1 - self.worst_margin_pct / 100)
+        start = lightest + 0.9 * (min(k_max, worst_k, 1) - lightest)
         # The points crowd towards the nose, where the curve bends.
         loadings = k_max - (k_max - start) * np.linspace(1, 0, _POINTS, endpoint=False) ** 2
         solved = self.solver.quantities([*self.solver.states_at(self.curve, loadings), self.curve.states[-1]])
@@ -77,4 +80,4 @@ def trace_again(study: Study, outage: str = "") -> Traced:
     margin, curve = trace_outage(solver, listed or list_contingencies(solver.network, [name])[-1])
     if curve is None:
         raise InputError(f"{name} has no curve. {margin.note}")
-    return Traced(margin.contingency, solver, curve)
+    return Traced(margin.contingency, solver, curve, study.job.facts["worst_margin_pct"])

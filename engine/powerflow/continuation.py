@@ -165,7 +165,10 @@ def _straight_step(equations: Equations, here: Point, step: float) -> float:
     if equations.balanced < 0:
         return step
     rate, start = here.tangent[PICK_UP] / _length(here.z, here.tangent), here.z[PICK_UP]
-    allowed = min(_BEND * abs(equations.s_scaled.real.sum()) * here.z[K], _MOST_BEND)
+    load = 0.0
+    for bus in range(len(equations.kind)):
+        load -= min(equations.s_fixed[bus].real + here.z[K] * equations.s_scaled[bus].real, 0.0)
+    allowed = min(_BEND * load + 1e-6, _MOST_BEND)
     while step > _SHORT_STEP and bend(equations.fleet, start, start + step * rate) > allowed:
         step *= 0.7
     return step

@@ -35,8 +35,8 @@ def build_plants(
     rows = np.flatnonzero(running)
     at, target = place[units.bus[rows]], place[watched[rows]]
     limits = np.zeros((n, 2, 3))
-    np.add.at(limits, (at, 0, units.kind[rows]), units.q_min_mvar[rows] / network.base_mva)
-    np.add.at(limits, (at, 1, units.kind[rows]), units.q_max_mvar[rows] / network.base_mva)
+    np.add.at(limits[:, 0], (at, units.kind[rows]), units.q_min_mvar[rows] / network.base_mva)
+    np.add.at(limits[:, 1], (at, units.kind[rows]), units.q_max_mvar[rows] / network.base_mva)
     low, high = limits.sum(axis=2).T
     q_fixed = np.bincount(at, units.q_mvar[rows] / network.base_mva, n) * (kind == PQ)
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from engine.arrays import Bools, Complexes, Floats, Ints
+from engine.arrays import Array, Bools, Complexes, Floats, Ints
 from engine.errors import InputError
 from engine.grid.contingencies import Contingency
 from engine.grid.network import DEAD, SLACK
@@ -107,10 +107,10 @@ def build_scenario(
     plants, q_fixed = build_plants(
         network, system.place, system.pattern, ordered, running, system.watched(closed), unlimited
     )
-    s_fixed, s_scaled, *dependent = _injections(system, schedule, growth, p_growth)
+    s_fixed, s_scaled, dependent_bus, dependent_load = _injections(system, schedule, growth, p_growth)
     equations = Equations(
         system.pattern, *system.admittances(closed, settings), ordered, plants, s_fixed + 1j * q_fixed, s_scaled,
-        dependent[0], dependent[1], fleet, system.place[units.bus[fleet.unit]], balanced,
+        dependent_bus, dependent_load, fleet, system.place[units.bus[fleet.unit]], balanced,
     )  # fmt: skip
     totals = float(load_mva.real.sum()), float(lost_load.sum()), float(before.p_mw[lost].sum())
     return Scenario(equations, ordered[system.place], closed, running, schedule, growth, p_growth, settings, *totals)
@@ -171,7 +171,8 @@ def _injections(
     """The fixed and scaled injections at constant power, and the buses and parts of the load that varies with V."""
     network, buses, n = system.network, system.network.buses, system.network.bus_count
     dependent = np.flatnonzero((buses.current_load_mva != 0) | (buses.impedance_load_mva != 0))
-    load, parts = schedule.load_mva.copy(), np.empty((len(dependent), 4), complex)
+    load = schedule.load_mva.copy()
+    parts: Array = np.empty((len(dependent), 4), complex)
     for column, part in ((0, buses.current_load_mva), (2, buses.impedance_load_mva)) if len(dependent) else ():
         # A load pattern scales all the parts of a bus's load alike.
         whole = buses.load_mva[dependent]
@@ -180,7 +181,7 @@ def _injections(
         )
         load[dependent] -= scaled
         parts[:, column], parts[:, column + 1] = scaled * (1 - growth[dependent]), scaled * growth[dependent]
-    s_scaled = np.bincount(network.generators.bus, p_growth, n) - load * growth
+    s_scaled: Array = np.bincount(network.generators.bus, p_growth, n) - load * growth
     s_fixed = buses.fixed_mva + np.bincount(network.generators.bus, schedule.p_mw, n) - load - s_scaled
     per_unit = 1 / network.base_mva
     return (

@@ -74,8 +74,8 @@ def _bus_curves(
     return traces, plain(f"Bus {buses.id[bus]} {buses.name[bus]}".strip())
 
 
-def _upright(x: float, text: str, position: str = "start") -> Figure:
-    label = {"text": text, "textposition": position, "yanchor": "bottom", "font": {"size": 11, "color": MUTED}}
+def _upright(x: float, text: str) -> Figure:
+    label = {"text": text, "textposition": "middle", "yanchor": "bottom", "font": {"size": 11, "color": MUTED}}
     return {
         "type": "line",
         "x0": x,
@@ -92,7 +92,7 @@ def pv_curves(study: Study, query: QueryDict) -> Figure:
     def draw(traced: Traced, bus: int) -> tuple[Figure, Figure]:
         curve = traced.pv(bus)
         line = {"x": curve["load_mw"], "y": curve["vm_pu"], "hovertemplate": "%{x:,.1f} MW, %{y:.4f} pu"}
-        return line, {"text": [traced.curve.end], "textposition": "bottom left"}
+        return line, {"text": [traced.curve.end], "textposition": "middle right"}
 
     (traces, bus), intact = _bus_curves(study, query, draw), study.job.facts["intact"]
     marks = [

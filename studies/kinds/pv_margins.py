@@ -151,9 +151,11 @@ def _study(step: Step, outages: list[Contingency]) -> tuple[list[Margin], Rows]:
     for outage in outages:
         margin, curve = trace_outage(solver, outage)
         margins.append(with_limits(solver, margin, curve))
-        if curve and interfaces:
+        if curve is None:
+            continue
+        if interfaces:
             more["interfaces"] += [(outage.name, *row) for row in _interface_rows(solver, curve, interfaces)]
-        for bus in buses if curve else ():
+        for bus in buses:
             more["qv_margins"].append((outage.name, solver.network.bus_names[bus], *_qv_row(solver, curve, bus)))
     return margins, more
 

@@ -34,7 +34,7 @@ class StressParameters(Parameters):
     sink = NamesField(
         style=_DIRECTION, label="Load grows in", help_text="Such as area.2, zone.7, bus.14. Empty for the whole system."
     )
-    source = NamesField(
+    source = NamesField(  # type: ignore[assignment]
         style=_DIRECTION, label="Supplied from", help_text="The areas, zones or buses whose units rise. Empty for all."
     )
     pick_up = serializers.ChoiceField(
@@ -69,5 +69,5 @@ def describe(parameters: Mapping[str, Any]) -> str:
     return (
         f"{load} grows at constant power factor, supplied by {supply}, "
         f"{'within their MW ratings while any has reserve' if ratings else 'with no MW limit'}. "
-        f"Reactive limits are {reactive}. Taps are {parameters['taps']} and switched shunts are {parameters['shunts']}."
+        f"Reactive limits are {reactive}. Taps are {parameters['taps']}; switched shunts are {parameters['shunts']}."
     )

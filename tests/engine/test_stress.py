@@ -262,3 +262,14 @@ def test_a_long_step_does_not_pass_over_a_collapse_that_later_pick_up_would_reli
         curve = trace_outage(solver, outage, scattered(solver, 0.15, rng))[1]
         fine = np.linspace(1, 0.9995 * curve.k_max, 150)
         assert len(walk(curve.scenario.equations, curve.points[0], fine, solver.stop.cell)) == 150
+
+
+@pytest.mark.parametrize("stress", [Stress(), RATINGS])
+def test_every_qv_margin_is_the_most_that_the_bus_can_take(stress):
+    solver = Solver(case("case39"), stress=stress)
+    curve = solver.curve(solver.intact)
+    for bus in (3, 11, 28, 29, 38):
+        margin_mvar, load = qv_curve(solver, curve, bus).margin_mvar, solver.schedule.load_mva
+        for share, solvable in ((0.99, True), (1.01, False)):
+            schedule = replace(solver.schedule, load_mva=load + 1j * share * margin_mvar * (np.arange(39) == bus))
+            assert (trace_outage(solver, INTACT, schedule)[1].k_max > 1) == solvable
