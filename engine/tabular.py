@@ -22,7 +22,7 @@ MOST_CELLS = 10_000_000
 _MOST_UNPACKED_BYTES = 300 * 2**20
 _MOST_TITLE_ROWS = 50
 
-_FILLED_CELL = re.compile(rb"""\sr=["']([A-Za-z]{1,7})(\d{1,10})["'][^<>/]*>""")
+_FILLED_CELL = re.compile(rb"""\sr=["']([A-Za-z]{1,7})(\d{1,10})["'][^<>/]{0,200}>""")
 _MISSING = frozenset({"", "nan", "na", "n/a", "#n/a", "null", "none", "-", "?"})
 # By decimal mark. Thousands may be grouped by the other mark, a space or an apostrophe.
 _NUMBER = {

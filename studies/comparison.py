@@ -10,8 +10,8 @@ import pyarrow as pa
 from engine.errors import InputError
 from engine.grid.contingencies import INTACT
 from engine.grid.network import name_some
-from studies.kinds import KINDS
 from studies.kinds.outages import listed_outages
+from studies.kinds.pv_margins import CurveParameters
 from studies.models import Status, Study
 from studies.parameter_text import in_words
 from studies.tables import read_table
@@ -79,7 +79,7 @@ class Comparison:
 
     @property
     def differences(self) -> list[dict[str, str]]:
-        """The settings of a P-V study that differ. Differing outages show in the rows instead."""
+        """The settings that differ, of those that a margin depends on. Differing outages show in the rows instead."""
         return [
             {
                 "parameter": name,
@@ -87,7 +87,7 @@ class Comparison:
                 "before": in_words(field, old),
                 "after": in_words(field, new),
             }
-            for name, field in KINDS["pv_margins"].parameters().fields.items()
+            for name, field in CurveParameters().fields.items()
             if name != "contingencies"
             and (old := self.before.parameters.get(name)) != (new := self.after.parameters.get(name))
         ]

@@ -76,7 +76,7 @@ class Resolved:
         if self.problems:
             more = len(self.problems) - _MOST_EXPLAINED
             rest = f"{more:,} more cannot be used either." if more > 0 else ""
-            raise InputError(" ".join(filter(None, [*self.problems[:_MOST_EXPLAINED], rest, advice])))
+            raise InputError("\n".join(filter(None, [*self.problems[:_MOST_EXPLAINED], rest, advice])))
 
 
 def list_contingencies(network: Network, choice: str | Sequence[Written]) -> list[Contingency]:

@@ -3,7 +3,7 @@
 import re
 from bisect import bisect
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from functools import cached_property
 from itertools import permutations
@@ -15,7 +15,7 @@ from engine.grid.network import Network
 
 # The start of any element's name, as a pattern.
 ELEMENT = r"(?i:branch|gen|bus)\."
-Rows = tuple[tuple[int, ...], tuple[int, ...]]
+Rows = tuple[Sequence[int], Sequence[int]]
 
 
 def split_elements(text: str) -> list[str]:
@@ -45,18 +45,18 @@ class Elements:
         return rows
 
     @cached_property
-    def _buses(self) -> dict[str, int]:
-        return {name: row for row, name in enumerate(self.network.bus_names)}
+    def _buses(self) -> dict[str, Rows]:
+        branches, names = self.network.branches, self.network.bus_names
+        meeting: list[tuple[list[int], list[int]]] = [([], []) for _ in names]
+        for side, buses in ((0, branches.from_bus), (0, branches.to_bus), (1, self.network.generators.bus)):
+            for row, bus in enumerate(buses.tolist()):
+                meeting[bus][side].append(row)
+        return dict(zip(names, meeting, strict=True))
 
     def rows(self, name: str) -> Rows:
         """The branches and generators in service that go with a known element. A bus takes all that meet at it."""
         branches, units = self.network.branches, self.network.generators
-        if name in self._rows:
-            lines, machines = self._rows[name]
-        else:
-            bus = self._buses[name]
-            lines = np.flatnonzero((branches.from_bus == bus) | (branches.to_bus == bus)).tolist()
-            machines = np.flatnonzero(units.bus == bus).tolist()
+        lines, machines = self._rows.get(name) or self._buses[name]
         return (
             tuple(row for row in lines if branches.in_service[row]),
             tuple(row for row in machines if units.in_service[row]),

@@ -45,6 +45,8 @@ def _read_con(name: str, data: bytes) -> tuple[list[Outage], list[str]]:
     import powerio
 
     lines = read_text(name, data).replace("\x1a", "").replace("\xa0", " ").splitlines()
+    # powerio knows a bus outage only by the verb DISCONNECT.
+    lines = [re.sub(r"(?i)^\s*(TRIP|OPEN)(?=\s+BUS\b)", "DISCONNECT", line) for line in lines]
     try:
         module = powerio.parse("\n".join(lines).encode(), format="psse-con")
         content = json.loads(powerio.serialize(module).text or "")["value"]["data"]
@@ -80,7 +82,7 @@ def _con_case(case: Mapping[str, Any]) -> Outage:
 
 
 def _meaning(heading: str) -> str:
-    letters = re.sub(r"[\W_]|\d+$", "", heading.lower())
+    letters = re.sub(r"[\W_]|\d+$", "", heading[:100].lower())
     return next((meaning for meaning, pattern in _COLUMNS.items() if re.fullmatch(pattern, letters)), "")
 
 
@@ -118,7 +120,10 @@ def _read_table(name: str, data: bytes) -> tuple[list[Outage], list[str]]:
 
 def _bare_row(cells: list[str]) -> Outage:
     """With no header, a row is one outage, and may start with its name."""
-    label = cells.pop(0) if len(cells) > 1 and not _has_elements(cells[:1]) else ""
+    if sum(_has_elements([cell]) for cell in cells) == len(cells) > 1:
+        problem = f"The row “{', '.join(cells)[:80]}” could be one outage or several. Name it, or write one a row."
+        return Outage((), problem=problem)
+    label = " ".join(cells.pop(0).split()) if len(cells) > 1 and not _has_elements(cells[:1]) else ""
     return Outage(tuple(element for cell in cells for element in split_elements(cell)), label)
 
 
@@ -129,11 +134,12 @@ def _gather(name: str, meanings: list[str], rows: list[list[str]]) -> list[Outag
     named: dict[str, list[str]] = {}
     unnamed = []
     for row in rows:
-        pairs = [(meaning, cell) for meaning, cell in zip(meanings, row, strict=False) if cell]
+        pairs = [(meaning, " ".join(cell.split())) for meaning, cell in zip(meanings, row, strict=False) if cell]
         cells = dict(pairs)
         elements = [element for meaning, cell in pairs if meaning == "element" for element in split_elements(cell)]
         if not elements and ("from" in cells or "to" in cells):
-            elements = [f"branch.{cells.get('from', '')}-{cells.get('to', '')}-{cells.get('circuit', '1')}"]
+            parts = cells.get("from", ""), cells.get("to", ""), cells.get("circuit", "1")
+            elements = ["branch." + "-".join(part.removesuffix(".0") for part in parts)]
         if "name" in cells:
             # A downloaded list has an apostrophe before a name that starts like a formula.
             named.setdefault(re.sub(r"^'(?=[=+\-@])", "", cells["name"]), []).extend(elements)

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from engine.arrays import Bools, Ints, Texts
 from engine.errors import InputError
 from engine.grid.contingencies import Outage, branch_outages
 from engine.grid.elements import Elements
 from engine.grid.network import DEAD, LINE, Network, name_some
+from engine.grid.selection import select_buses
 
 KINDS = {
     "line": "Lines",
@@ -43,12 +43,13 @@ class OutageFilter:
 
     def outages(self, network: Network) -> tuple[list[Outage], list[str]]:
         """The outages in service that pass, and a warning for each kind of which none does."""
-        buses = network.buses
-        in_area = _within("area", self.areas, buses.area, buses.area_name)
-        in_zone = _within("zone", self.zones, buses.zone, buses.zone_name)
+        in_area, in_zone = (
+            select_buses(network, (f"{what}.{place}" for place in chosen)) | (not chosen)
+            for what, chosen in (("area", self.areas), ("zone", self.zones))
+        )
         low = -np.inf if self.min_kv is None else self.min_kv - _KV_TOLERANCE
         high = np.inf if self.max_kv is None else self.max_kv + _KV_TOLERANCE
-        kv, inside = buses.base_kv.tolist(), (in_area & in_zone).tolist()
+        kv, inside = network.buses.base_kv.tolist(), (in_area & in_zone).tolist()
         chosen = [
             (kind, Outage(names))
             for kind, names, at in _candidates(network)
@@ -60,19 +61,6 @@ class OutageFilter:
         found = {kind for kind, _ in chosen}
         warnings = [f"{KINDS[kind]}: none passes the filter." for kind in self.kinds if kind not in found]
         return [outage for _, outage in chosen], warnings
-
-
-def _within(what: str, chosen: Sequence[str], numbers: Ints, names: Texts) -> Bools:
-    known = dict(zip(numbers.tolist(), names.tolist(), strict=True))
-    wanted = []
-    for written in chosen:
-        matches = [number for number in known if str(number) == written]
-        matches = matches or [number for number, name in known.items() if name.casefold() == written.casefold()]
-        if not matches:
-            listed = name_some((f"{number} {name}".strip() for number, name in sorted(known.items())), 20)
-            raise InputError(f"The network has no {what} “{written}”. Its {what}s: {listed}.")
-        wanted += matches
-    return np.isin(numbers, wanted or list(known))
 
 
 def _candidates(network: Network) -> Iterator[tuple[str, tuple[str, ...], list[int]]]:

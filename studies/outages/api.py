@@ -39,7 +39,7 @@ class OutageFilterSerializer(StrictSerializer):
     zones = _places("Zones")
 
     def validate(self, attrs: dict[str, Any]) -> OutageFilter:
-        return OutageFilter(**attrs | {"kinds": list(dict.fromkeys(attrs["kinds"]))})
+        return OutageFilter(kinds=list(dict.fromkeys(attrs.pop("kinds"))), **attrs)
 
 
 class _NewListSerializer(StrictSerializer):

@@ -81,7 +81,7 @@ def test_an_outage_is_found_however_it_is_written(network, written, found):
         ([{"name": "A", "elements": ["gen.7-1"]}], "Outage “A”.*gen.7-1"),
         ([{"name": "Intact", "elements": ["gen.1-1"]}], "kept for the grid with no outage"),
         ([{"name": "A", "elements": [unit]} for unit in ("gen.1-1", "gen.3-1")], "Another outage has this name"),
-        ([f"gen.{bus}-1" for bus in range(10, 30)], "gen.14-1.*15 more"),
+        ([f"gen.{bus}-1" for bus in range(10, 30)], "gen.14-1.*\n15 more"),
     ],
 )
 def test_a_wrong_outage_is_named(network, listed, cause):

@@ -36,7 +36,7 @@ def read(name, content):
         ("a.csv", ("Winter list\n\n" + CSV.replace(",", ";").replace("element", "ELEMENT")).encode("latin-1")),
         ("a.csv", 'Name,Elements\nTårn 1,"branch.1-2-1, branch.1-5-1"\nunit,gen.2-1\n'),
         ("a.csv", "Outage,Element 1,Element 2\nTårn 1,branch.1-2-1,branch.1-5-1\nunit,gen.2-1\n"),
-        ("a.csv", "Label,From Bus,To Bus,Ckt,Element\nTårn 1,1,2,1\nTårn 1,5,1,\nunit,,,,gen.2-1\n"),
+        ("a.csv", "Label,From Bus,To Bus,Ckt,Element\nTårn\xa01,1.0,2.0,1.0\nTårn 1,5,1,\nunit,,,,gen.2-1\n"),
         ("a.txt", "Tårn 1,branch.1-2-1,branch.1-5-1\nunit,gen.2-1\n"),
     ],
     ids=range(9),
@@ -53,6 +53,10 @@ def test_a_column_of_names_is_a_list(content):
     assert [outage.name for outage in read("a.csv", content)[0].contingencies] == ["gen.2-1", "branch.1-2-1"]
 
 
+def test_a_bare_row_of_several_elements_is_ambiguous():
+    assert "one outage or several" in read("a.csv", "gen.2-1,gen.3-1\n")[0].problems[0]
+
+
 def test_a_con_file_removes_the_rows_that_powerio_binds_it_to():
     peer = powerio.parse(case_path("case14")).value.resolve_contingencies(CON)["case_results"]
     ours = read("a.con", CON)[0].contingencies
@@ -62,7 +66,7 @@ def test_a_con_file_removes_the_rows_that_powerio_binds_it_to():
 
 
 def test_buses_and_three_winding_transformers_are_read():
-    text = "CONTINGENCY A\nDISCONNECT BUS 4\nOPEN BRANCH FROM BUS 4 TO BUS 5 TO BUS 6 CKT T1\nEND\nEND\n"
+    text = "CONTINGENCY A\nTRIP BUS 4\nOPEN BRANCH FROM BUS 4 TO BUS 5 TO BUS 6 CKT T1\nEND\nEND\n"
     assert read_outages("a.con", text.encode()) == ([Outage(("bus.4", "branch.4-5-6-T1"), "A")], [])
 
 
