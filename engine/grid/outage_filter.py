@@ -1,6 +1,6 @@
 """Outages chosen by kind, voltage level, area and zone."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -8,7 +8,6 @@ import numpy as np
 
 from engine.errors import InputError
 from engine.grid.contingencies import Outage, branch_outages
-from engine.grid.elements import Elements
 from engine.grid.network import DEAD, LINE, Network, name_some
 from engine.grid.selection import select_buses
 
@@ -56,7 +55,9 @@ class OutageFilter:
             if kind in self.kinds and low <= max(kv[bus] for bus in at) <= high and any(inside[bus] for bus in at)
         ]
         if not chosen:
-            levels = name_some((f"{level:g}" for level in sorted(set(kv), reverse=True)), 12)
+            levels = name_some(
+                (f"{level:g}" for level in np.unique(network.buses.base_kv[~network.star_buses])[::-1]), 12
+            )
             raise InputError(f"Nothing in service passes this filter. The network's levels are {levels} kV.")
         found = {kind for kind, _ in chosen}
         warnings = [f"{KINDS[kind]}: none passes the filter." for kind in self.kinds if kind not in found]
@@ -67,13 +68,12 @@ def _candidates(network: Network) -> Iterator[tuple[str, tuple[str, ...], list[i
     """The kind, elements and buses of each possible outage."""
     table, units = network.branches, network.generators
     ends = np.column_stack([table.from_bus, table.to_bus])
-    windings = Elements(network).windings
     # A star point is inside its transformer: it has no level or area of its own.
-    stars = {bus for rows in windings.values() for bus, n in Counter(ends[rows].ravel().tolist()).items() if n == 3}
+    stars = set(np.flatnonzero(network.star_buses).tolist())
     corridors = defaultdict(list)
     for outage in branch_outages(network):
         at = sorted({bus for row in outage.branches for bus in ends[row].tolist()} - stars)
-        is_line = table.kind[outage.branches[0]] == LINE and outage.name not in windings
+        is_line = table.kind[outage.branches[0]] == LINE and not table.part_of[outage.branches[0]]
         yield "line" if is_line else "transformer", (outage.name,), at
         if is_line:
             corridors[tuple(at)].append(outage.name)
