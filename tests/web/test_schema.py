@@ -14,7 +14,7 @@ from schemathesis.checks import not_a_server_error
 from schemathesis.core.failures import FailureGroup
 from schemathesis.specs.openapi import checks
 
-from tests.web.schema_objects import populate, real_values
+from tests.web.schema_objects import Objects
 
 EXAMPLES = int(os.environ.get("SCHEMA_EXAMPLES", "6"))
 CHECKS = [
@@ -38,18 +38,20 @@ def schema(db):
 
 def with_real_values(generated, real):
     """Random ids and names would meet nothing but 404."""
+    if not isinstance(generated, dict):
+        return generated
     return generated | {name: real[name] for name in generated if name in real}
 
 
-def statuses_from(operation, caller):
+def statuses_from(operation, objects):
     """Each call is rolled back. It comes from a session, which may do all that a token may and more."""
-    cookies = {"gridlore_session": caller.cookies["gridlore_session"].value, "gridlore_csrf": CSRF}
-    statuses, real = set(), real_values(caller, operation.path)
+    cookies = {"gridlore_session": objects.caller.cookies["gridlore_session"].value, "gridlore_csrf": CSRF}
+    statuses, real = set(), objects.values_for(operation.path)
 
     def call(case, is_real):
         if is_real:
             case.path_parameters = with_real_values(case.path_parameters, real)
-            case.body = with_real_values(case.body, real) if isinstance(case.body, dict) else case.body
+            case.query, case.body = with_real_values(case.query, real), with_real_values(case.body, real)
         case.cookies, case.headers = {}, {}
         with transaction.atomic():
             response = case.call(headers={"X-CSRFToken": CSRF}, cookies=cookies)
@@ -71,12 +73,13 @@ def statuses_from(operation, caller):
 
 
 def test_no_call_fails_or_departs_from_the_schema(schema):
-    caller, faults, unreached = populate(), {}, set()
+    objects, faults, unreached = Objects(), {}, set()
     for operation in (result.ok() for result in schema.get_all_operations()):
         try:
-            if min(statuses_from(operation, caller)) >= 300:
+            if min(statuses_from(operation, objects)) >= 300:
                 unreached.add(operation.label)
         except FailureGroup as failures:
             faults[operation.label] = failures.message[:1500]
+    print(sorted(unreached))
     assert not faults, "\n\n".join(f"{label}: {message}" for label, message in faults.items())
     assert [label for label in unreached if label.startswith("GET")] == []
