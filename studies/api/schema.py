@@ -1,10 +1,12 @@
-"""The OpenAPI schema's error answers, which are the same at every address."""
+"""What the OpenAPI schema says alike of every address: its error answers, and that unknown keys are refused."""
 
 from typing import Any
 
 from drf_spectacular.openapi import AutoSchema
 from drf_spectacular.plumbing import ResolvedComponent
 from rest_framework.permissions import SAFE_METHODS
+
+from studies.kinds.base import StrictSerializer
 
 _ERROR = {
     "type": "object",
@@ -32,3 +34,11 @@ class Schema(AutoSchema):
                 answer = {"description": meaning, "content": {"application/json": {"schema": error.ref}}}
                 operation["responses"].setdefault(code, answer)
         return operation
+
+    def _map_serializer(self, serializer: Any, direction: Any, bypass_extensions: bool = False) -> dict[str, Any]:
+        schema: dict[str, Any] = super()._map_serializer(serializer, direction, bypass_extensions)
+        if isinstance(serializer, StrictSerializer):
+            schema["additionalProperties"] = False
+        if "oneOf" in schema and "discriminator" not in schema:
+            schema["anyOf"] = schema.pop("oneOf")  # Where every key has a default, one body fits several shapes.
+        return schema

@@ -3,6 +3,7 @@
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from tests.cases import case_path
+from tests.rule_models import stored_model
 from tests.web.conftest import SMALL_RULES, Caller
 
 ALIAS = "volts@production"
@@ -21,10 +22,10 @@ class Objects:
         study = ada.run("voltage_rules", network, **SMALL_RULES)
         model = ada.read(f"models/{study['model']}/")
         file = ada.get(f"/api/v1/models/{model['id']}/model.json").getvalue()
-        versions = [self._made(ada.send("versions/", {"name": "volts", "model": model["id"]}))]
-        for _ in range(2):
-            body = {"name": "volts", "file": SimpleUploadedFile("model.json", file)}
-            versions.append(self._made(ada.post("/api/v1/versions/import/", body)))
+        earlier, later, spare = (stored_model(ada.user).pk for _ in range(3))
+        versions = [
+            self._made(ada.send("versions/", {"name": "volts", "model": pk})) for pk in (earlier, model["id"], later)
+        ]
         for version in versions:
             promotion = self._made(ada.send("promotions/", {"version": version}))
             if version != versions[-1]:
@@ -47,7 +48,7 @@ class Objects:
             "monitor": monitor,
             "after": study["id"],
             "version": versions[0],
-            "new": versions[1],
+            "new": versions[2],
             "from_version": 2,
             "file": series,
             "snapshots": [snapshot, {}],
@@ -55,8 +56,11 @@ class Objects:
         self._by_start = {
             "networks/": {"name": "buses", "file": [case_path("case14").read_bytes()]},
             "studies/{id}/tables/": {"name": "rules"},
-            "versions/": {"name": "other", "model": model["id"], "file": file},
-            "versions/{id}/": {"id": versions[0]},
+            "studies/{id}/curve/": {"name": "pv", "outage": "intact", "bus": "14"},
+            "contingency-lists/": {"file": b"name,elements\na,gen.2-1\n", "outages": outages["outages"]},
+            "versions/": {"name": "other", "model": spare, "file": file},
+            "models/": {"id": model["id"]},
+            "versions/{id}/": {"id": versions[1]},
             "monitors/": {"snapshots": [{"time": "2020-01-02T00:00:00Z", "values": snapshot}]},
         }
 

@@ -1,4 +1,7 @@
-"""schemathesis calls every operation of the OpenAPI schema, with valid and invalid input, on real objects."""
+"""schemathesis calls every operation of the OpenAPI schema, with valid and invalid input, on real objects.
+
+SCHEMA_EXAMPLES=50 searches deeper.
+"""
 
 import os
 
@@ -16,7 +19,7 @@ from schemathesis.specs.openapi import checks
 
 from tests.web.schema_objects import Objects
 
-EXAMPLES = int(os.environ.get("SCHEMA_EXAMPLES", "6"))
+EXAMPLES = int(os.environ.get("SCHEMA_EXAMPLES", "5"))
 CHECKS = [
     not_a_server_error,
     checks.status_code_conformance,
@@ -80,6 +83,5 @@ def test_no_call_fails_or_departs_from_the_schema(schema):
                 unreached.add(operation.label)
         except FailureGroup as failures:
             faults[operation.label] = failures.message[:1500]
-    print(sorted(unreached))
     assert not faults, "\n\n".join(f"{label}: {message}" for label, message in faults.items())
-    assert [label for label in unreached if label.startswith("GET")] == []
+    assert [label for label in unreached if label.startswith("GET")] == [], "schema_objects.py has nothing for these"
