@@ -1,5 +1,6 @@
 """The endpoints that apply a model to snapshots."""
 
+import gc
 import io
 import json
 from collections.abc import Mapping
@@ -7,16 +8,17 @@ from typing import IO, Any
 
 import orjson
 from django.conf import settings
+from django.db.models import QuerySet
+from django.http import HttpResponse, HttpResponseBase
 from drf_spectacular.utils import extend_schema, extend_schema_field
 from rest_framework import exceptions, serializers
 from rest_framework.parsers import MultiPartParser
 from rest_framework.request import Request
-from rest_framework.response import Response
 
 from engine.snapshot_tables import MOST_ROWS
 from studies.api.base import TeamViewSet, UploadField
 from studies.api.formats import JsonParser
-from studies.assessment import UNREAD, assess, known_measurements, read_upload
+from studies.assessment import assess, known_measurements, read_upload
 from studies.kinds.base import StrictSerializer
 from studies.models import TrainedModel
 from studies.registry.lookup import resolve
@@ -121,36 +123,47 @@ class AssessmentSerializer(serializers.Serializer[Any]):
 
 
 class AssessViewSet(TeamViewSet):
-    model, deferred = TrainedModel, UNREAD
     parser_classes = (ReadingsParser, MultiPartParser)
     filter_backends = ()
     assesses = True
+
+    def get_queryset(self) -> QuerySet[TrainedModel]:
+        return TrainedModel.objects.visible_to(self.user).only("key", "name", "basis", "valid_from", "valid_until")
+
+    def dispatch(self, *args: Any, **kwargs: Any) -> HttpResponseBase:
+        # A batch makes many small objects and no cycles. Looking for cycles meanwhile would take most of its time.
+        gc.disable()
+        try:
+            return super().dispatch(*args, **kwargs)
+        finally:
+            gc.enable()
 
     @extend_schema(
         request={"application/json": AssessRequestSerializer, "multipart/form-data": AssessTableSerializer},
         responses=AssessmentSerializer,
     )
-    def assess(self, request: Request, pk: int) -> Response:
+    def assess(self, request: Request, pk: int) -> HttpResponse:
         """Classify snapshots of measurements, given as JSON or as a table."""
         model = self.get_object()
         body = self.checked(AssessTableSerializer if self._has_table else AssessRequestSerializer)
-        return Response(_assessment(model, body))
+        return _answer(model, body)
 
     @extend_schema(
         request={"application/json": AssessByNameSerializer, "multipart/form-data": AssessTableByNameSerializer},
         responses=AssessmentSerializer,
     )
-    def assess_by_name(self, request: Request) -> Response:
+    def assess_by_name(self, request: Request) -> HttpResponse:
         """The same, with a registered version or whichever is in production."""
         body = self.checked(AssessTableByNameSerializer if self._has_table else AssessByNameSerializer)
-        return Response(_assessment(resolve(self.user, body["model"]).model, body))
+        return _answer(resolve(self.user, body["model"]).model, body)
 
     @property
     def _has_table(self) -> bool:
         return self.request.content_type.startswith("multipart/")
 
 
-def _assessment(model: TrainedModel, body: dict[str, Any]) -> dict[str, Any]:
+def _answer(model: TrainedModel, body: dict[str, Any]) -> HttpResponse:
+    """Rendered at once, so that the results are gone before the garbage collector resumes."""
     snapshots = read_upload(body["file"], known_measurements(model)).snapshots if "file" in body else body["snapshots"]
     about = {name: getattr(model, name) for name in AssessedBySerializer.Meta.fields}
-    return {"model": about, "results": assess(model, snapshots)}
+    return HttpResponse(orjson.dumps({"model": about, "results": assess(model, snapshots)}), "application/json")
