@@ -6,12 +6,13 @@ from datetime import datetime, timedelta
 from itertools import pairwise
 from typing import Any
 
+from studies.assessment import BY_URGENCY, in_brief
 from studies.monitors.models import STALE
 
 COLUMNS = ("time", "state", "headline", "version")
 _MOST_DRAWN = 600
-# Where spells are too many to draw, the last of these among neighbours is the one shown.
-_URGENCY = ("clear", STALE, "caution", "declined", "alert", "severe")
+# Where spells are too many to draw, the first of these among neighbours is the one shown.
+_URGENCY = (*BY_URGENCY[:-1], STALE, BY_URGENCY[-1])
 
 
 @dataclass
@@ -34,8 +35,9 @@ def timeline(rows: Sequence[Sequence[Any]], fresh_for: timedelta, now: datetime,
     """From rows of COLUMNS, oldest first. A snapshot speaks for `fresh_for`, or until the next."""
     spells: list[Spell] = []
     ends = [*(row[0] for row in rows[1:]), max(now, rows[-1][0])]
-    for place, ((time, *shown), following) in enumerate(zip(rows, ends, strict=True), 1):
-        if not spells or [spells[-1].state, spells[-1].headline, spells[-1].version] != shown:
+    for place, ((time, state, headline, version), following) in enumerate(zip(rows, ends, strict=True), 1):
+        shown = state, in_brief(state, headline), version
+        if not spells or (spells[-1].state, spells[-1].headline, spells[-1].version) != shown:
             spells.append(Spell(place, time, time, *shown))
         spells[-1].end = min(following, time + fresh_for)
         spells[-1].count += 1
@@ -54,7 +56,7 @@ def _bars(spells: list[Spell]) -> list[dict[str, Any]]:
     groups = (spells[start : start + size] for start in range(0, len(spells), size))
     return [
         {
-            "spell": max(group, key=lambda spell: _URGENCY.index(spell.state)),
+            "spell": min(group, key=lambda spell: _URGENCY.index(spell.state)),
             "share": f"{1000 * sum(spell.seconds for spell in group) / whole + 1 / len(spells):.3f}",
         }
         for group in groups

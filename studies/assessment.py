@@ -32,6 +32,9 @@ class State(TextChoices):
     DECLINED = "declined", "No answer"
 
 
+BY_URGENCY = State.SEVERE, State.ALERT, State.DECLINED, State.CAUTION, State.CLEAR
+
+
 @lru_cache(maxsize=64)
 def open_model(key: UUID) -> RuleModel:
     return RuleModel.from_json(TrainedModel.objects.values_list("definition", flat=True).get(key=key))
@@ -111,6 +114,12 @@ def _headline(result: Result, model: TrainedModel) -> str:
     if count := len(result["violations"]):
         return f"{name}, with {count:,} limit violation{'s' * (count > 1)}"
     return f"{name}, with warnings" if result["label"] is not None and result["warnings"] else str(name)
+
+
+def in_brief(state: str, headline: str) -> str:
+    """A headline without its count of violations, under which like results can be gathered."""
+    name = headline.rpartition(", with ")[0] or headline
+    return f"{name}, with violations or warnings" if state == State.CAUTION else name
 
 
 def validity_warning(model: TrainedModel, day: date) -> str | None:

@@ -124,7 +124,7 @@ def _add_tables(step: Step, samples: Samples, trained: Trained, model: RuleModel
         "attribute": [samples.attributes[column].name for column in ranked],
         "weight": trained.weights[ranked],
         "kept": np.isin(ranked, trained.kept),
-        "in_rules": np.isin(ranked, trained.used),
+        "in_rules": np.isin(ranked, trained.used[model.tree.attribute[model.tree.child_count > 0]]),
         "description": [samples.attributes[column].label for column in ranked],
     }
     step.add_table("attributes", attributes)

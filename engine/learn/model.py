@@ -42,6 +42,7 @@ class Verdict:
 class RuleModel:
     classes: tuple[str, ...]
     attributes: tuple[Attribute, ...]
+    """Those that the rules test, then any that are only compared with their training range."""
     tree: Tree
     ranges: Floats
     """The lowest and highest training value of each attribute."""

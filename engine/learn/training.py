@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from engine.arrays import Floats, Ints
+from engine.learn.attributes import measurements_of
 from engine.learn.model import RuleModel
 from engine.learn.ranking import leading
 from engine.learn.relieff import relieff
@@ -31,7 +32,7 @@ class Trained:
     """Relief-F's, for every attribute of the samples."""
     kept: Ints
     used: Ints
-    """The columns of the samples that the model tests."""
+    """The columns of the samples that are the model's attributes."""
 
 
 def train(samples: Samples, recipe: Recipe, rows: Ints | None = None, stop: StopFlag | None = None) -> Trained:
@@ -44,38 +45,45 @@ def train(samples: Samples, recipe: Recipe, rows: Ints | None = None, stop: Stop
     weights = relieff(samples.values, samples.labels, rows=rows, ranges=usual, seed=recipe.seed, stop=stop)
     kept = leading(weights, recipe.attributes_kept, most=150)
 
-    columns, ranges = np.empty((len(kept), len(rows))), np.empty((len(kept), 2))
+    columns = np.empty((len(kept), len(rows)))
     for position, attribute in enumerate(kept):
         column = samples.values[:, attribute][rows]
-        ranges[position] = column.min(), column.max()
-        columns[position] = _rounded_up(column, np.ptp(usual[attribute]) or np.ptp(ranges[position]) or 1)
+        columns[position] = _rounded_up(column, np.ptp(usual[attribute]) or np.ptp(column) or 1)
     learner = C45Classifier(max_leaves=recipe.max_rules, resolution=0)
     tree = learner.fit(columns.T, samples.labels[rows], stop).tree_
     counts = np.zeros((len(tree.counts), len(samples.classes)))
     counts[:, learner.classes_] = tree.counts
     tested = np.unique(tree.attribute[tree.child_count > 0])
-    used = kept[tested]
-    gaps = [_wide_gap(samples.values[:, attribute][rows]) for attribute in used]
+    used = np.r_[kept[tested], _hidden_inputs(samples, kept[tested])]
+    seen = np.array([_extent(samples.values[:, attribute][rows]) for attribute in used]).reshape(-1, 4)
     model = RuleModel(
         classes=samples.classes,
         attributes=tuple(samples.attributes[column] for column in used),
         tree=replace(
             tree, attribute=np.where(tree.child_count > 0, tested.searchsorted(tree.attribute), -1), counts=counts
         ),
-        ranges=ranges[tested],
+        ranges=seen[:, [0, 3]],
         confidence=tree.distribution.max(axis=1),
         safe_class=recipe.safe_class,
-        gaps=np.array(gaps).reshape(-1, 2),
+        gaps=seen[:, [1, 2]],
     )
     return Trained(model, weights, kept, used)
 
 
-def _wide_gap(column: Floats) -> tuple[float, float]:
-    """The empty stretch that takes up most of a column's range, or else one of no width."""
+def _hidden_inputs(samples: Samples, tested: Ints) -> Ints:
+    """The lowest of many readings hides one that is far too high, or zero. So the model keeps their ranges too."""
+    lowest = (samples.attributes[column] for column in tested if samples.attributes[column].operation == "lowest_live")
+    inputs = set(measurements_of(lowest))
+    plain = [attribute.operation == "value" and attribute.inputs[0] in inputs for attribute in samples.attributes]
+    return np.setdiff1d(np.flatnonzero(plain), tested)
+
+
+def _extent(column: Floats) -> tuple[float, float, float, float]:
+    """Where the values start, pause, resume and end. They pause only for a gap that is most of their range."""
     ordered = np.sort(column)
     widest = np.diff(ordered).argmax()
-    start, end = ordered[widest : widest + 2]
-    return (start, end) if end - start > np.ptp(ordered) / 2 else (start, start)
+    pause, resume = ordered[widest : widest + 2]
+    return ordered[0], pause, resume if resume - pause > np.ptp(ordered) / 2 else pause, ordered[-1]
 
 
 def _rounded_up(column: Floats, span: float) -> Floats:

@@ -1,5 +1,6 @@
 """The page that assesses a form or a table with one model."""
 
+import re
 from collections import Counter
 from math import isnan
 from typing import Any
@@ -11,6 +12,7 @@ from django.utils import timezone
 from django.views.decorators.http import require_http_methods
 
 from engine.errors import InputError
+from engine.grid.measurements import split
 from engine.grid.network import name_some
 from engine.learn.rules import exact
 from engine.snapshot_tables import SnapshotTable, read_pasted
@@ -18,8 +20,9 @@ from engine.tabular import parse_numbers
 from frontend.verdicts import present
 from frontend.views.records import find
 from studies.assessment import (
-    State,
+    BY_URGENCY,
     assess,
+    in_brief,
     known_measurements,
     open_model,
     read_upload,
@@ -39,7 +42,7 @@ _MOST_FIELDS = 900
 @require_http_methods(["GET", "POST"])
 def assess_page(request: HttpRequest, pk: int | None = None, reference: str = "") -> HttpResponseBase:
     model = resolve(request.user, reference).model if pk is None else find(request, TrainedModel, pk)
-    needed = open_model(model.key).measurements
+    needed = sorted(open_model(model.key).measurements, key=_by_quantity_and_number)
     network = Network.objects.visible_to(request.user).filter(studies__model=model).first()
     typed = {name: request.POST.get(f"m:{name}", "").strip() for name in needed[:_MOST_FIELDS]}
     context: dict[str, Any] = {"typed": typed, "pasted": request.POST.get("pasted", "")}
@@ -59,6 +62,10 @@ def assess_page(request: HttpRequest, pk: int | None = None, reference: str = ""
     context |= {"model": model, "reference": reference, "network": network}
     context["out_of_date"] = validity_warning(model, timezone.localdate())
     return render(request, "assess.html", context, status=400 if "error" in context else 200)
+
+
+def _by_quantity_and_number(name: str) -> tuple[str, str]:
+    return split(name)[1], re.sub(r"\d+", lambda digits: digits[0].zfill(12), name)
 
 
 def _filled(snapshot: dict[str, float], typed: dict[str, str]) -> dict[str, Any]:
@@ -89,21 +96,14 @@ def _typed_number(name: str, text: str) -> float:
 
 
 def _table_context(model: TrainedModel, table: SnapshotTable) -> dict[str, Any]:
-    results = assess(model, table.snapshots)
-    summaries = [summarise(result, model) for result in results]
-    states = [summary["state"] for summary in summaries]
-    urgency = [State.SEVERE, State.ALERT, State.DECLINED, State.CAUTION, State.CLEAR]
-    order = sorted(range(len(results)), key=lambda row: urgency.index(states[row]))
+    summaries = [summarise(result, model) for result in assess(model, table.snapshots)]
+    ranked = sorted(enumerate(summaries), key=lambda item: BY_URGENCY.index(item[1]["state"]))
     rows = [
-        present(**summaries[row]) | {"row": row + 1, "time": table.times[row] if table.times else ""}
-        for row in sorted(order[:_ROWS_SHOWN])
+        present(**summary) | {"row": row + 1, "time": table.times[row] if table.times else ""}
+        for row, summary in (ranked[:_ROWS_SHOWN] if len(ranked) > _ROWS_SHOWN else enumerate(summaries))
     ]
-    counts = Counter((states[row], results[row]["label"]) for row in order)
-    summary = [
-        {"state": state, "name": model.class_names.get(label, label or state.label), "count": count}
-        for (state, label), count in counts.items()
-    ]
-    return {"rows": rows, "total": len(results), "summary": summary, "ignored": name_some(table.others)}
+    counts = Counter((each["state"], in_brief(each["state"], each["headline"])) for _, each in ranked)
+    return {"rows": rows, "total": len(ranked), "counts": counts.items(), "ignored": name_some(table.others)}
 
 
 def _results_table(model: TrainedModel, table: SnapshotTable) -> pa.Table:

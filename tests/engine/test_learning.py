@@ -104,6 +104,17 @@ def test_a_dead_bus_in_the_samples_does_not_make_every_voltage_familiar():
     assert [verdict.label for verdict in verdicts] == ["safe", None, "safe"]
 
 
+@pytest.mark.parametrize("odd", [0.0, 1.6])
+def test_an_odd_reading_cannot_hide_behind_the_lowest_of_several(odd):
+    values = np.random.default_rng(0).uniform(0.8, 1, (1000, 3))
+    plain = samples_of(values, (values.min(axis=1) < 0.85).astype(int))
+    lowest = Attribute("lowest", "Lowest", "pu", tuple(each.name for each in plain.attributes), "lowest_live")
+    samples = replace(plain, attributes=(*plain.attributes, lowest), values=np.c_[values, values.min(axis=1)])
+    trained, usual = train(samples, Recipe(max_rules=2, safe_class="safe")).model, dict.fromkeys(lowest.inputs, 0.95)
+    calm, doubted = trained.assess([usual, usual | {"x1.vm_pu": odd}])
+    assert (calm.label, calm.rule[:6], doubted.label) == ("safe", "Lowest", None)
+
+
 def test_confidence_is_near_the_precision_on_fresh_states_and_its_interval_counts_groups():
     rng = np.random.default_rng(3)
 
