@@ -7,6 +7,7 @@ from engine.voltage.sampling import CLASS_NAMES, band_accuracy
 from studies.jobs.pipeline import Step
 from studies.kinds.base import solver_for
 from studies.kinds.outages import outages_of
+from studies.kinds.stress import describe
 from studies.learning import Meaning, publish_model, samples_of
 
 _BASES = {
@@ -16,8 +17,9 @@ _BASES = {
 
 
 def publish(step: Step) -> None:
+    parameters = step.job.study.parameters
     meaning = Meaning(
-        basis=_BASES[step.job.study.parameters["margin_basis"]],
+        basis=f"{_BASES[parameters['margin_basis']]} {describe(parameters)}",
         class_names=CLASS_NAMES,
         plausible=PLAUSIBLE,
         limits=_limits(step, samples_of(step)),
