@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, islice, zip_longest
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from engine.errors import InputError
 from engine.tabular import decimal_mark, parse_numbers, read_rows, split_header
 
 MOST_ROWS = 100_000
+_MOST_LIST_COLUMNS = 10
 _TIME_HEADINGS = ("time", "timestamp", "time stamp", "time_stamp", "datetime", "date time", "date_time", "date/time")
 _STATUS_WORDS = {"true": "1", "false": "0"}
 _DIGIT = re.compile(r"\d")
@@ -27,6 +28,10 @@ class SnapshotTable:
     """As they are written, if there is a column of them."""
     others: dict[str, list[str]]
     """The cells of the columns that are not among the names, by heading."""
+
+    @property
+    def flag_headings(self) -> list[str]:
+        return [heading for heading in self.others if "quality" in heading.casefold()]
 
 
 def read_snapshot_table(filename: str, data: bytes, names: Iterable[str]) -> SnapshotTable:
@@ -58,6 +63,7 @@ def read_pasted(text: str, names: Iterable[str]) -> SnapshotTable:
 
 def _list_as_table(rows: list[list[str]], spelling: dict[str, str]) -> list[list[str]] | None:
     """A list of names and values as a table of one row. None if the names are not down the first column."""
+    rows = _names_and_values(rows, spelling)
     named = [row for row in rows if row[0].casefold() in spelling]
     if len(named) < 2 and not any(re.match(r"[-+.\d]", cell) for row in named for cell in row[1:2]):
         return None
@@ -67,6 +73,19 @@ def _list_as_table(rows: list[list[str]], spelling: dict[str, str]) -> list[list
         raise InputError(f"{crowded[0]} has more than one value. For several states, give each measurement a column.")
     listed = rows[rows.index(named[0]) :]
     return [[row[0] for row in listed], [row[1] if len(row) > 1 else "" for row in listed]]
+
+
+def _names_and_values(rows: list[list[str]], spelling: dict[str, str]) -> list[list[str]]:
+    """Of a list that has a column headed "value", only its names and that column. Other rows stay as they are."""
+    for at, row in enumerate(rows[:50]):
+        headings = [cell.casefold() for cell in row]
+        if any(heading in spelling or "quality" in heading for heading in headings):
+            break
+        if "value" in headings[:_MOST_LIST_COLUMNS]:
+            columns = list(islice(zip_longest(*rows[at:], fillvalue=""), _MOST_LIST_COLUMNS))
+            names = max(columns, key=lambda column: sum(cell.casefold() in spelling for cell in column))
+            return [list(pair) for pair in zip(names, columns[headings.index("value")], strict=True)]
+    return rows
 
 
 def _readable(name: str, cells: list[str]) -> list[str]:

@@ -10,6 +10,7 @@ from django.core.files.uploadedfile import UploadedFile
 from django.db.models import TextChoices
 from django.utils import timezone
 
+from engine.errors import InputError
 from engine.grid.limits import Limits
 from engine.learn.model import RuleModel, Verdict
 from engine.learn.readings import Snapshot
@@ -57,6 +58,16 @@ def known_measurements(model: TrainedModel) -> list[str]:
 
 def read_upload(upload: UploadedFile[bytes], names: Sequence[str]) -> SnapshotTable:
     return read_snapshot_table(upload.name or "The file", upload.read(MOST_BYTES + 1), names)
+
+
+def read_states(upload: UploadedFile[bytes], model: TrainedModel) -> SnapshotTable:
+    table = read_upload(upload, known_measurements(model))
+    if table.flag_headings:
+        raise InputError(
+            f"The flags in “{table.flag_headings[0][:100]}” would be ignored here. "
+            "Replay the file on a monitor, or empty the bad cells and remove that column."
+        )
+    return table
 
 
 def assess(model: TrainedModel, snapshots: Sequence[Snapshot], days: Sequence[date] | None = None) -> list[Result]:

@@ -1,18 +1,21 @@
-"""A network's own operating point, as a snapshot."""
+"""The operating point from which a study starts, as a snapshot."""
 
-from engine.grid.measurements import QUANTITIES
-from studies.models import Network
-from studies.tables import read_table
+from collections.abc import Sequence
 
-_ELEMENTS = (("buses", "bus", "bus."), ("branches", "branch", ""), ("generators", "generator", ""))
+import numpy as np
+
+from engine.errors import InputError
+from engine.powerflow.quantities import Quantities
+from engine.voltage.meters import Meters
+from studies.models import Study
+from studies.solvers import study_solver
 
 
-def base_case_snapshot(network: Network) -> dict[str, float]:
-    """From the tables of its power flow. A case that does not solve has no voltages or flows."""
-    return {
-        f"{prefix}{row[key]}.{quantity}": row[quantity]
-        for table, key, prefix in _ELEMENTS
-        for row in read_table(network.job, table).to_pylist()
-        for quantity in QUANTITIES
-        if row.get(quantity) is not None
-    }
+def base_case_snapshot(study: Study, measurements: Sequence[str]) -> dict[str, float]:
+    """The intact grid at today's load. The study's assumptions may make it differ from the network's power flow."""
+    solver = study_solver(study)
+    points = solver.points_at(solver.curve(solver.intact), np.ones(1))
+    if not points:
+        raise InputError("Under the study's assumptions, the case has no solution at today's load.")
+    (readings,) = Meters(solver.network, measurements).read(Quantities(solver.system, solver.intact, points))
+    return dict(zip(measurements, readings.round(4).tolist(), strict=True))

@@ -25,12 +25,12 @@ from studies.assessment import (
     in_brief,
     known_measurements,
     open_model,
-    read_upload,
+    read_states,
     summarise,
     validity_warning,
 )
 from studies.base_case import base_case_snapshot
-from studies.models import Network, TrainedModel
+from studies.models import Study, TrainedModel
 from studies.registry.lookup import resolve
 from studies.tables import csv_response
 
@@ -43,23 +43,22 @@ _MOST_FIELDS = 900
 def assess_page(request: HttpRequest, pk: int | None = None, reference: str = "") -> HttpResponseBase:
     model = resolve(request.user, reference).model if pk is None else find(request, TrainedModel, pk)
     needed = sorted(open_model(model.key).measurements, key=_by_quantity_and_number)
-    network = Network.objects.visible_to(request.user).filter(studies__model=model).first()
+    study = Study.objects.visible_to(request.user).filter(model=model).first()
     typed = {name: request.POST.get(f"m:{name}", "").strip() for name in needed[:_MOST_FIELDS]}
     context: dict[str, Any] = {"typed": typed, "pasted": request.POST.get("pasted", "")}
     try:
         if "file" in request.FILES:
-            table = read_upload(request.FILES.getlist("file")[0], known_measurements(model))
+            table = read_states(request.FILES.getlist("file")[0], model)
             if "download" in request.POST:
                 return csv_response(_results_table(model, table), "assessment.csv")
             context |= _table_context(model, table)
         elif request.method == "POST":
             context |= _form_context(model, typed, context["pasted"])
-        elif network and "base-case" in request.GET:
-            values = base_case_snapshot(network)
-            context |= _filled({name: round(values[name], 4) for name in needed if name in values}, typed)
+        elif study and "base-case" in request.GET:
+            context |= _filled(base_case_snapshot(study, needed), typed)
     except InputError as error:
         context["error"] = str(error)
-    context |= {"model": model, "reference": reference, "network": network}
+    context |= {"model": model, "reference": reference, "study": study}
     context["out_of_date"] = validity_warning(model, timezone.localdate())
     return render(request, "assess.html", context, status=400 if "error" in context else 200)
 

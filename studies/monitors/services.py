@@ -26,7 +26,7 @@ from studies.teams.scope import require_role
 MOST_POSTED, MOST_REPLAYED, REPLAYS_KEPT = 10_000, 20_000, 5
 # A snapshot stamped in the future would hide the real ones until then.
 _CLOCK_SLACK = timedelta(seconds=30)
-_FLAG_HEADING = re.compile(r"(.+)[ ._:]quality")
+_FLAG_SUFFIX = re.compile(r"[ ._:(-]{0,3}quality\)?$")
 _ASSESSED = ("version", "state", "headline", "class_names", "result")
 
 
@@ -176,11 +176,14 @@ def _read_series(upload: UploadedFile[bytes], names: list[str]) -> tuple[list[da
         raise InputError(f"{count} rows have the time {table.times[times.index(time)]}. Add seconds, or a UTC offset.")
     snapshots: list[dict[str, Any]] = list(table.snapshots)
     spelling = {name.casefold(): name for name in snapshots[0]}
-    for heading, flags in table.others.items():
-        flagged = _FLAG_HEADING.fullmatch(heading.casefold())
-        if heading.casefold() == "quality":
-            raise InputError("Name each column of quality flags after its tag, such as “V14 quality”.")
-        if flagged and (name := spelling.pop(flagged[1], None)):
-            for snapshot, flag in zip(snapshots, flags, strict=True):
+    unused = {heading.casefold() for heading in table.others}
+    for heading in table.flag_headings:
+        tag = _FLAG_SUFFIX.sub("", heading.casefold())
+        if name := spelling.pop(tag, None):
+            for snapshot, flag in zip(snapshots, table.others[heading], strict=True):
                 snapshot[name] = {"value": snapshot[name], "quality": flag}
+        elif tag not in unused - {heading.casefold()}:
+            raise InputError(
+                f"Name the column “{heading[:100]}” after its tag, as in “{next(iter(snapshots[0]))} quality”."
+            )
     return times, snapshots

@@ -176,6 +176,7 @@ def test_only_a_new_topology_warns(statuses, trained):
         f"{V1} = 0.98\r\n{Q} 20\r\n",
         f"{V1}: 0,98\n{Q}: 20\nbus.99.vm_pu: 1",
         f"measurement,value\n{V1}, 0.98\n{Q}, 20",
+        f"Unit,Value,Name\npu,0.98,{V1}\nMvar,20,{Q}",
         f"{V1}\t{Q}\n0.98\t20",
     ],
 )

@@ -70,6 +70,11 @@ def test_a_table_gives_the_same_over_rest_and_as_a_download(ada, version):
     assert (page.count("verdict clear"), page.count("verdict caution")) == (1, 1)
 
 
+def test_quality_flags_are_not_ignored_in_silence(ada, version):
+    flagged = SimpleUploadedFile("states.csv", f"{V1},{V1} quality\n0.98,bad".encode())
+    assert "would be ignored" in ada.post("/api/v1/assess/", {"model": "volts@1", "file": flagged}).json()["detail"]
+
+
 def test_the_form_takes_typed_and_pasted_values(ada, version):
     url, fields = f"/models/{version.model_id}/assess/", {f"m:{name}": value for name, value in NORMAL.items()}
     assert "verdict clear" in ada.post(url, fields).text

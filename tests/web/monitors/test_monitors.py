@@ -197,6 +197,7 @@ def test_only_the_last_replays_are_kept(ada, monitor):
         (f"{V1},{V2}\n1,1", "called time"),
         (f"time,{V1}\n2020-01-01,1\n2020-01-01,1", "2 rows have the time"),
         (f"time,{V1},quality\n2020-01-01,1,bad", "after its tag"),
+        (f"time,{V1},Bus 1 quality\n2020-01-01,1,bad", "after its tag"),
     ],
 )
 def test_a_series_that_cannot_be_replayed_says_why(ada, monitor, text, message):
