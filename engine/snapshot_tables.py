@@ -9,7 +9,7 @@ from itertools import chain, islice, zip_longest
 import numpy as np
 
 from engine.errors import InputError
-from engine.tabular import decimal_mark, parse_numbers, read_rows, split_header
+from engine.tabular import MOST_CELLS, decimal_mark, parse_numbers, read_rows, split_header
 
 MOST_ROWS = 100_000
 _MOST_LIST_COLUMNS = 10
@@ -17,7 +17,7 @@ _TIME_HEADINGS = ("time", "timestamp", "time stamp", "time_stamp", "datetime", "
 _STATUS_WORDS = {"true": "1", "false": "0"}
 _DIGIT = re.compile(r"\d")
 # As people type a list: "name = value", "name: value" or "name value".
-_TYPED_PAIR = re.compile(r"^ *(?:([^=\t\n,;]{1,200})=|([^\s,;:]{1,200})[: ]) *([^\s;=]+) *\r?$", re.MULTILINE)
+_TYPED_PAIR = re.compile(r"^ *+(?:([^=\t\n,;]{1,200})=|([^\s,;:]{1,200})[: ]) *([^\s;=]+) *\r?$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,8 @@ def read_snapshot_table(filename: str, data: bytes, names: Iterable[str]) -> Sna
     names = list(names)
     spelling = {name.casefold(): name for name in reversed(names)} | {name: name for name in names}
     rows = read_rows(filename, data)
+    if len(rows) * max(map(len, rows)) > MOST_CELLS:
+        raise InputError(f"{filename} is over the limit of {MOST_CELLS:,} cells, counting the empty ones.")
     table = split_header(_list_as_table(rows, spelling) or rows, spelling)
     if table is None:
         raise InputError(f"{filename} names none of the measurements, such as {', '.join(names[:3])}.")

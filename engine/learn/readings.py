@@ -10,6 +10,8 @@ import numpy as np
 from engine.arrays import Floats
 from engine.errors import InputError
 
+MOST_READINGS = 20_000_000
+
 Snapshot = Mapping[str, Any]
 
 
@@ -29,6 +31,8 @@ def as_number(value: Any) -> float | None:
 
 def read_snapshots(snapshots: Sequence[Snapshot], names: Sequence[str]) -> Floats:
     """One row for each snapshot and one column for each name, with NaN for what is missing."""
+    if len(snapshots) * len(names) > MOST_READINGS:
+        raise InputError(f"This model takes at most {MOST_READINGS // len(names):,} snapshots at a time.")
     rows = [list(map(snapshot.get, names)) for snapshot in snapshots]
     for number, row in enumerate(rows, 1):
         if set(map(type, row)) <= {float, type(None)}:

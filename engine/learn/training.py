@@ -48,7 +48,7 @@ def train(samples: Samples, recipe: Recipe, rows: Ints | None = None, stop: Stop
     columns = np.empty((len(kept), len(rows)))
     for position, attribute in enumerate(kept):
         column = samples.values[:, attribute][rows]
-        columns[position] = _rounded_up(column, np.ptp(usual[attribute]) or np.ptp(column) or 1)
+        columns[position] = _rounded_up(column, float(np.ptp(usual[attribute]) or np.ptp(column) or 1))
     learner = C45Classifier(max_leaves=recipe.max_rules, resolution=0)
     tree = learner.fit(columns.T, samples.labels[rows], stop).tree_
     counts = np.zeros((len(tree.counts), len(samples.classes)))

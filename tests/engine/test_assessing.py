@@ -192,6 +192,7 @@ def test_pasted_text_in_any_usual_layout(text):
         (f"{V1},0,98\n{Q},20", "more than one value"),
         (f"{V1},{Q}\n0.98 pu,20", "not a number"),
         (f"{V1},{Q}", "0 rows"),
+        pytest.param(V1 + ",x" * 5000 + "\n1" * 5000, "over the limit", id="sparse"),
     ],
 )
 def test_an_ambiguous_table_is_refused(text, message):
