@@ -8,6 +8,7 @@ from drf_spectacular.generators import EndpointEnumerator
 
 from studies.teams.models import ApiToken
 from studies.teams.tokens import BearerAuthentication
+from tests.rule_models import stored_model
 from tests.web.people.conftest import secret_on, with_token
 
 
@@ -80,3 +81,10 @@ def test_a_user_who_is_switched_off_has_no_tokens(ada):
     ada.user.is_active = False
     ada.user.save()
     assert ada.get("/api/v1/teams/").status_code == 401
+
+
+def test_a_read_and_assess_token_assesses(ada):
+    model = stored_model(ada.user)
+    client = with_token(from_page(ada, scope="assess"))
+    response = client.post(f"/api/v1/models/{model.pk}/assess/", {"snapshots": [{}]}, "application/json")
+    assert len(response.json()["results"]) == 1
