@@ -75,5 +75,7 @@ def comparison(request: HttpRequest) -> HttpResponse:
         raise Http404
     old, new = (get_object_or_404(Version.objects.visible_to(request.user), pk=pk) for pk in ids)
     context = compare(user_of(request), old, new)
+    for side, version in (("old", old), ("new", new)):
+        context[f"{side}_title"] = f"Version {version.number}" if old.registered == new.registered else version
     context["schemes"] = [scheme for scheme in new.model.schemes if scheme in old.model.schemes]
     return render(request, "registry/compare.html", context)

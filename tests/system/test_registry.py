@@ -1,8 +1,10 @@
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 from playwright.sync_api import expect
 
 from tests.cases import case_path
+from tests.live import Api
 
 SMALL = {"load_patterns": 2, "points_per_band": 4, "contingencies": "branches"}
 SCRIPT = "<script>alert(1)</script><b>x</b>"
@@ -18,15 +20,20 @@ def sign_in(server, page, name):
 def test_two_users_request_approve_assess_with_and_roll_back_a_model(server, page):
     api = server.api("pia", "Coast")
     server.gridlore("token", "abe", "--team", "Coast", "--role", "approver")
-    network = api.upload(case_path("case14"))
+    network = api.upload(case_path("case39"))
 
     def assessed_by(version):
         page.locator("#production").get_by_role("link", name="Assess measurements").click()
         page.get_by_role("link", name="Fill in the base case").click()
+        readings = page.locator(".readings label").all()
+        snapshot = {each.inner_text().strip(): float(each.locator("input").input_value()) for each in readings}
         page.get_by_role("button", name="Assess", exact=True).click()
         expect(page.get_by_role("heading", level=1)).to_contain_text(version)
+        in_force = api.read("versions/resolve/?reference=coast@production")
+        (answer,) = api.post(f"models/{in_force['model']}/assess/", json={"snapshots": [snapshot]}).json()["results"]
+        assert (in_force["reference"], answer["label"]) == (version, "N")
         expect(page.locator("#result .verdict")).to_contain_text("Normal")
-        assert api.read("versions/resolve/?reference=coast@production")["reference"] == version
+        expect(page.locator("#result h3").first).to_have_text(f"Rule {answer['rule_number']}")
 
     for number in (1, 2):
         sign_in(server, page, "pia")
@@ -83,3 +90,22 @@ def test_an_exported_model_is_imported_and_its_names_stay_text_in_the_figures(se
     page.get_by_role("link", name="Version 1").click()
     for place in ("h1", "#confusion", "#tree .legend", "#tree .scatterlayer", "#table-rules"):
         expect(page.locator(place)).to_contain_text(SCRIPT)
+
+
+def test_deeds_sent_many_times_at_once_count_once(server):
+    api = Api(server.url, server.gridlore("token", "sol", "--team", "Alone", "--role", "approver").strip())
+    network = api.upload(case_path("case14"))
+
+    def at_once(path, **body):
+        with ThreadPoolExecutor(6) as pool:
+            return list(pool.map(lambda _: api.post(path, json=body), range(6)))
+
+    for _ in range(3):
+        model = api.run("voltage_rules", network, **SMALL)["model"]
+        (version,) = {answer.json()["id"] for answer in at_once("versions/", model=model, name="once")}
+        (request,) = {answer.json()["id"] for answer in at_once("promotions/", version=version)}
+        assert {answer.status_code for answer in at_once(f"promotions/{request}/approve/")} == {200}
+    registered = api.read(f"versions/{version}/")["registered_model"]
+    answers = at_once(f"registered-models/{registered}/rollback/", from_version=3)
+    assert sorted(answer.status_code for answer in answers) == [200] + [400] * 5
+    assert [change["number"] for change in api.read("production-changes/")["results"]] == [2, 3, 2, 1]
