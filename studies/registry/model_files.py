@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import date
 from typing import Any
 
@@ -48,7 +48,7 @@ def import_model(
     *,
     user: User,
     team: Team,
-    file: UploadedFile,
+    file: "UploadedFile[bytes]",
     name: str = "",
     notes: str = "",
     tags: Iterable[str] = (),
@@ -132,7 +132,7 @@ def _check_validation(validation: Any, classes: tuple[str, ...]) -> None:
         f"validation must give the figures of one or more of {', '.join(SCHEMES)}",
     )
     size = len(classes)
-    checks = {
+    checks: dict[str, Callable[[Any], bool]] = {
         "accuracy": _is_share,
         "declined": _is_share,
         "samples": _is_count,
