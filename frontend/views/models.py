@@ -28,7 +28,7 @@ from studies.teams.models import Role
 
 @require_GET
 def model_list(request: HttpRequest) -> HttpResponse:
-    models = TrainedModel.objects.visible_to(request.user).defer("definition", "limits", "origin")
+    models = TrainedModel.objects.listed_for(request.user).defer("definition", "limits", "origin")
     return render_list(request, "models.html", models.prefetch_related("version__registered"))
 
 

@@ -43,9 +43,8 @@ def may_plan(request: HttpRequest, record: TeamOwned) -> bool:
 
 def render_list(request: HttpRequest, template: str, records: QuerySet[Any]) -> HttpResponse:
     search = request.GET.get("q", "").replace("\0", "")[:200]
-    page = Paginator(records.filter(name__icontains=search).select_related("team"), 50).get_page(
-        request.GET.get("page")
-    )
+    found = records.filter(name__icontains=search) if search else records
+    page = Paginator(found.select_related("team"), 50).get_page(request.GET.get("page"))
     return render(request, template, {"page": page, "search": search})
 
 

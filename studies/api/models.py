@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
+from django.db.models import QuerySet
 from django.http import HttpResponseBase
 from django_filters import rest_framework as filters
 from drf_spectacular.types import OpenApiTypes
@@ -51,8 +52,11 @@ class ModelFilter(TeamFilter):
 class ModelViewSet(TeamViewSet):
     """Trained models: your teams' own, and those that other teams publish."""
 
-    model, related, deferred = TrainedModel, ("version",), ("definition", "limits", "origin")
     serializer_class, filterset_class = ModelSerializer, ModelFilter
+
+    def get_queryset(self) -> QuerySet[TrainedModel]:
+        models = TrainedModel.objects.listed_for(self.user).defer("definition", "limits", "origin")
+        return models.prefetch_related("team", "version")
 
 
 def export_view(name: str) -> Callable[..., HttpResponseBase]:
