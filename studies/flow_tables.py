@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from engine.arrays import Texts
 from engine.grid.network import DEAD, PQ, PV, SLACK, Network
 from engine.powerflow.newton import Point
 from engine.powerflow.quantities import Quantities
@@ -11,6 +12,20 @@ from engine.powerflow.solver import Solver
 
 Tables = dict[str, dict[str, Any]]
 _KINDS = {PQ: "load", PV: "regulated", SLACK: "slack", DEAD: "isolated"}
+
+
+def group_labels(network: Network) -> tuple[Texts, Texts]:
+    """Each bus's area and zone, as its number and any name."""
+    buses = network.buses
+    area, zone = (
+        np.strings.strip(numbers.astype(str) + " " + np.where(names == numbers.astype(str), "", names))
+        for numbers, names in ((buses.area, buses.area_name), (buses.zone, buses.zone_name))
+    )
+    return area, zone
+
+
+def _between(first: Texts, second: Texts) -> Texts:
+    return np.where(first == second, first, first + " – " + second)
 
 
 def flow_tables(solver: Solver, point: Point | None) -> Tables:
@@ -27,23 +42,35 @@ def flow_tables(solver: Solver, point: Point | None) -> Tables:
         sent, received = (solved.branch_mva(every_branch, end=end)[0] for end in (0, 1))
         output, limit = solved.generator_mva[0], point.limit[solver.system.place[units.bus]] * units.in_service
     rating = np.where((branches.rating_mva > 0) & (branches.rating_mva < np.inf), branches.rating_mva, np.nan)
+    area, zone = group_labels(network)
     return {
         "buses": {
             "bus": buses.id,
             "vm_pu": vm,
             "va_deg": va,
             "name": buses.name,
-            "type": [_KINDS[kind] for kind in buses.kind.tolist()],
+            "type": np.where(network.star_buses, "star point", [_KINDS[kind] for kind in buses.kind.tolist()]),
             "base_kv": buses.base_kv,
             "area": buses.area,
+            "area_name": buses.area_name,
             "zone": buses.zone,
+            "zone_name": buses.zone_name,
             "load_mw": buses.load_mva.real,
             "load_mvar": buses.load_mva.imag,
             "violation": np.select([vm < buses.vm_min_pu - 1e-6, vm > buses.vm_max_pu + 1e-6], ["low", "high"], ""),
         },
         "branches": {
             "branch": network.branch_names,
-            "type": np.array(["line", "transformer", "switch"])[branches.kind],
+            "name": branches.name,
+            "from_name": buses.name[branches.from_bus],
+            "to_name": buses.name[branches.to_bus],
+            "type": np.where(
+                branches.part_of != "", "winding", np.array(["line", "transformer", "switch"])[branches.kind]
+            ),
+            "from_kv": buses.base_kv[branches.from_bus],
+            "to_kv": buses.base_kv[branches.to_bus],
+            "area": _between(area[branches.from_bus], area[branches.to_bus]),
+            "zone": _between(zone[branches.from_bus], zone[branches.to_bus]),
             "in_service": branches.in_service,
             "r_pu": branches.impedance_pu.real,
             "x_pu": branches.impedance_pu.imag,
@@ -55,6 +82,12 @@ def flow_tables(solver: Solver, point: Point | None) -> Tables:
         },
         "generators": {
             "generator": network.generator_names,
+            "name": units.name,
+            "bus_name": buses.name[units.bus],
+            "type": np.array(["", "STATCOM", "SVC"])[units.kind],
+            "base_kv": buses.base_kv[units.bus],
+            "area": area[units.bus],
+            "zone": zone[units.bus],
             "in_service": units.in_service,
             "p_mw": output.real,
             "q_mvar": output.imag,
@@ -62,6 +95,7 @@ def flow_tables(solver: Solver, point: Point | None) -> Tables:
             "q_min_mvar": units.q_min_mvar,
             "q_max_mvar": units.q_max_mvar,
             "vm_set_pu": units.vm_set_pu,
+            "regulates_bus": np.where(units.regulated_bus != units.bus, buses.id[units.regulated_bus], ""),
             "at_limit": np.array(["", "Qmax", "Qmin"])[limit],
         },
     }
@@ -70,7 +104,7 @@ def flow_tables(solver: Solver, point: Point | None) -> Tables:
 def flow_summary(network: Network, tables: Tables) -> dict[str, Any]:
     buses, branches, units = tables["buses"], tables["branches"], tables["generators"]
     summary = {
-        "buses": network.bus_count,
+        "buses": int((~network.star_buses).sum()),
         "branches": len(branches["branch"]),
         "generators": len(units["generator"]),
         "load_mw": float(buses["load_mw"][network.buses.kind != DEAD].sum()),
@@ -78,10 +112,11 @@ def flow_summary(network: Network, tables: Tables) -> dict[str, Any]:
     }
     if not summary["solved"]:
         return summary
+    vm = np.where(network.star_buses, np.nan, buses["vm_pu"])  # A star point is no place in the grid.
     return summary | {
         "loss_mw": float(branches["loss_mw"].sum()),
-        "lowest_vm_pu": float(np.nanmin(buses["vm_pu"])),
-        "lowest_bus": str(buses["bus"][np.nanargmin(buses["vm_pu"])]),
+        "lowest_vm_pu": float(np.nanmin(vm)),
+        "lowest_bus": str(buses["bus"][np.nanargmin(vm)]),
         "voltage_violations": int((buses["violation"] != "").sum()),
         "overloads": int((branches["loading_pct"] > 100).sum()),
     }

@@ -1,6 +1,7 @@
-"""Networks: uploading, importing and opening them."""
+"""Networks: uploading, importing, opening and downloading them."""
 
 import hashlib
+import re
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import PurePath
@@ -10,18 +11,24 @@ import numpy as np
 from django.core.files.storage import default_storage
 from django.core.files.uploadedfile import UploadedFile
 from django.db import transaction
+from django.http import Http404, HttpResponse
+from django.utils.text import slugify
 
 from engine.errors import InputError
 from engine.grid import network as grid
+from engine.grid import readers
+from engine.grid.draft import Case
 from engine.grid.examples import EXAMPLES, example_network
 from engine.grid.layout import layout
-from engine.grid.readers import read_network
+from engine.grid.writers import WRITERS
 from engine.powerflow.solver import Solver
 from studies import files
 from studies.flow_tables import flow_summary, flow_tables
+from studies.import_report import import_report
 from studies.jobs import queue
 from studies.jobs.pipeline import PIPELINES, Stage, Step
 from studies.models import Network
+from studies.teams import audit
 from studies.teams.models import Role, Team, User
 from studies.teams.scope import require_role
 
@@ -38,6 +45,7 @@ def upload_network(*, user: User, team: Team, name: str, uploads: Sequence["Uplo
         )
     with transaction.atomic():
         name = name or PurePath(uploads[0].name or "").stem[:200]
+        audit.record(team, user, "uploaded", f"network {name}", grid.name_some(str(upload.name) for upload in uploads))
         return Network.objects.create(
             team=team, name=name, created_by=user, uploads=stored, job=queue.submit(team, IMPORT)
         )
@@ -76,14 +84,24 @@ def _stored_solver(file: str, q_limits: bool) -> Solver:
     return Solver(_stored_network(file), q_limits=q_limits)
 
 
+def case_download(network: grid.Network, name: str, extension: str) -> HttpResponse:
+    """The network as a file. Raises InputError if the format cannot hold it."""
+    if extension not in WRITERS:
+        raise Http404(f"There is no such format. Choose from: {', '.join(WRITERS)}.")
+    # MATLAB finds a case by its file's name, which must be a valid name for a function.
+    stem = re.sub(r"^(?![a-z])", "case_", slugify(name).replace("-", "_"))[:60]
+    headers = {"Content-Disposition": f'attachment; filename="{stem}.{extension}"'}
+    return HttpResponse(WRITERS[extension](network), content_type="application/octet-stream", headers=headers)
+
+
 def read_case(step: Step) -> None:
     record = step.job.network
-    warnings: list[str]
     if record.example:
-        network, warnings = example_network(record.example), []
+        case = Case("an example from pandapower", example_network(record.example))
     else:
         contents = {upload["name"]: files.read(upload["file"], lambda file: file.read()) for upload in record.uploads}
-        network, warnings = read_network(contents)
+        case = readers.read_case(contents)
+    network, warnings = case.network, case.warnings
     solver = Solver(network, stop=step.stop)
     try:
         point = solver.power_flow()
@@ -97,6 +115,7 @@ def read_case(step: Step) -> None:
     step.add_table("positions", {"bus": network.buses.id, "x": positions[:, 0], "y": positions[:, 1]})
     levels = np.unique(network.buses.base_kv[network.buses.base_kv > 0])[::-1]
     step.facts |= flow_summary(network, tables) | {"warnings": warnings, "kv_levels": levels.round(1).tolist()[:12]}
+    step.facts["report"] = import_report(case, tables)
     file = step.save("network.npz", network.save)
     step.writes.append(lambda: Network.objects.filter(pk=record.pk).update(file=file))
 

@@ -1,4 +1,4 @@
-"""Positions for the network diagram: pivot MDS, then stress majorisation on near and pivot distances."""
+"""Positions for the diagram: the file's, or else pivot MDS and stress majorisation on near and pivot distances."""
 
 import numpy as np
 import scipy.sparse as sp
@@ -17,6 +17,8 @@ def layout(network: Network) -> Floats:
     """An (x, y) for each bus, in units of about one branch length. Islands stand side by side."""
     everything = np.ones(len(network.branches.from_bus), bool)
     graph, island = adjacency(network, everything), islands(network, everything)
+    if (given := _from_file(network, graph)) is not None:
+        return given
     positions, left = np.zeros((network.bus_count, 2)), 0.0
     sizes = np.bincount(island)
     for number in np.flatnonzero(sizes > 1):
@@ -28,6 +30,27 @@ def layout(network: Network) -> Floats:
     columns = int(np.sqrt(len(lone))) + 1
     positions[lone] = np.c_[left + np.arange(len(lone)) % columns, np.arange(len(lone)) // columns]
     return positions
+
+
+def _from_file(network: Network, graph: sp.csr_array) -> Floats | None:
+    """The file's own positions, if it has them for most buses. The rest are put beside their neighbours."""
+    known = abs(network.buses.position) < 1e15
+    points = np.where(known, network.buses.position, 0)
+    start, end = network.branches.from_bus, network.branches.to_bus
+    lengths = abs(points[start] - points[end])[known[start] & known[end]]
+    if known[~network.star_buses].mean() < 0.5 or not lengths.any():
+        return None
+    points = (points - points[known].mean()) / np.median(lengths[lengths > 0]) * known
+    for _ in range(_MOST_SWEEPS):
+        neighbours = graph @ known.astype(float)
+        if not (reached := ~known & (neighbours > 0)).any():
+            break
+        points[reached] = (graph @ points)[reached] / neighbours[reached]
+        known |= reached
+    # The buses of one substation share its position, and would hide each other.
+    _, spot, crowd = np.unique(points, return_inverse=True, return_counts=True)
+    points += 0.15 * (crowd[spot] > 1) * np.exp(2.4j * np.arange(len(points)))
+    return np.column_stack([points.real, points.imag])
 
 
 def _place(graph: sp.csr_array) -> Floats:

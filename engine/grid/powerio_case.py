@@ -15,7 +15,6 @@ from engine.grid.draft import Draft, Row
 from engine.grid.network import DEAD, LINE, PQ, PV, SLACK, SVC, SWITCH, TRANSFORMER
 
 _BUS_KINDS = {"PQ": PQ, "PV": PV, "REF": SLACK, "ISOLATED": DEAD}
-_OTHER_CONTROLS = "These hold something other than a voltage, which Gridlore does not model, so they stay as set:"
 
 
 def parse(content: bytes, format_name: str, title: str) -> tuple[Row, list[tuple[str, str]]]:
@@ -34,7 +33,7 @@ def parse(content: bytes, format_name: str, title: str) -> tuple[Row, list[tuple
 
 
 class PowerioDraft(Draft):
-    """A format's reader may first add to powerio's rows a bus's `label`, a `circuit`, a `unit` and a `q_share`."""
+    """A format's reader may first add to powerio's rows a `label`, `circuit`, `unit`, `q_share` or `range`."""
 
     def __init__(self, tables: Row) -> None:
         super().__init__(tables["base_mva"])
@@ -96,11 +95,13 @@ class PowerioDraft(Draft):
         steps = {abs(size) for _, size in sizes} if control["mode"] == "discrete" else set()
         if len(steps) > 1:
             self.warn("When they regulate, shunts with unequal blocks move by the smallest, at", self.bus_name(bus))
+        totals = [count * size for count, size in sizes]
+        low, high = control.get("range") or (sum(min(b, 0) for b in totals), sum(max(b, 0) for b in totals))
         self.add_regulator(
             bus=bus,
             setting=shunt["b"],
-            lowest=min(sum(count * size for count, size in sizes if size < 0), shunt["b"]),
-            highest=max(sum(count * size for count, size in sizes if size > 0), shunt["b"]),
+            lowest=min(low, shunt["b"]),
+            highest=max(high, shunt["b"]),
             step=min(steps, default=0),
             regulated_bus=self.place.get(control["control_bus"], bus),
             band_pu=(control["vlow"], control["vhigh"]),
@@ -153,11 +154,14 @@ class PowerioDraft(Draft):
             )
             self._tap_control(branch, winding.get("control"))
 
+    def warn_of_other_control(self, branch: int) -> None:
+        self.warn("Taps and phase shifters that control a flow stay as they are set:", self.branch_name(branch))
+
     def _tap_control(self, branch: int, control: Row | None) -> None:
         if not control or not control["enabled"] or not self.branches[branch]["in_service"]:
             return
         if control["mode"] != "voltage":
-            self.warn(_OTHER_CONTROLS, self.branch_name(branch))
+            self.warn_of_other_control(branch)
         elif control["controlled_bus"] in self.place:
             low, high = sorted((control["tap_min"], control["tap_max"]))
             setting = abs(self.branches[branch]["tap"])

@@ -5,15 +5,17 @@ from dataclasses import replace
 
 from engine.errors import InputError
 from engine.grid.archive import extension, unpack
+from engine.grid.cgmes import read_cgmes
 from engine.grid.checks import check_network
 from engine.grid.draft import Case
 from engine.grid.matfile import read_mat
 from engine.grid.matpower import read_matpower
 from engine.grid.network import Network, name_some
 from engine.grid.psse.reader import read_raw
+from engine.grid.ucte import read_ucte
 from engine.tabular import read_text
 
-FORMATS = "PSS/E RAW (.raw), MATPOWER (.m, .mat) or pandapower (.json, .xlsx)"
+FORMATS = "PSS/E RAW (.raw), MATPOWER (.m, .mat), pandapower (.json, .xlsx), CGMES (.xml) or UCTE (.uct)"
 
 
 def _read_pandapower(name: str, content: bytes) -> Case:
@@ -30,7 +32,11 @@ _READERS: dict[str, Callable[[str, bytes], Case]] = {
     "mat": read_mat,
     "json": _read_pandapower,
     "xlsx": _read_pandapower,
+    "uct": lambda name, content: read_ucte(read_text(name, content)),
+    "ucte": lambda name, content: read_ucte(read_text(name, content)),
 }
+# Files of these kinds also come with cases as notes, so beside a case of another kind they are not one themselves.
+_GENERAL = ("json", "xlsx", "xml")
 
 
 def read_network(files: Mapping[str, bytes]) -> tuple[Network, list[str]]:
@@ -42,13 +48,17 @@ def read_network(files: Mapping[str, bytes]) -> tuple[Network, list[str]]:
 def read_case(files: Mapping[str, bytes]) -> Case:
     """As `read_network`, with all that the import report needs."""
     files = unpack(files)
-    chosen = [name for name in files if extension(name) in _READERS]
+    chosen = [name for name in files if extension(name) in (*_READERS, "xml")]
+    chosen = [name for name in chosen if extension(name) not in _GENERAL] or chosen
     if not chosen:
         raise InputError(f"{name_some(files) or 'An empty zip'}: not a format that Gridlore reads. Upload {FORMATS}.")
-    if len(chosen) > 1:
+    if all(extension(name) == "xml" for name in chosen):
+        case = read_cgmes({name: files[name] for name in chosen})
+    elif len(chosen) == 1:
+        case = _READERS[extension(chosen[0])](chosen[0], files[chosen[0]])
+    else:
         raise InputError(f"A network is one case, but there are several: {name_some(chosen)}.")
-    case = _READERS[extension(chosen[0])](chosen[0], files[chosen[0]])
     network, warnings = check_network(case.network)
     if unread := [name for name in files if name not in chosen]:
-        warnings.append(f"Not read: {name_some(unread)}.")
+        warnings.append(f"Kept with the upload, but not read: {name_some(unread)}.")
     return replace(case, network=network, warnings=case.warnings + warnings)

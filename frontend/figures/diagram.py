@@ -6,11 +6,12 @@ import numpy as np
 
 from engine.arrays import Floats
 from frontend.figures.theme import FADED, INK, MUTED, Figure, figure, plain
+from studies.flow_tables import group_labels
 from studies.models import Job, Network
 from studies.networks import open_network
 from studies.tables import read_table
 
-_MOST_MARKERS, _MOST_LABELS = 10_000, 130
+_MOST_MARKERS, _MOST_LABELS, _LONGEST_LABEL = 10_000, 130, 16
 _VOLTAGE_SCALE = [[0, "#b8322a"], [0.25, "#f0a35e"], [0.5, "#f4f4f0"], [0.75, "#79b4d9"], [1, "#0b4f8a"]]
 _WEAKNESS_SCALE = [[0, "#f4f4f0"], [0.4, "#f0a35e"], [1, "#b8322a"]]
 
@@ -47,15 +48,20 @@ def _diagram(
     drawn = np.argsort(interest, kind="stable")[-_MOST_MARKERS:]
     has_unit = np.isin(drawn, network.generators.bus[network.generators.in_service])
     ids = [plain(bus) for bus in buses.id[drawn].tolist()]
-    about = zip(ids, buses.name[drawn].tolist(), buses.base_kv[drawn].tolist(), strict=True)
+    columns = buses.name, buses.base_kv, *group_labels(network)
+    about = [
+        f"Bus {bus} {plain(name)}<br>{f'{kv:g} kV · ' if kv else ''}area {plain(area)} · zone {plain(zone)}"
+        for bus, name, kv, area, zone in zip(ids, *(column[drawn].tolist() for column in columns), strict=True)
+    ]
+    star = network.star_buses[drawn]
     markers = {
         "mode": "markers+text" if network.bus_count <= _MOST_LABELS else "markers",
         "x": x[drawn],
         "y": y[drawn],
-        "text": ids,
+        "text": ["" if hidden or len(bus) > _LONGEST_LABEL else bus for bus, hidden in zip(ids, star, strict=True)],
         "textposition": "top center",
         "textfont": {"size": 10, "color": MUTED},
-        "customdata": [f"Bus {bus} {plain(name)}" + (f" · {kv:g} kV" if kv else "") for bus, name, kv in about],
+        "customdata": about,
         "hovertemplate": f"%{{customdata}}<br>{title}: %{{marker.color:.4f}}<extra></extra>",
         "marker": colours
         | {

@@ -1,17 +1,20 @@
 """The home page and the pages of networks."""
 
 from django.conf import settings
+from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_GET, require_http_methods
 
+from engine.errors import InputError
+from engine.grid.writers import FORMAT_NAMES
 from frontend.figures.diagram import voltage_diagram
 from frontend.figures.theme import figure_response
 from frontend.views.records import error_lines, find, may_plan, render_list, user_of
 from studies.api.networks import NetworkUploadSerializer
 from studies.kinds import KINDS
 from studies.models import Network, Study
-from studies.networks import upload_network
+from studies.networks import case_download, open_network, upload_network
 from studies.teams.models import Role
 from studies.teams.scope import teams_of
 
@@ -53,8 +56,15 @@ def upload(request: HttpRequest) -> HttpResponse:
 @require_GET
 def network_page(request: HttpRequest, pk: int) -> HttpResponse:
     network = find(request, Network, pk)
+    if extension := request.GET.get("download"):
+        try:
+            return case_download(open_network(network), network.name, extension)
+        except InputError as error:
+            messages.error(request, str(error))
+            return redirect(network)
     context = {
         "network": network,
+        "formats": FORMAT_NAMES,
         "facts": network.job.facts,
         "studies": network.studies.select_related("job", "team")[:10],
         "kinds": KINDS.values(),

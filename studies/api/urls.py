@@ -19,6 +19,7 @@ urlpatterns = [
     path("", include("studies.registry.urls")),
     path("", include("studies.monitors.urls")),
     path("networks/<int:pk>/tables/<slug:name>.csv", NetworkViewSet.as_view({"get": "table"}), name="network-table"),
+    path("networks/<int:pk>/case.<slug:extension>", NetworkViewSet.as_view({"get": "case"}), name="network-case"),
     path("studies/<int:pk>/tables/<slug:name>.csv", StudyViewSet.as_view({"get": "table"}), name="study-table"),
     path("sample-sets/<int:pk>/samples.csv", SampleSetViewSet.as_view({"get": "samples"}), name="sample-set-samples"),
 ]

@@ -11,16 +11,12 @@ from engine.errors import InputError
 from engine.grid.layout import layout
 from engine.grid.readers import read_network
 from tests.cases import case, case_path, case_text, parse
+from tests.formats import same
 
 BUSES = [(1, 3, 0, 0), (2, 2, 20, 5), (3, 1, 45.5, 15)]
 UNITS = [(1, 40, 99, -99, 200), (2, 30, 50, -50, 100), (2, 5, 10, -10, 10)]
 LINES = [(1, 2, 0.01, 0.1), (1, 2, 0.01, 0.1), (2, 3, 0.02, 0.2)]
 SMALL = case_text(BUSES, UNITS, LINES)
-
-
-def same(a, b):
-    tables = [(vars(getattr(a, name)), vars(getattr(b, name))) for name in ("buses", "branches", "generators")]
-    return all(ours[column].tobytes() == theirs[column].tobytes() for ours, theirs in tables for column in ours)
 
 
 @pytest.mark.parametrize("name", ["case33bw", "case15nbr", "case300", "case_RTS_GMLC", "case2383wp", "case8387pegase"])

@@ -1,0 +1,136 @@
+"""CGMES and UCTE, against powsybl."""
+
+import zipfile
+
+import pypowsybl
+import pytest
+
+from engine.errors import InputError
+from engine.grid.network import SLACK
+from engine.grid.readers import read_case
+from tests.formats import distance, powsybl_voltages, read, same, small_raw, voltages, zipped
+
+UCTE = """##C 2007.05.01
+A small case
+##N
+##ZFR
+FFR1AA11 Paris        0 3 410.00 0.00000 0.00000 -300.00 0.00000 0.00000 -900.00 900.000 -900.00
+FFR2AA11 Orléans      0 0        200.000 50.0000 0.00000 0.00000
+FFR2AA21 Lyon         0 0        100.000 30.0000 -20.000 -5.0000
+FFR2AA12 Lyon b       0 0        10.0000 5.00000 0.00000 0.00000
+##ZBE
+BBE1AA11 Gent         0 2 405.00 150.000 20.0000 -160.00 0.00000 0.00000 -400.00 200.000 -150.00
+BBE2AA11 Gent b       0 0        50.0000 20.0000 0.00000 0.00000
+##L
+FFR1AA11 FFR2AA11 1 0 1.0000 12.000 150.0000   2000 L1
+FFR1AA11 FFR2AA11 A 8 1.0000 12.000 150.0000   2000
+FFR2AA11 FFR2AA12 1 2 0.0000 0.0000 0.000000   2000
+FFR2AA11 BBE1AA11 1 0 2.0000 20.000 200.0000   2000
+FFR1AA11 BBE2AA11 1 0 2.0000 30.000 100.0000   2000
+##T
+FFR2AA11 FFR2AA21 1 0 400.0 225.0 500.0 0.5000 40.000 -5.00000 1.0000   1000 T1
+BBE1AA11 BBE2AA11 1 0 400.0 400.0 900.0 0.2000 15.000 0.000000 0.0000   1500 PST
+##R
+FFR2AA11 FFR2AA21 1 1.250 10   3 225.0
+BBE1AA11 BBE2AA11 1                    0.700 90.00 16   4       SYMM
+"""
+
+
+@pytest.mark.parametrize("shifter", ["90.00 16   4       SYMM", "60.00 16  -7       ASYM"])
+def test_ucte_agrees_with_powsybl(shifter):
+    text = UCTE.replace("90.00 16   4       SYMM", shifter)
+    network = read("CASE.UCT", text.replace("\n", "\r\n").encode("latin-1")).network
+    theirs = powsybl_voltages(pypowsybl.network.load_from_string("case.uct", text.replace("é", "e")))
+    assert distance(voltages(network), theirs) < 1e-5
+    assert network.branch_names[:2] == ["branch.FFR1AA11-FFR2AA11-1", "branch.FFR1AA11-FFR2AA11-A"]
+    assert (network.buses.name[1], network.buses.area_name[4]) == ("Orléans", "BE")
+
+
+def test_ucte_with_no_slack_gets_its_largest_unit():
+    case = read("case.uct", UCTE.replace("0 3 410", "0 2 410"))
+    assert case.network.buses.kind[0] == SLACK
+    assert "largest unit is the slack: bus.FFR1AA11" in " ".join(case.warnings)
+
+
+def test_ucte_with_no_lines_is_refused():
+    with pytest.raises(InputError, match="cut short"):
+        read("case.uct", UCTE[: UCTE.index("##L")])
+
+
+def profiles(grid, version="16"):
+    with zipfile.ZipFile(grid.save_to_binary_buffer("CGMES", {"iidm.export.cgmes.cim-version": version})) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
+def small_grid():
+    # CGMES has no place for shunts that differ between a line's ends.
+    return pypowsybl.network.load_from_string("small.raw", small_raw(("0.001,-0.1,0.002,-0.15", "0,0,0,0")))
+
+
+@pytest.mark.parametrize(
+    ("make", "version"),
+    [
+        (small_grid, "16"),
+        (small_grid, "100"),
+        (pypowsybl.network.create_ieee14, "16"),
+        (pypowsybl.network.create_ieee118, "100"),
+    ],
+)
+def test_cgmes_agrees_with_powsybl(make, version):
+    grid = make()
+    solved, names = powsybl_voltages(grid), grid.get_bus_breaker_view_buses().name
+    network = read_case(profiles(grid, version)).network
+    assert (
+        distance(voltages(network), {" ".join(names[bus].split()): voltage for bus, voltage in solved.items()}) < 1e-6
+    )
+
+
+def test_cgmes_with_breakers_converters_and_two_islands_gives_back_its_solution():
+    grid = pypowsybl.network.create_four_substations_node_breaker_network()
+    case = read_case(profiles(grid, "100"))
+    ours, buses = voltages(case.network, q_limits=True), case.network.buses
+    assert (
+        max(abs(abs(ours[bus]) - stored) for bus, stored in zip(buses.id, buses.vm_pu, strict=True) if ours[bus]) < 1e-4
+    )
+    assert buses.fixed_mva.real.clip(max=0).sum() == pytest.approx(-90)
+    assert (buses.kind == SLACK).sum() == 2
+
+
+@pytest.fixture(scope="module")
+def small():
+    grid = small_grid()
+    powsybl_voltages(grid)
+    return profiles(grid)
+
+
+def test_cgmes_keeps_ratings_and_controls(small):
+    network, raw = read_case(small).network, read("small.raw", small_raw()).network
+    assert network.branches.rating_mva == pytest.approx(raw.branches.rating_mva)
+    for column in ("lowest", "highest", "vm_low_pu", "vm_high_pu"):
+        assert getattr(network.regulators, column) == pytest.approx(getattr(raw.regulators, column))
+
+
+def test_cgmes_may_be_a_zip_of_zipped_profiles(small):
+    nested = zipped({f"model/{name}.zip": zipped({name: content}) for name, content in small.items()})
+    assert same(read("model.zip", nested).network, read_case(small).network)
+
+
+@pytest.mark.parametrize(
+    ("profile", "change", "message"),
+    [
+        ("SSH", lambda xml: xml[: len(xml) // 2], "cut short"),
+        ("SSH", None, "needs its SSH"),
+        ("EQ", None, "Upload every profile"),
+        ("EQ", lambda xml: xml.replace(b"?>", b'?><!DOCTYPE a [<!ENTITY b "c">]>', 1), "has a DTD"),
+        (
+            "EQ",
+            lambda xml: xml.replace(b"ACLineSegment", b"EquivalentBranch"),
+            "cannot model EquivalentBranch L-2-5-A1",
+        ),
+    ],
+)
+def test_cgmes_that_is_not_whole_is_refused(small, profile, change, message):
+    files = dict(small)
+    content = files.pop(name := f"file_{profile}.xml")
+    with pytest.raises(InputError, match=message):
+        read_case(files | ({name: change(content)} if change else {}))
