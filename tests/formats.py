@@ -99,7 +99,7 @@ def voltages(network, q_limits=False):
     return dict(zip(network.buses.id.tolist(), phasors, strict=True))
 
 
-def powsybl_voltages(grid, q_limits=False):
+def powsybl_voltages(grid, q_limits=False, slack=None):
     """By powsybl's bus id."""
     from pypowsybl import loadflow
 
@@ -112,7 +112,8 @@ def powsybl_voltages(grid, q_limits=False):
         distributed_slack=False,
         use_reactive_limits=q_limits,
         voltage_init_mode=loadflow.VoltageInitMode.DC_VALUES,
-        provider_parameters=exact,
+        read_slack_bus=not slack,
+        provider_parameters=exact | ({"slackBusSelectionMode": "NAME", "slackBusesIds": slack} if slack else {}),
     )
     assert loadflow.run_ac(grid, options)[0].status.name == "CONVERGED"
     buses = grid.get_bus_breaker_view_buses().dropna(subset="v_mag")
@@ -124,3 +125,11 @@ def distance(ours, theirs):
     """The largest difference between the phasors of their buses and ours, once the angles have one reference."""
     a, b = np.array([ours[bus] for bus in theirs]), np.array(list(theirs.values()))
     return abs(a - b * np.exp(1j * np.angle(a[0] / b[0]))).max()
+
+
+def distance_from_runpp(network, net, **options):
+    from pandapower import runpp
+
+    runpp(net, tolerance_mva=1e-9, numba=False, **options)
+    theirs = (net.res_bus.vm_pu * np.exp(1j * np.radians(net.res_bus.va_degree))).fillna(0).to_numpy()
+    return abs(solve(network, bool(options)).voltage(np.arange(len(theirs)))[0] - theirs).max()

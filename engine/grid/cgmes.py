@@ -10,8 +10,9 @@ from itertools import accumulate
 from xml.parsers import expat
 
 from engine.errors import InputError
+from engine.grid.cgmes_transformers import End, read_ends, set_transformer
 from engine.grid.draft import LONGEST_NAME, Case, Row
-from engine.grid.network import name_some
+from engine.grid.network import LINE, name_some
 from engine.grid.powerio_case import PowerioDraft, parse
 from engine.grid.slacks import with_slacks
 
@@ -22,7 +23,7 @@ _UNMODELLED = re.compile(
 )
 _UNUSED_CLASS = re.compile(r"\d+ (\w+) object")
 # Findings about bookkeeping, which do not bear on a power flow.
-_BOOKKEEPING = re.compile(r"FullModel|BaseFrequency|internal to one topological node")
+_BOOKKEEPING = re.compile(r"FullModel|BaseFrequency|internal to one topological node|uses the connected voltage levels")
 
 
 def read_cgmes(profiles: Mapping[str, bytes]) -> Case:
@@ -31,7 +32,8 @@ def read_cgmes(profiles: Mapping[str, bytes]) -> Case:
     detail.complete_tables()
     draft = PowerioDraft(tables)
     detail.add_converters(draft)
-    detail.add_tap_controls(draft)
+    detail.complete_transformers(draft, read_ends(profiles.values()))
+    _join_unequal_bases(draft)
     unused = set()
     for code, message in findings:
         if code.endswith("RECORD_UNMAPPED"):
@@ -95,6 +97,8 @@ class _Detail:
         names = [" ".join((bus["name"] or "").split())[:LONGEST_NAME] for bus in tables["buses"]]
         counts = Counter(names)
         for bus, name in zip(tables["buses"], names, strict=True):
+            if bus["base_kv"] <= 0:
+                raise InputError(f"The node {name or bus['uid']} has no base voltage.")
             bus["label"] = name if name and counts[name] == 1 else bus["uid"][:LONGEST_NAME]
             bus["name"] = "" if bus["label"] == name else name
         for table in ("branches", "switches", "generators", "static_var_compensators"):
@@ -145,39 +149,58 @@ class _Detail:
                     bus, name=self.names.get(end[0], ""), vm_set_pu=setpoint, q_min_mvar=low, q_max_mvar=high
                 )
 
-    def add_tap_controls(self, draft: PowerioDraft) -> None:
-        tables = self.tables
-        first = {row["uid"]: number for number, row in enumerate(tables["branches"])}
-        windings = [number for number, row in enumerate(draft.branches) if row.get("part_of")]
-        triples = {row.get("value", row)["uid"]: windings[3 * n] for n, row in enumerate(tables["transformers_3w"])}
+    def complete_transformers(self, draft: PowerioDraft, ends: dict[str, list[End]]) -> None:
+        tables, changers = self.tables, defaultdict(list)
         for changer in self.detail["tap_changers"]:
-            uid, bus = changer["transformer"]["local_id"], self._bus(changer.get("regulation_terminal"))
-            if not changer["regulating"] or (uid not in first and uid not in triples):
-                continue
-            branch = first[uid] if uid in first else triples[uid] + changer["winding"] - 1
-            ratios = {step["position"]: step["rho"] for step in changer["steps"]}
-            now = ratios.get(changer.get("tap_position"))
-            if changer["kind"] != "ratio" or changer.get("regulation_mode") != "voltage" or not (bus and now):
-                draft.warn_of_other_control(branch)
-                continue
-            # rho raises the voltage beyond its winding. A branch's tap lowers the voltage beyond its first end.
-            power = 1 if uid in first and changer["winding"] == 2 else -1
-            setting = abs(draft.branches[branch]["tap"])
-            taps = [setting * (rho / now) ** power for rho in ratios.values()]
-            kv, middle, width = (
-                self.buses[bus]["base_kv"],
-                changer.get("regulation_value", 0),
-                changer.get("target_deadband", 0),
-            )
-            draft.add_regulator(
-                branch=branch,
-                setting=setting,
-                lowest=min(taps),
-                highest=max(taps),
-                step=(max(taps) - min(taps)) / max(len(taps) - 1, 1),
-                regulated_bus=draft.place[bus],
-                band_pu=((middle - width / 2) / kv, (middle + width / 2) / kv),
-            )
+            changers[changer["transformer"]["local_id"]].append(changer)
+        places = {row["uid"]: [place] for place, row in enumerate(tables["branches"]) if row["tap"]}
+        windings = [place for place, row in enumerate(draft.branches) if row.get("part_of")]
+        for number, row in enumerate(tables["transformers_3w"]):
+            places[row.get("value", row)["uid"]] = windings[3 * number : 3 * number + 3]
+        for uid, branches in places.items():
+            count = max(len(branches), 2)
+            if len(ends.get(uid, ())) != count:
+                raise InputError(f"The transformer {self.names.get(uid) or uid} lacks one of its ends.")
+            steps = [[self._step(row) for row in changers[uid] if row["winding"] == end + 1] for end in range(count)]
+            set_transformer(draft, [draft.branches[place] for place in branches], ends[uid], steps)
+            for changer in (row for row in changers[uid] if row["regulating"]):
+                # A two-winding transformer's tap is that of its first end over that of its second.
+                power = -1 if changer["winding"] > len(branches) else 1
+                ratios = [(step["rho"] / self._step(changer)["rho"]) ** power for step in changer["steps"]]
+                self._tap_control(draft, changer, branches[min(changer["winding"], len(branches)) - 1], ratios)
+
+    def _step(self, changer: Row) -> Row:
+        present = [step for step in changer["steps"] if step["position"] == changer.get("tap_position")]
+        if not present or any(step["rho"] <= 0 for step in changer["steps"]):
+            uid = changer["transformer"]["local_id"]
+            raise InputError(f"A tap changer of {self.names.get(uid) or uid} is at a step that it cannot have.")
+        return present[0]
+
+    def _tap_control(self, draft: PowerioDraft, changer: Row, branch: int, ratios: list[float]) -> None:
+        bus = self._bus(changer.get("regulation_terminal"))
+        if changer["kind"] != "ratio" or changer.get("regulation_mode") != "voltage" or not bus:
+            draft.warn_of_other_control(branch)
+            return
+        setting, kv = abs(draft.branches[branch]["tap"]), self.buses[bus]["base_kv"]
+        middle, width = changer.get("regulation_value", 0), changer.get("target_deadband", 0)
+        draft.add_regulator(
+            branch=branch,
+            setting=setting,
+            lowest=setting * min(ratios),
+            highest=setting * max(ratios),
+            step=setting * (max(ratios) - min(ratios)) / max(len(ratios) - 1, 1),
+            regulated_bus=draft.place[bus],
+            band_pu=((middle - width / 2) / kv, (middle + width / 2) / kv),
+        )
+
+
+def _join_unequal_bases(draft: PowerioDraft) -> None:
+    """A line between buses of, say, 380 and 400 kV has a ratio in per unit, which powerio leaves out."""
+    for row in draft.branches:
+        ratio = draft.buses[row["to_bus"]]["base_kv"] / draft.buses[row["from_bus"]]["base_kv"]
+        if row["kind"] == LINE and ratio != 1:
+            row["tap"], row["impedance_pu"] = ratio, row["impedance_pu"] / ratio**2
+            row.update({name: row.get(name, 0) * ratio**2 for name in ("charging_pu", "to_shunt_pu")})
 
 
 def _end(terminal: Row) -> tuple[str, int]:

@@ -16,9 +16,9 @@ from engine.grid.archive import MAX_UNPACKED_BYTES
 from engine.grid.draft import Case
 from engine.grid.matpower import FIELDS, matpower_case
 
-# MATLAB's codes for kinds of element, and for the classes of array that hold others or are sparse.
+# MATLAB's codes for kinds of element, and for classes of array.
 _MATRIX, _COMPRESSED, _PLAIN = 14, 15, {1, 2, 3, 4, 5, 6, 7, 9, 12, 13, 16, 17, 18}
-_SPARSE = 5
+_SPARSE, _NUMERIC, _OPAQUE = 5, range(6, 16), 17
 _HEADER_BYTES, _DEEPEST, _MOST_ELEMENTS = 128, 20, 5_000_000
 
 
@@ -78,14 +78,12 @@ class _Checker:
             return
         parts = list(self._elements(body))
         (_, flags), (_, shape), _ = parts[:3]
-        if (
-            flags[0] > _SPARSE
-            and flags[0] < 16
-            and [kind in _PLAIN for kind, _ in parts[3:]] != [True] * (2 if flags[1] & 8 else 1)
-        ):
+        if not 0 < flags[0] <= _OPAQUE:
+            raise ValueError("No such class of array.")
+        if flags[0] in _NUMERIC and [kind in _PLAIN for kind, _ in parts[3:]] != [True] * (2 if flags[1] & 8 else 1):
             raise ValueError("A numeric array lacks its numbers.")
         # An opaque object, such as a table, has a name where others have a shape.
-        if flags[0] not in (_SPARSE, 17) and math.prod(np.frombuffer(shape, "<u4").tolist()) > len(body):
+        if flags[0] not in (_SPARSE, _OPAQUE) and math.prod(np.frombuffer(shape, "<u4").tolist()) > len(body):
             raise ValueError("An array is larger than its data.")
         self.check(body, depth + 1)
 

@@ -60,7 +60,7 @@ def test_bad_zips_are_refused_by_cause(make, message):
 
 def test_a_case_past_the_limit_of_buses_is_refused(monkeypatch):
     monkeypatch.setattr("engine.grid.checks.MAX_BUSES", 4)
-    with pytest.raises(InputError, match="5 buses. The limit is 4"):
+    with pytest.raises(InputError, match=r"5 buses\. The limit is 4"):
         read_case({"case.raw": RAW.encode()})
 
 

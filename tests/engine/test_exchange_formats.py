@@ -1,5 +1,6 @@
 """CGMES and UCTE, against powsybl."""
 
+import io
 import zipfile
 
 import pypowsybl
@@ -62,31 +63,62 @@ def profiles(grid, version="16"):
         return {name: archive.read(name) for name in archive.namelist()}
 
 
+# CGMES has no place for shunts that differ between a line's ends.
+EVEN_LINE = ("0.001,-0.1,0.002,-0.15", "0,0,0,0")
+
+
 def small_grid():
-    # CGMES has no place for shunts that differ between a line's ends.
-    return pypowsybl.network.load_from_string("small.raw", small_raw(("0.001,-0.1,0.002,-0.15", "0,0,0,0")))
+    return pypowsybl.network.load_from_string("small.raw", small_raw(EVEN_LINE))
+
+
+# By voltage level, since powsybl numbers the buses anew.
+NAMES = {"VL1": "PLANT", "VL2": "WEST", "VL3": "HYDRO", "VL4": "TOWN", "VL5": "EAST"}
+
+
+def distance_from_powsybl(files):
+    grid = pypowsybl.network.load_from_binary_buffer(io.BytesIO(zipped(files)))
+    network, buses = read_case(files).network, grid.get_bus_breaker_view_buses()
+    levels = grid.get_voltage_levels().name[buses.voltage_level_id]
+    names = {bus: NAMES[level] for bus, level in zip(buses.index, levels, strict=True)}
+    solved = powsybl_voltages(grid, slack="VL1")
+    return distance(voltages(network), {names[bus]: voltage for bus, voltage in solved.items()})
+
+
+@pytest.mark.parametrize("version", ["16", "100"])
+def test_cgmes_agrees_with_powsybl_and_with_the_raw_file_that_it_came_from(version):
+    grid = small_grid()
+    powsybl_voltages(grid)
+    files = profiles(grid, version)
+    assert distance_from_powsybl(files) < 1e-6
+    theirs = voltages(read("small.raw", small_raw(EVEN_LINE)).network)
+    assert list(voltages(read_case(files).network).values()) == pytest.approx(list(theirs.values()), abs=1e-4)
+
+
+def test_a_cgmes_line_may_join_buses_of_unequal_base():
+    grid = small_grid()
+    grid.update_voltage_levels(id="VL5", nominal_v=220.0)
+    powsybl_voltages(grid)
+    assert distance_from_powsybl(profiles(grid)) < 1e-6
 
 
 @pytest.mark.parametrize(
-    ("make", "version"),
+    ("old", "new"),
     [
-        (small_grid, "16"),
-        (small_grid, "100"),
-        (pypowsybl.network.create_ieee14, "16"),
-        (pypowsybl.network.create_ieee118, "100"),
+        (b"TapChangerTablePoint.x>0<", b"TapChangerTablePoint.x>20<"),
+        (b'TransformerEnd rdf:resource="#_T-1-2-T1_TW1', b'TransformerEnd rdf:resource="#_T-1-2-T1_TW2'),
+        (b"ratedU>230<", b"ratedU>241<"),
+        (b"ratedU>110<", b"ratedU>115<"),
     ],
+    ids=["step's reactance", "changer on end 2", "rated kV", "third rated kV"],
 )
-def test_cgmes_agrees_with_powsybl(make, version):
-    grid = make()
-    solved, names = powsybl_voltages(grid), grid.get_bus_breaker_view_buses().name
-    network = read_case(profiles(grid, version)).network
-    assert (
-        distance(voltages(network), {" ".join(names[bus].split()): voltage for bus, voltage in solved.items()}) < 1e-6
-    )
+def test_cgmes_transformers_agree_with_powsybl(small, old, new):
+    assert old in small["file_EQ.xml"]
+    assert distance_from_powsybl(small | {"file_EQ.xml": small["file_EQ.xml"].replace(old, new)}) < 1e-6
 
 
 def test_cgmes_with_breakers_converters_and_two_islands_gives_back_its_solution():
     grid = pypowsybl.network.create_four_substations_node_breaker_network()
+    powsybl_voltages(grid, q_limits=True)
     case = read_case(profiles(grid, "100"))
     ours, buses = voltages(case.network, q_limits=True), case.network.buses
     assert (
@@ -103,8 +135,10 @@ def small():
     return profiles(grid)
 
 
-def test_cgmes_keeps_ratings_and_controls(small):
-    network, raw = read_case(small).network, read("small.raw", small_raw()).network
+def test_cgmes_keeps_ratings_and_controls():
+    text = small_raw(("1.02,0,5.0", "1.04,0,0"), ("5,2,-5,3,5", "5,3,5"))
+    grid = pypowsybl.network.load_from_string("small.raw", text)
+    network, raw = read_case(profiles(grid)).network, read("small.raw", text).network
     assert network.branches.rating_mva == pytest.approx(raw.branches.rating_mva)
     for column in ("lowest", "highest", "vm_low_pu", "vm_high_pu"):
         assert getattr(network.regulators, column) == pytest.approx(getattr(raw.regulators, column))

@@ -11,19 +11,13 @@ from pandapower.control import ConstControl, DiscreteTapControl
 
 from engine.errors import InputError
 from engine.grid.layout import layout
-from tests.formats import read, solve
+from tests.formats import distance_from_runpp, read
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
 
 # One of each family. `python -m benchmarks.readers` checks them all.
 BUNDLED = """example_simple example_multivoltage create_cigre_network_hv create_cigre_network_mv create_cigre_network_lv
 mv_oberrhein create_kerber_dorfnetz simple_mv_open_ring_net case33bw case89pegase case145 case300 case1888rte iceland"""
-
-
-def distance_from_runpp(network, net, **options):
-    pp.runpp(net, tolerance_mva=1e-9, numba=False, **options)
-    theirs = (net.res_bus.vm_pu * np.exp(1j * np.radians(net.res_bus.va_degree))).fillna(0).to_numpy()
-    return abs(solve(network, bool(options)).voltage(np.arange(len(theirs)))[0] - theirs).max()
 
 
 @pytest.mark.parametrize("name", BUNDLED.split())

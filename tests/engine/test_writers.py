@@ -11,6 +11,7 @@ import pytest
 from engine.errors import InputError
 from engine.grid.contingencies import list_contingencies
 from engine.grid.exporting import bus_numbers
+from engine.grid.network import TIE_PU
 from engine.grid.writers import WRITERS
 from engine.powerflow.solver import Solver
 from tests.cases import case
@@ -50,9 +51,11 @@ def noses(network):
     """Sorted, since formats order and number their elements differently."""
     solver = Solver(network)
     outages = list_contingencies(network, "n-1" if network.bus_count < 50 else "none")
-    # Other formats have no three-winding transformers, so they lose their windings one by one.
-    single = [outage for outage in outages if not any("star" in network.branch_names[row] for row in outage.branches)]
-    curves = [solver.curve(solver.system.scenario(outage)) for outage in single]
+    # Some formats split a three-winding transformer, or make a switch of a tie, and so list other outages.
+    other = (network.branches.part_of != "") | (abs(network.branches.impedance_pu) <= TIE_PU)
+    single = [outage for outage in outages if not other[list(outage.branches)].any()]
+    single = [outage for outage in single if network.generators.in_service.sum() > len(outage.generators)]
+    curves = [solver.curve(solver.scenario(outage)) for outage in single]
     return np.sort([curve.k_max for curve in curves if curve.points])
 
 

@@ -67,7 +67,7 @@ class _Reader:
         self._check()
         # The base changes no result, but a tie is only negligible on one that suits the network's flows.
         if (net.switch.et == "b").any():
-            net.sn_mva = 100.0 if net.bus.vn_kv.max() > 50 else 1.0
+            net.sn_mva = float(np.select([net.bus.vn_kv.max() > kv for kv in (200, 50)], [1000, 100], 1))
         self.draft = Draft(net.sn_mva)
         self._buses()
         self._convert()

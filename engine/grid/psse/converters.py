@@ -25,6 +25,8 @@ def add_classic_dc(draft: PowerioDraft, line: Record) -> None:
             p_mw = current_ka * (dc_kv + sign * 2 * bridge["NB"] * bridge["RC"] * current_ka)
             ratio = _reactive_ratio(bridge, draft.buses[end]["vm_pu"], p_mw / current_ka, current_ka)
             draft.add_dc_end(end, -complex(sign * p_mw, p_mw * ratio))
+            if bridge["XCAP"]:
+                draft.warn("Commutating capacitors are left out, so converters draw more Mvar, at", draft.bus_name(end))
     except (ValueError, ZeroDivisionError):
         raise _impossible(line) from None
 

@@ -55,7 +55,8 @@ _FIELDS = {
     "TAB=0 CR=0. CX=0.",
     "area": "I ISW=0 PDES=0. PTOL=10. NAME=''",
     "two-terminal DC": "NAME='' MDC=0 RDC=0. SETVL=0. VSCHD=0. VCMOD=0. RCOMP=0.",
-    "bridge": "I NB=1 ANMX=90. ANMN=0. RC=0. XC=0. EBAS=0. TR=1. TAP=1.",
+    "bridge": "I NB=1 ANMX=90. ANMN=0. RC=0. XC=0. EBAS=0. TR=1. TAP=1. TMX=1.5 TMN=0.51 STP=0.00625 IC=0 "
+    "35:ND=0 IF=0 IT=0 ID='1' XCAP=0.",
     "VSC DC line": "NAME='' MDC=1 RDC=0.",
     "converter": "I TYPE=0 MODE=1 DCSET=0. ACSET=1. ALOSS=0. BLOSS=0. MINLOSS=0. SMAX=0. IMAX=0. PWF=1. MAXQ=9999. "
     "MINQ=-9999. REMOT=0 35:NREG=0 RMPCT=100.",
