@@ -51,9 +51,7 @@ def large_cases() -> None:
             network, started = case(name), time.perf_counter()
             content, written = write(network), time.perf_counter()
             read(f"case.{extension}", content)
-            print(
-                f"{name}.{extension}: written in {written - started:.1f} s, read in {time.perf_counter() - written:.1f} s"
-            )
+            print(f"{name}.{extension}: write {written - started:.1f} s, read {time.perf_counter() - written:.1f} s")
 
 
 if __name__ == "__main__":

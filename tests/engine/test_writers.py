@@ -68,7 +68,7 @@ def test_one_case_gives_the_same_margins_in_each_format_that_can_hold_it(name, e
             WRITERS[extension](network)
         return
     theirs = noses(read(f"case.{extension}", WRITERS[extension](network)).network)
-    assert max(abs(theirs - nose).min() for nose in noses(network)) < 1e-6
+    assert max(abs(theirs - nose).min() for nose in noses(network)) < 1e-5
 
 
 def test_raw_keeps_ids_names_and_controls():

@@ -26,7 +26,7 @@ def add_controllers(draft: Draft, net: Any, controllers: pd.DataFrame | None, br
                 "These controllers are not run, so what they set stays as saved:", f"{label(kind)} {row['index']}"
             )
             continue
-        chosen = settings.get("element_index", settings.get("tid"))
+        chosen: Any = settings.get("element_index", settings.get("tid"))
         for index in chosen if isinstance(chosen, list) else [chosen]:
             _tap_control(draft, branches[int(index)], trafos[int(index)], settings)
 

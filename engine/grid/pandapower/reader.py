@@ -200,19 +200,18 @@ class _Reader:
             self.trafos[row["index"]] = len(draft.branches)
             self._add(row, [place[end] for end in ends], _section(values), opened, kind=TRANSFORMER, rating_mva=rating)
         for row, (values,) in self._each("impedance"):
-            ends = [place[row["from_bus"]], place[row["to_bus"]]]
             if row["in_service"] and (values[idx_brch.BR_R_ASYM] or values[idx_brch.BR_X_ASYM]):
                 raise InputError(
                     f"Gridlore cannot model impedance {row['index']}, which differs between its directions."
                 )
-            self._add(row, ends, _section(values), [False, False], kind=LINE)
+            self._add(row, [place[row["from_bus"]], place[row["to_bus"]]], _section(values), [False, False])
         for row, (values,) in self._each("xward"):
             self._equivalent_source(row, values)
         circuits: dict[tuple[int, ...], int] = {}
         for row, windings in self._each("trafo3w"):
-            ends = tuple(place[row[f"{side}_bus"]] for side in ("hv", "mv", "lv"))
-            circuits[ends] = circuits.get(ends, 0) + 1
-            self._three_winding(row, windings, list(ends), str(circuits[ends]))
+            three = tuple(place[row[f"{side}_bus"]] for side in ("hv", "mv", "lv"))
+            circuits[three] = circuits.get(three, 0) + 1
+            self._three_winding(row, windings, list(three), str(circuits[three]))
 
     def _equivalent_source(self, row: Row, values: list[float]) -> None:
         """The voltage source behind an extended Ward equivalent's impedance."""

@@ -72,10 +72,8 @@ def from_workbook(name: str, content: bytes) -> Document:
         raise InputError(f"{name} cannot be read as a workbook: {error}") from None
     if not {"bus", "parameters"} <= sheets.keys():
         raise InputError(f"{name} is not a pandapower network: it needs the sheets “bus” and “parameters”.")
-    settings, options = (
-        sheets.pop(sheet).iloc[0].to_dict() if sheet in sheets else {} for sheet in ("parameters", "user_pf_options")
-    )
-    return Document(settings, options, sheets)
+    single = {name: sheets.pop(name).iloc[0].to_dict() for name in {"parameters", "user_pf_options"} & sheets.keys()}
+    return Document(single["parameters"], single.get("user_pf_options", {}), sheets)
 
 
 @cache

@@ -56,9 +56,9 @@ def _buses(net: Any, network: Network) -> None:
 
 def _loads(net: Any, network: Network) -> None:
     buses, at = network.buses, {"bus": np.arange(network.bus_count), "in_service": True}
-    shares = {}
-    for axis, part in (("p", np.real), ("q", np.imag)):
-        whole, current, impedance = map(part, (buses.load_mva, buses.current_load_mva, buses.impedance_load_mva))
+    shares: dict[str, Floats] = {}
+    loads = np.array([buses.load_mva, buses.current_load_mva, buses.impedance_load_mva])
+    for axis, (whole, current, impedance) in (("p", loads.real), ("q", loads.imag)):
         parts = np.array([current, impedance]) * 100 / np.where(whole == 0, 1, whole)
         odd = ((whole == 0) & parts.any(axis=0)) | (parts.sum(axis=0) > 100 + _ROUNDING)
         refuse(_FORMAT, "a load whose parts have opposite signs", network.bus_names, odd & live(network))

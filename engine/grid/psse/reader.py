@@ -13,7 +13,7 @@ from engine.grid.psse.records import Raw, Record, read_records
 _VERSION = 35  # It has a place for everything in the earlier ones.
 _FOR_POWERIO = ("bus", "load", "fixed shunt", "generator", "branch", "system switching device", "area")
 _AT_BUSES = (*_FOR_POWERIO[1:-1], "transformer", "FACTS device", "switched shunt")
-_CODES = {
+_CODES: dict[str, dict[str, tuple[int, ...]]] = {
     "bus": {"IDE": (1, 2, 3, 4)},
     "transformer": {"CW": (1, 2, 3), "CZ": (1, 2, 3), "CM": (1, 2), "STAT": (0, 1, 2, 3, 4)},
 }
