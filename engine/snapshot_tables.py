@@ -2,13 +2,14 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from itertools import chain, islice, zip_longest
 
 import numpy as np
 
 from engine.errors import InputError
+from engine.quality_flags import find_flags
 from engine.tabular import MOST_CELLS, decimal_mark, parse_numbers, read_rows, split_header
 
 MOST_ROWS = 100_000
@@ -30,12 +31,15 @@ class SnapshotTable:
     """The cells of the columns that are not among the names, by heading."""
 
     @property
-    def flag_headings(self) -> list[str]:
-        return [heading for heading in self.others if "quality" in heading.casefold()]
+    def flags(self) -> dict[str, str]:
+        """By the heading of each column of quality flags, what it flags."""
+        return find_flags(self.others, [*self.snapshots[0], *self.others])
 
 
-def read_snapshot_table(filename: str, data: bytes, names: Iterable[str]) -> SnapshotTable:
-    """Reads the columns with these names, in any letter case."""
+def read_snapshot_table(
+    filename: str, data: bytes, names: Iterable[str], statuses: Container[str] = ()
+) -> SnapshotTable:
+    """Reads the columns with these names, in any letter case. `statuses` are those that stand for a `.status`."""
     names = list(names)
     spelling = {name.casefold(): name for name in reversed(names)} | {name: name for name in names}
     rows = read_rows(filename, data)
@@ -53,7 +57,8 @@ def read_snapshot_table(filename: str, data: bytes, names: Iterable[str]) -> Sna
     others = dict(zip(header, map(list, zip(*body, strict=True)), strict=True))
     cells = {heading: others.pop(heading) for heading in header if heading in spelling}
     mark = decimal_mark(chain.from_iterable(cells.values()))
-    numbers = np.array([parse_numbers(_readable(name, column), name, mark) for name, column in cells.items()])
+    readable = {name: _readable(column, name in statuses or name.endswith(".status")) for name, column in cells.items()}
+    numbers = np.array([parse_numbers(column, name, mark) for name, column in readable.items()])
     times = _take_times(others)
     return SnapshotTable([dict(zip(cells, row, strict=True)) for row in numbers.T.tolist()], times, others)
 
@@ -78,23 +83,30 @@ def _list_as_table(rows: list[list[str]], spelling: dict[str, str]) -> list[list
 
 
 def _names_and_values(rows: list[list[str]], spelling: dict[str, str]) -> list[list[str]]:
-    """Of a list that has a column headed "value", only its names and that column. Other rows stay as they are."""
+    """Of a list that has a column headed "value", its names and that column. Other rows stay as they are.
+
+    Each further heading becomes a name with no value, so that it is reported like a table's unknown column.
+    """
     for at, row in enumerate(rows[:50]):
         headings = [cell.casefold() for cell in row]
-        if any(heading in spelling or "quality" in heading for heading in headings):
+        if any(heading in spelling for heading in headings):
             break
         if "value" in headings[:_MOST_LIST_COLUMNS]:
+            width = max(place for place, cell in enumerate(row, 1) if cell)
+            if any(any(below[width:]) for below in rows[at:]):
+                break
             columns = list(islice(zip_longest(*rows[at:], fillvalue=""), _MOST_LIST_COLUMNS))
             names = max(columns, key=lambda column: sum(cell.casefold() in spelling for cell in column))
-            return [list(pair) for pair in zip(names, columns[headings.index("value")], strict=True)]
+            used = ("", "value", "date", names[0].casefold(), *_TIME_HEADINGS)
+            further = [[heading, ""] for heading in row if heading.casefold() not in used]
+            return [*map(list, zip(names, columns[headings.index("value")], strict=True)), *further]
     return rows
 
 
-def _readable(name: str, cells: list[str]) -> list[str]:
+def _readable(cells: list[str], is_status: bool) -> list[str]:
     """Historians write words such as "Bad" or "Comm Fail" where they have no reading."""
-    if name.endswith(".status"):
-        return [_STATUS_WORDS.get(cell.lower(), cell) for cell in cells]
-    return [cell if _DIGIT.search(cell) else "" for cell in cells]
+    words = _STATUS_WORDS if is_status else {}
+    return [cell if _DIGIT.search(cell) else words.get(cell.lower(), "") for cell in cells]
 
 
 def _take_times(columns: dict[str, list[str]]) -> list[str] | None:

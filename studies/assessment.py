@@ -1,6 +1,6 @@
 """Applies a stored model to snapshots."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Iterable, Sequence
 from datetime import date
 from functools import lru_cache
 from typing import Any
@@ -12,9 +12,11 @@ from django.utils import timezone
 
 from engine.errors import InputError
 from engine.grid.limits import Limits
+from engine.grid.network import name_some
 from engine.learn.model import RuleModel, Verdict
 from engine.learn.readings import Snapshot
-from engine.snapshot_tables import SnapshotTable, read_snapshot_table
+from engine.quality_flags import find_flags
+from engine.snapshot_tables import SnapshotTable, read_pasted, read_snapshot_table
 from engine.tabular import MOST_BYTES
 from studies.models import TrainedModel
 
@@ -56,18 +58,33 @@ def known_measurements(model: TrainedModel) -> list[str]:
     return list(dict.fromkeys([*open_model(model.key).measurements, *open_limits(model.key).measurements]))
 
 
-def read_upload(upload: UploadedFile[bytes], names: Sequence[str]) -> SnapshotTable:
-    return read_snapshot_table(upload.name or "The file", upload.read(MOST_BYTES + 1), names)
+def read_upload(upload: UploadedFile[bytes], names: Sequence[str], statuses: Container[str] = ()) -> SnapshotTable:
+    return read_snapshot_table(upload.name or "The file", upload.read(MOST_BYTES + 1), names, statuses)
 
 
-def read_states(upload: UploadedFile[bytes], model: TrainedModel) -> SnapshotTable:
-    table = read_upload(upload, known_measurements(model))
-    if table.flag_headings:
-        raise InputError(
-            f"The flags in “{table.flag_headings[0][:100]}” would be ignored here. "
-            "Replay the file on a monitor, or empty the bad cells and remove that column."
-        )
+def read_states(source: UploadedFile[bytes] | str, model: TrainedModel) -> SnapshotTable:
+    """From a file or from pasted text."""
+    names = known_measurements(model)
+    table = read_pasted(source, names) if isinstance(source, str) else read_upload(source, names)
+    _refuse_flags(table.flags)
     return table
+
+
+def check_states(snapshots: Sequence[Snapshot], model: TrainedModel) -> Sequence[Snapshot]:
+    """Snapshots as a caller sent them, unless they flag a reading that would be used."""
+    keys, known = set[str]().union(*snapshots), open_model(model.key).measurements
+    used = keys.intersection(known) | {key for key in keys if key in open_limits(model.key).measurements}
+    owners = {"", *map(str.casefold, used)}
+    _refuse_flags(sorted(key for key, owner in find_flags(keys - used, used).items() if owner in owners))
+    return snapshots
+
+
+def _refuse_flags(headings: Iterable[str]) -> None:
+    for heading in headings:
+        raise InputError(
+            f"The flags in “{heading[:100]}” would be ignored here. "
+            "Use a monitor, which reads them, or empty the bad values and remove the flags."
+        )
 
 
 def assess(model: TrainedModel, snapshots: Sequence[Snapshot], days: Sequence[date] | None = None) -> list[Result]:
@@ -75,9 +92,16 @@ def assess(model: TrainedModel, snapshots: Sequence[Snapshot], days: Sequence[da
     rules, limits = open_model(model.key), open_limits(model.key)
     days = days or [timezone.localdate()] * len(snapshots)
     out_of_date = {day: validity_warning(model, day) for day in set(days)}
-    results = []
+    results, needed = [], set(rules.measurements)
     for verdict, snapshot, day in zip(rules.assess(snapshots), snapshots, days, strict=True):
-        violations, checked, new_topology = limits.check(snapshot)
+        violations, checked, new_topology, unusable = limits.check(snapshot)
+        if unusable and verdict.warnings:  # The model has spoken of those that it needs.
+            unusable = [name for name in unusable if name not in needed]
+        if unusable:
+            verdict.warnings.append(
+                f"No usable value, so not checked against limits or topology: {name_some(unusable)}. "
+                "A voltage must be in pu, and a status 0 or 1."
+            )
         verdict.warnings += filter(None, (new_topology, out_of_date[day]))
         safe = verdict.label is not None and verdict.label == rules.safe_class
         results.append(

@@ -80,8 +80,12 @@ class Limits:
         """Those that are checked where a snapshot holds them."""
         return self._watched.keys()
 
-    def check(self, snapshot: Snapshot) -> tuple[list[Violation], dict[str, int], str | None]:
-        """The violations, how many elements could be checked in each way, and a warning if the topology is new."""
+    def check(self, snapshot: Snapshot) -> tuple[list[Violation], dict[str, int], str | None, list[str]]:
+        """The violations, how many elements could be checked in each way, and a warning if the topology is new.
+
+        Last come the readings that are in the snapshot but could not be checked.
+        """
+        unusable: list[str] = []
         violations: list[Violation] = []
         voltages = flows = statuses = 0
         switched, watched = [], self._watched
@@ -90,15 +94,20 @@ class Limits:
                 continue
             kind, element, first, second = limit
             if type(value) is not float:
-                value = _finite(value)  # noqa: PLW2901
+                value = nan if type(value) is bool and kind != "status" else _finite(value)  # noqa: PLW2901
             if kind == "voltage":
                 if _LOWEST_PU <= value <= _HIGHEST_PU:
                     voltages += 1
                     if not first - _TOLERANCE_PU <= value <= second + _TOLERANCE_PU:
                         bound = first if value < first else second
                         violations.append({"kind": kind, "element": element, "value": value, "limit": bound})
+                else:
+                    unusable.append(name)
             elif kind == "status":
-                statuses += value in (0, 1)
+                if value in (0, 1):
+                    statuses += 1
+                else:
+                    unusable.append(name)
                 if value == 1 - first:
                     switched.append(element)
             elif isfinite(value):
@@ -110,8 +119,10 @@ class Limits:
                     flows += 1
                 if (flow := hypot(value, other) if isfinite(other) else abs(value)) > first:
                     violations.append({"kind": kind, "element": element, "value": flow, "limit": first})
+            else:
+                unusable.append(name)
         warning = self._topology_warning(switched, snapshot) if switched else None
-        return violations, {"voltage": voltages, "thermal": flows, "status": statuses}, warning
+        return violations, {"voltage": voltages, "thermal": flows, "status": statuses}, warning, unusable
 
     @cached_property
     def _watched(self) -> dict[str, tuple[str, str, float, Any]]:

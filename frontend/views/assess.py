@@ -15,7 +15,7 @@ from engine.errors import InputError
 from engine.grid.measurements import split
 from engine.grid.network import name_some
 from engine.learn.rules import exact
-from engine.snapshot_tables import SnapshotTable, read_pasted
+from engine.snapshot_tables import SnapshotTable
 from engine.tabular import parse_numbers
 from frontend.verdicts import present
 from frontend.views.records import find
@@ -23,7 +23,6 @@ from studies.assessment import (
     BY_URGENCY,
     assess,
     in_brief,
-    known_measurements,
     open_model,
     read_states,
     summarise,
@@ -45,7 +44,7 @@ def assess_page(request: HttpRequest, pk: int | None = None, reference: str = ""
     needed = sorted(open_model(model.key).measurements, key=_by_quantity_and_number)
     study = Study.objects.visible_to(request.user).filter(model=model).first()
     typed = {name: request.POST.get(f"m:{name}", "").strip() for name in needed[:_MOST_FIELDS]}
-    context: dict[str, Any] = {"typed": typed, "pasted": request.POST.get("pasted", "")}
+    context: dict[str, Any] = {"typed": typed} | {box: request.POST.get(box, "") for box in ("pasted", "further")}
     try:
         if "file" in request.FILES:
             table = read_states(request.FILES.getlist("file")[0], model)
@@ -53,7 +52,7 @@ def assess_page(request: HttpRequest, pk: int | None = None, reference: str = ""
                 return csv_response(_results_table(model, table), "assessment.csv")
             context |= _table_context(model, table)
         elif request.method == "POST":
-            context |= _form_context(model, typed, context["pasted"])
+            context |= _form_context(model, typed, context["further"], context["pasted"])
         elif study and "base-case" in request.GET:
             context |= _filled(base_case_snapshot(study, needed), typed)
     except InputError as error:
@@ -68,18 +67,21 @@ def _by_quantity_and_number(name: str) -> tuple[str, str]:
 
 
 def _filled(snapshot: dict[str, float], typed: dict[str, str]) -> dict[str, Any]:
-    """The form with these values. Those that have no field stay in the box for pasting."""
+    """The form with these values. Those that have no field go in the box of further measurements."""
     texts = {name: exact(value) for name, value in snapshot.items() if not isnan(value)}
     return {
         "typed": {name: texts.get(name, "") for name in typed},
-        "pasted": "\n".join(f"{name} = {text}" for name, text in texts.items() if name not in typed),
+        "pasted": "",
+        "further": "\n".join(f"{name} = {text}" for name, text in texts.items() if name not in typed),
     }
 
 
-def _form_context(model: TrainedModel, typed: dict[str, str], pasted: str) -> dict[str, Any]:
-    snapshot, ignored = {name: _typed_number(name, text) for name, text in typed.items()}, ""
-    if pasted.strip():
-        table = read_pasted(pasted, known_measurements(model))
+def _form_context(model: TrainedModel, typed: dict[str, str], further: str, pasted: str) -> dict[str, Any]:
+    """A paste is a whole state: nothing that the form held before fills its gaps."""
+    snapshot = {} if pasted.strip() else {name: _typed_number(name, text) for name, text in typed.items()}
+    ignored = ""
+    if (text := pasted if pasted.strip() else further).strip():
+        table = read_states(text, model)
         if len(table.snapshots) > 1:
             return _table_context(model, table)
         snapshot, ignored = snapshot | table.snapshots[0], name_some(table.others)

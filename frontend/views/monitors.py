@@ -14,9 +14,9 @@ from engine.errors import InputError
 from frontend.timeline import COLUMNS, timeline, usual_step
 from frontend.verdicts import present
 from frontend.views.records import find, may_plan, render_list, user_of
-from studies.assessment import State
+from studies.assessment import BY_URGENCY, State
 from studies.monitors import services
-from studies.monitors.models import Assessed, Monitor, Replay
+from studies.monitors.models import TAKEN_AT, Assessed, Monitor, Replay
 from studies.teams.models import Role
 from studies.teams.scope import require_role
 
@@ -43,9 +43,10 @@ def monitor_page(request: HttpRequest, pk: int) -> HttpResponse:
     """Its live part asks for the page again every two seconds."""
     monitor = find_monitor(request, pk)
     context: dict[str, Any] = {"monitor": monitor, "state": monitor.state, "idle": services.why_idle(monitor)}
-    if monitor.latest and (rows := list(monitor.readings.values_list(*COLUMNS)[:_RECENT])):
+    if monitor.latest and (rows := list(monitor.readings.values_list(TAKEN_AT, *COLUMNS[1:])[:_RECENT])):
+        rows.sort(key=lambda row: (row[0], -BY_URGENCY.index(row[1])))
         fresh_for, newest_first = timedelta(seconds=monitor.stale_after_s), slice(None, -_SPELLS_LISTED - 1, -1)
-        context["timeline"] = timeline(rows[::-1], fresh_for, timezone.now(), newest_first)
+        context["timeline"] = timeline(rows, fresh_for, timezone.now(), newest_first)
         context["verdict"] = _verdict(monitor.latest)
     context |= {"may_plan": may_plan(request, monitor), "now": timezone.now(), "replays_kept": services.REPLAYS_KEPT}
     return render(request, "monitors/monitor.html", context)

@@ -1,5 +1,6 @@
 """The endpoints of monitors, their snapshots and their replays."""
 
+from datetime import UTC, datetime
 from typing import Any
 
 from django.db.models import QuerySet
@@ -13,6 +14,7 @@ from rest_framework.response import Response
 
 from studies.api.assess import ReadingsParser
 from studies.api.base import TeamViewSet
+from studies.api.filters import IdFilter
 from studies.assessment import State
 from studies.monitors import serializers, services
 from studies.monitors.models import Monitor, Reading, Replay, ReplayStep
@@ -42,9 +44,16 @@ class MonitorViewSet(_DeletableViewSet):
         return Response(self.get_serializer(services.change_monitor(user=self.user, monitor=monitor, **settings)).data)
 
 
+class TimeFilter(filters.IsoDateTimeFilter):
+    def filter(self, qs: QuerySet[Any], value: datetime | None) -> Any:
+        """A time at either end of the calendar may have no date in UTC."""
+        first, last = datetime(2, 1, 1, tzinfo=UTC), datetime(9999, 1, 1, tzinfo=UTC)
+        return super().filter(qs, value and min(max(value, first), last))
+
+
 class AssessedFilter(filters.FilterSet):
-    since = filters.IsoDateTimeFilter("time", "gte")
-    until = filters.IsoDateTimeFilter("time", "lte")
+    since = TimeFilter("time", "gte")
+    until = TimeFilter("time", "lte")
     state = filters.ChoiceFilter(choices=State.choices)
 
 
@@ -72,7 +81,7 @@ class SnapshotViewSet(TeamViewSet):
 
 
 class ReplayFilter(filters.FilterSet):
-    monitor = filters.NumberFilter("monitor_id", min_value=0, max_value=2**62)
+    monitor = IdFilter("monitor_id")
 
 
 class ReplayViewSet(_DeletableViewSet):

@@ -5,6 +5,7 @@ from typing import ClassVar
 
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
+from django.db.models.functions import Least
 from django.urls import reverse
 from django.utils import timezone
 
@@ -13,7 +14,9 @@ from studies.registry.lookup import PRODUCTION
 from studies.registry.models import RegisteredModel, Version
 from studies.teams.scope import TeamOwned
 
-WAITING, STALE = "waiting", "stale"
+WAITING, STALE, SUPERSEDED = "waiting", "stale", "superseded"
+# A reading cannot have been taken after it arrived, whatever the sender's clock says.
+TAKEN_AT = Least("time", "received_at")
 
 
 def usual_good_flags() -> list[str]:
@@ -40,7 +43,7 @@ class Monitor(TeamOwned):
         default=7, validators=_from_one_to(366), help_text="Those this much older than the newest are dropped."
     )
     latest = models.ForeignKey("Reading", models.DO_NOTHING, null=True, db_constraint=False, related_name="+")
-    """The reading with the newest time stamp. Retention never drops it."""
+    """The reading that gives the current state. Retention never drops it."""
 
     def get_absolute_url(self) -> str:
         return reverse("monitor", args=[self.pk])
@@ -68,7 +71,11 @@ class Monitor(TeamOwned):
     def state(self) -> str:
         if self.latest is None or self.age is None:
             return WAITING
-        return STALE if self.age.total_seconds() > self.stale_after_s else self.latest.state
+        if self.age.total_seconds() > self.stale_after_s:
+            return STALE
+        # An alarm stands until the next snapshot, but only the version in force may call the grid safe.
+        in_force = self.version is not None and self.version.model.name == self.latest.version
+        return SUPERSEDED if not in_force and self.latest.state in (State.CLEAR, State.CAUTION) else self.latest.state
 
 
 class Assessed(models.Model):
@@ -88,10 +95,14 @@ class Assessed(models.Model):
 class Reading(Assessed):
     monitor = models.ForeignKey(Monitor, models.CASCADE, related_name="readings", db_index=False)
     received_at = models.DateTimeField(default=timezone.now)
+    digest = models.CharField(max_length=64)
+    """Of the version and result. It tells a repeat from a different result for the same time."""
 
     class Meta:
-        ordering = ("-time",)
-        constraints: ClassVar = [models.UniqueConstraint(fields=["monitor", "time"], name="one_reading_per_time")]
+        ordering = ("-time", "-id")
+        constraints: ClassVar = [
+            models.UniqueConstraint(fields=["monitor", "time", "digest"], name="no_repeated_reading")
+        ]
 
     def __str__(self) -> str:
         return f"{self.monitor} at {self.time}"

@@ -9,7 +9,7 @@ from studies.api.assess import ResultSerializer, SnapshotsField
 from studies.api.base import RECORD, RecordSerializer, TeamField, UploadField, only_team
 from studies.assessment import State
 from studies.kinds.base import StrictSerializer
-from studies.monitors.models import STALE, WAITING, Monitor, Reading, Replay, ReplayStep
+from studies.monitors.models import STALE, SUPERSEDED, WAITING, Monitor, Reading, Replay, ReplayStep
 from studies.monitors.services import MOST_POSTED
 from studies.monitors.tags import MOST_TAGS
 from studies.registry.lookup import PRODUCTION, find_registered
@@ -87,7 +87,7 @@ class ReadingSerializer(StepSerializer):
 class MonitorSerializer(RecordSerializer):
     model = serializers.CharField(source="reference", allow_null=True, help_text="Null once it cannot be reached.")
     version = serializers.CharField(source="version.model.name", allow_null=True, help_text="In production now.")
-    state = serializers.CharField(help_text=f"The state now: {', '.join([WAITING, STALE, *State.values])}.")
+    state = serializers.CharField(help_text=f"The state now: {', '.join([WAITING, STALE, SUPERSEDED, *State.values])}.")
     latest = ReadingSerializer(allow_null=True, help_text="The newest snapshot, however stale.")
     tags = serializers.ListField(child=MeasurementTagSerializer())
     good_flags = serializers.ListField(child=serializers.CharField())

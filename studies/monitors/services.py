@@ -1,11 +1,12 @@
 """Making monitors, and assessing what is sent to them. Pages and the API are thin callers of these."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime, timedelta
+from hashlib import sha256
 from typing import Any
 
+import orjson
 from django.core.files.uploadedfile import UploadedFile
 from django.db import transaction
 from django.db.models import QuerySet
@@ -16,7 +17,7 @@ from engine.errors import InputError
 from engine.grid.network import name_some
 from engine.learn.readings import Snapshot
 from studies import assessment
-from studies.monitors.models import Monitor, Reading, Replay, ReplayStep
+from studies.monitors.models import TAKEN_AT, Monitor, Reading, Replay, ReplayStep
 from studies.monitors.tags import TagMap, check_tags
 from studies.monitors.times import read_time, read_times
 from studies.teams import audit
@@ -26,8 +27,6 @@ from studies.teams.scope import require_role
 MOST_POSTED, MOST_REPLAYED, REPLAYS_KEPT = 10_000, 20_000, 5
 # A snapshot stamped in the future would hide the real ones until then.
 _CLOCK_SLACK = timedelta(seconds=30)
-_FLAG_SUFFIX = re.compile(r"[ ._:(-]{0,3}quality\)?$")
-_ASSESSED = ("version", "state", "headline", "class_names", "result")
 
 
 def monitors_of(user: Any) -> QuerySet[Monitor]:
@@ -50,17 +49,35 @@ def _save(user: User, monitor: Monitor, settings: dict[str, Any], deed: str) -> 
     require_role(user, monitor.team, Role.PLANNER)
     check_tags(settings.get("tags", []))
     changed = [name for name, value in settings.items() if getattr(monitor, name) != value]
+    detail = "; ".join(_change(monitor, name, settings[name]) for name in changed)
     for name in changed:
         setattr(monitor, name, settings[name])
     if "registered" in settings and monitor.followed is None:
         raise InputError(f"“{monitor.registered}” is not published, so a monitor of team {monitor.team} cannot use it.")
+    if "registered" in changed and settings["registered"].team_id != monitor.team_id:
+        # None of this team's approvers has passed that model's versions.
+        require_role(user, monitor.team, Role.APPROVER)
     if changed:
         if monitor.pk:
             _hold(monitor)
         monitor.save(update_fields=changed if monitor.pk else None)
         _apply_retention(monitor)
-        audit.record(monitor.team, user, deed, monitor, ", ".join(changed).replace("registered", "model"))
+        audit.record(monitor.team, user, deed, monitor, detail)
     return monitor
+
+
+def _change(monitor: Monitor, name: str, new: Any) -> str:
+    """A setting's old and new value, for the audit log. Of a tag map, the first entries that differ."""
+    values = [getattr(monitor, name), new]
+    if name == "registered":
+        name, values = "model", [model and f"{model.team}/{model}" for model in values]
+    elif name == "tags":
+        before, after = ({"{measurement} = {sign} × {scale} × {tag}".format(**tag) for tag in tags} for tags in values)
+        values = [name_some(sorted(entries), 20) for entries in (before - after, after - before)]
+    elif name == "good_flags":
+        values = [", ".join(flags) for flags in values]
+    old, new = (value or "none" for value in values)
+    return f"{name}: {old} → {new}" if monitor.pk else f"{name}: {new}"
 
 
 @transaction.atomic
@@ -71,23 +88,23 @@ def delete(*, user: User, record: Monitor | Replay) -> None:
 
 
 def post_snapshots(*, user: User, monitor: Monitor, snapshots: Sequence[Snapshot]) -> list[Reading]:
-    """Each has a `time` and `values`. One with the time of an earlier one replaces it, so sending again is safe."""
+    """Each has a `time` and `values`. A repeat changes nothing; a different result is kept beside the first."""
     require_role(user, monitor.team, Role.PLANNER)
     if len(snapshots) > MOST_POSTED:
         raise InputError(f"Send a monitor at most {MOST_POSTED:,} snapshots at a time.")
     times = [_time_of(snapshot, number) for number, snapshot in enumerate(snapshots, 1)]
     assessed = _assess(monitor, times, [snapshot["values"] for snapshot in snapshots])
-    readings = [Reading(monitor=monitor, **fields) for fields in assessed]
+    now = timezone.now()
+    readings = [Reading(monitor=monitor, received_at=now, digest=_digest(fields), **fields) for fields in assessed]
     with transaction.atomic():
         _hold(monitor)
-        Reading.objects.bulk_create(
-            {reading.time: reading for reading in readings}.values(),
-            update_conflicts=True,
-            unique_fields=["monitor", "time"],
-            update_fields=[*_ASSESSED, "received_at"],
-        )
+        Reading.objects.bulk_create(readings, ignore_conflicts=True)
         _apply_retention(monitor)
     return readings
+
+
+def _digest(fields: dict[str, Any]) -> str:
+    return sha256(orjson.dumps([fields.get("version"), fields["result"]])).hexdigest()
 
 
 def _time_of(snapshot: Snapshot, number: int) -> datetime:
@@ -110,11 +127,16 @@ def _hold(monitor: Monitor) -> None:
 
 
 def _apply_retention(monitor: Monitor) -> None:
-    if (newest := monitor.readings.values_list("pk", "time").first()) is None:
+    times = monitor.readings.values_list("time", flat=True)
+    if (newest := times.first()) is None:
         return
-    beyond_count = monitor.readings.values_list("time", flat=True)[monitor.keep_snapshots : monitor.keep_snapshots + 1]
-    monitor.readings.filter(time__lte=max([newest[1] - timedelta(monitor.keep_days), *beyond_count])).delete()
-    Monitor.objects.filter(pk=monitor.pk).update(latest=newest[0])
+    current = times.filter(time__gte=newest - _CLOCK_SLACK).order_by(TAKEN_AT.desc(), "-time")[0]
+    rivals = monitor.readings.filter(time=current).only("state", "monitor")
+    latest = min(rivals, key=lambda reading: assessment.BY_URGENCY.index(reading.state))
+    beyond_count = times[monitor.keep_snapshots : monitor.keep_snapshots + 1]
+    too_old = monitor.readings.filter(time__lte=max([newest - timedelta(monitor.keep_days), *beyond_count]))
+    too_old.exclude(pk=latest.pk).delete()
+    Monitor.objects.filter(pk=monitor.pk).update(latest=latest)
 
 
 def why_idle(monitor: Monitor) -> str | None:
@@ -130,12 +152,12 @@ def _assess(monitor: Monitor, times: Sequence[datetime], values: Sequence[Snapsh
         idle = {"state": assessment.State.DECLINED, "headline": "No answer", "class_names": {}, "result": result}
         return [idle | {"time": time} for time in times]
     model, tag_map = monitor.version.model, TagMap(monitor.tags, monitor.good_flags)
-    translated, needed = list(map(tag_map.translate, values)), assessment.open_model(model.key).measurements
+    translated, known = list(map(tag_map.translate, values)), set(assessment.known_measurements(model))
     results = assessment.assess(model, [each for each, _ in translated], list(map(timezone.localdate, times)))
     rows = []
     for time, result, (_, flagged) in zip(times, results, translated, strict=True):
-        if flagged and (bad := [flagged[name] for name in needed if name in flagged]):
-            result["warnings"].insert(0, f"Bad quality, so counted as missing: {name_some(bad)}.")
+        if flagged and (bad := [tag for name, tag in flagged.items() if name in known]):
+            result["warnings"].insert(0, f"Bad or unknown quality, so counted as missing: {name_some(bad)}.")
         rows.append(assessment.summarise(result, model) | {"time": time, "version": model.name})
     return rows
 
@@ -146,7 +168,8 @@ def replay_series(*, user: User, monitor: Monitor, upload: UploadedFile[bytes]) 
     if monitor.version is None:
         raise InputError(why_idle(monitor))
     names = [*(tag["tag"] for tag in monitor.tags), *assessment.known_measurements(monitor.version.model)]
-    times, values = _read_series(upload, names)
+    statuses = {tag["tag"] for tag in monitor.tags if tag["measurement"].endswith(".status")}
+    times, values = _read_series(upload, names, statuses)
     steps = _assess(monitor, times, values)
     with transaction.atomic():
         _hold(monitor)
@@ -164,8 +187,10 @@ def replay_series(*, user: User, monitor: Monitor, upload: UploadedFile[bytes]) 
     return replay
 
 
-def _read_series(upload: UploadedFile[bytes], names: list[str]) -> tuple[list[datetime], Sequence[Snapshot]]:
-    table = assessment.read_upload(upload, names)
+def _read_series(
+    upload: UploadedFile[bytes], names: list[str], statuses: set[str]
+) -> tuple[list[datetime], Sequence[Snapshot]]:
+    table = assessment.read_upload(upload, names, statuses)
     if table.times is None:
         raise InputError(f"{upload.name} needs a column called time.")
     if len(table.times) > MOST_REPLAYED:
@@ -175,14 +200,12 @@ def _read_series(upload: UploadedFile[bytes], names: list[str]) -> tuple[list[da
     if count > 1:
         raise InputError(f"{count} rows have the time {table.times[times.index(time)]}. Add seconds, or a UTC offset.")
     snapshots: list[dict[str, Any]] = list(table.snapshots)
-    spelling = {name.casefold(): name for name in snapshots[0]}
-    unused = {heading.casefold() for heading in table.others}
-    for heading in table.flag_headings:
-        tag = _FLAG_SUFFIX.sub("", heading.casefold())
-        if name := spelling.pop(tag, None):
+    read, unused = ({heading.casefold() for heading in headings} for headings in (snapshots[0], table.others))
+    for heading, tag in table.flags.items():
+        if tag in read:
             for snapshot, flag in zip(snapshots, table.others[heading], strict=True):
-                snapshot[name] = {"value": snapshot[name], "quality": flag}
-        elif tag not in unused - {heading.casefold()}:
+                snapshot[heading] = flag
+        elif not tag or tag not in unused:
             raise InputError(
                 f"Name the column “{heading[:100]}” after its tag, as in “{next(iter(snapshots[0]))} quality”."
             )

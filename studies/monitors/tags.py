@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 
 from engine.errors import InputError
+from engine.grid.network import name_some
 from engine.learn.readings import Snapshot, as_number
+from engine.quality_flags import find_flags
 from engine.tabular import decimal_mark, parse_numbers, read_rows, split_header
 
 MOST_TAGS = 20_000
@@ -21,24 +23,44 @@ class TagMap:
         self.targets = {tag["tag"]: (tag["measurement"], tag["sign"] * tag["scale"]) for tag in tags}
         self._mapped = {tag["measurement"] for tag in tags}
         self._good = {"", *(flag.casefold() for flag in good_flags)}
+        self._flag_keys: dict[tuple[str, ...], dict[str, str]] = {}
 
     def translate(self, values: Snapshot) -> tuple[dict[str, float], dict[str, str]]:
-        """The measurements, and by measurement the tags whose quality is bad.
+        """The measurements, and by measurement the tags whose quality is bad or cannot be told.
 
         A name that is not in the map stands for itself. One bad value must not cost a live feed its whole snapshot,
         so whatever is not a number counts as missing.
         """
         measurements, flagged = {}, {}
+        flag_keys = self._flags_among(tuple(values))
+        doubted = {owner for key, owner in flag_keys.items() if not self._is_good(values[key])}
         for name, given in values.items():
+            if name in flag_keys:
+                continue
             target, factor = self.targets.get(name, (name, 1))
             if name not in self.targets and name in self._mapped and target in measurements:
                 continue  # The tag's value stands, in whichever order the two came.
-            value, flag = (given.get("value"), given.get("quality")) if isinstance(given, dict) else (given, None)
-            if flag is not None and str(flag).strip().casefold() not in self._good:
+            value, good = self._unwrapped(given) if isinstance(given, dict) else (given, True)
+            if not good or (doubted and not doubted.isdisjoint(("", name.casefold(), target.casefold()))):
                 value, flagged[target] = None, name
             number = None if isinstance(value, bool) and not target.endswith(".status") else as_number(value)
             measurements[target] = nan if number is None else number * factor
         return measurements, flagged
+
+    def _flags_among(self, keys: tuple[str, ...]) -> dict[str, str]:
+        if keys not in self._flag_keys:
+            unmapped = [key for key in keys if key not in self.targets]
+            self._flag_keys[keys] = find_flags(unmapped, keys)
+        return self._flag_keys[keys]
+
+    def _unwrapped(self, given: dict[str, Any]) -> tuple[Any, bool]:
+        """The value, and whether it is good. Any key but these two might be a flag that says otherwise."""
+        parts = {key.casefold(): part for key, part in given.items()}
+        understood = len(parts) == len(given) and parts.keys() <= {"value", "quality"}
+        return parts.get("value"), understood and self._is_good(parts.get("quality"))
+
+    def _is_good(self, flag: Any) -> bool:
+        return flag is None or str(flag).strip().casefold() in self._good
 
 
 def check_tags(tags: Sequence[Tag]) -> None:
@@ -56,6 +78,10 @@ def read_tags(filename: str, data: bytes) -> list[Tag]:
     headings = [heading.casefold() for heading in header]
     if not {"tag", "measurement"} <= set(headings) or any(headings.count(name) > 1 for name in COLUMNS):
         raise InputError(f"{filename} needs a header with tag and measurement, and optionally sign and scale.")
+    if unknown := [f"“{heading[:40]}”" for heading in header if heading.casefold() not in COLUMNS]:
+        raise InputError(
+            f"{filename} has columns that would be ignored: {name_some(unknown)}. Use only {', '.join(COLUMNS)}."
+        )
     if len(rows) > MOST_TAGS:
         raise InputError(f"{filename} is over the limit of {MOST_TAGS:,} tags.")
     columns: dict[str, list[Any]] = {

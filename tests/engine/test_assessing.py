@@ -147,7 +147,7 @@ def test_any_one_change_to_limits_is_refused_or_leaves_working_limits():
     ],
 )
 def test_violations(snapshot, found, checked):
-    violations, counts, _ = Limits.from_json(LIMITS).check(snapshot)
+    violations, counts, *_ = Limits.from_json(LIMITS).check(snapshot)
     assert [(each["element"], each["value"], each["limit"]) for each in violations] == found
     assert (counts["voltage"], counts["thermal"]) == checked
 
@@ -190,6 +190,7 @@ def test_pasted_text_in_any_usual_layout(text):
         ("a,b\n1,2", "none of the measurements"),
         (f"{V1},{V1}\n1,2", "more than once"),
         (f"{V1},0,98\n{Q},20", "more than one value"),
+        (f"name,value\n{V1},0,98\n{Q},20", "more than one value"),
         (f"{V1},{Q}\n0.98 pu,20", "not a number"),
         (f"{V1},{Q}", "0 rows"),
         pytest.param(V1 + ",x" * 5000 + "\n1" * 5000, "over the limit", id="sparse"),

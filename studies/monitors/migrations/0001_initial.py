@@ -111,6 +111,7 @@ class Migration(migrations.Migration):
                 ("class_names", models.JSONField()),
                 ("result", models.JSONField()),
                 ("received_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("digest", models.CharField(max_length=64)),
                 (
                     "monitor",
                     models.ForeignKey(
@@ -122,7 +123,7 @@ class Migration(migrations.Migration):
                 ),
             ],
             options={
-                "ordering": ("-time",),
+                "ordering": ("-time", "-id"),
             },
         ),
         migrations.AddField(
@@ -207,7 +208,7 @@ class Migration(migrations.Migration):
         ),
         migrations.AddConstraint(
             model_name="reading",
-            constraint=models.UniqueConstraint(fields=("monitor", "time"), name="one_reading_per_time"),
+            constraint=models.UniqueConstraint(fields=("monitor", "time", "digest"), name="no_repeated_reading"),
         ),
         migrations.AddConstraint(
             model_name="replaystep",

@@ -70,19 +70,54 @@ def test_a_table_gives_the_same_over_rest_and_as_a_download(ada, version):
     assert (page.count("verdict clear"), page.count("verdict caution")) == (1, 1)
 
 
-def test_quality_flags_are_not_ignored_in_silence(ada, version):
-    flagged = SimpleUploadedFile("states.csv", f"{V1},{V1} quality\n0.98,bad".encode())
+@pytest.mark.parametrize(
+    "text",
+    [
+        *(f"{V1},{V2},{Q},{V1}{ending}\n0.98,1,20,bad" for ending in (" quality", " Flag", "_q", " (status)")),
+        *(f"name,value,{word}\n{V1},0.98,bad\n{V2},1,bad\n{Q},20,bad" for word in ("flag", "Quality", "status")),
+    ],
+)
+def test_quality_flags_are_not_ignored_in_silence(ada, version, text):
+    flagged = SimpleUploadedFile("states.csv", text.encode())
     assert "would be ignored" in ada.post("/api/v1/assess/", {"model": "volts@1", "file": flagged}).json()["detail"]
+    for box in ("pasted", "further"):
+        assert "would be ignored" in ada.post("/assess/volts@1/", {box: text}).context["error"]
+
+
+def test_a_flag_beside_a_json_reading_is_refused(ada, version):
+    body = {"model": "volts@1", "snapshots": [NORMAL, NORMAL | {f"{V1} quality": "bad"}]}
+    assert "would be ignored" in ada.send("assess/", body).json()["detail"]
+    assert results(ada, NORMAL | {"alarm_flag": 1, "bus.QC.vm_pu": 1})[0]["all_clear"]
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        *(("bus.3.vm_pu", value) for value in (96.6, None, True, "Comm Fail")),
+        *(("branch.1-3-1.status", value) for value in (2, "true", "CLOSED")),
+        ("branch.1-2-1.p_mw", "NaN"),
+    ],
+)
+def test_a_watched_reading_that_cannot_be_used_spoils_the_all_clear(ada, version, name, value):
+    (result,) = results(ada, NORMAL | {name: value})
+    (warning,) = result["warnings"]
+    assert (result["label"], result["all_clear"], name in warning) == ("N", False, True)
+
+
+def test_a_paste_replaces_the_whole_state(ada, version):
+    before = {f"m:{name}": value for name, value in NORMAL.items()} | {"further": "bus.3.vm_pu = 0.9"}
+    page = ada.post("/assess/volts@1/", before | {"pasted": f"{V1} = 0.96\n{V2} = 0.97"}).context
+    assert (page["verdict"]["state"], page["typed"][Q], page["further"], page["pasted"]) == ("declined", "", "", "")
 
 
 def test_the_form_takes_typed_and_pasted_values(ada, version):
     url, fields = f"/models/{version.model_id}/assess/", {f"m:{name}": value for name, value in NORMAL.items()}
     assert "verdict clear" in ada.post(url, fields).text
-    page = ada.post(url, fields | {"pasted": f"{Q} = 30\nbus.3.vm_pu = 0,9\n<script> = 1"})
+    page = ada.post(url, fields | {"further": f"{Q} = 30\nbus.3.vm_pu = 0,9\n<script> = 1"})
     assert "Normal, with 1 limit violation" in page.text
     assert "verdict clear" not in page.text
     assert "&lt;script&gt;" in page.text
-    assert (page.context["typed"][Q], page.context["pasted"]) == ("30", "bus.3.vm_pu = 0.9")
+    assert (page.context["typed"][Q], page.context["further"]) == ("30", "bus.3.vm_pu = 0.9")
     assert "not a plain number" in ada.post(url, fields | {f"m:{Q}": "high"}).text
 
 

@@ -55,6 +55,9 @@ def test_tags_are_renamed_signed_and_scaled(ada, monitor):
     [
         ({"value": 125, "quality": "GOOD"}, "N"),
         ({"value": 125}, "N"),
+        ({"Value": 125, "QUALITY": "good"}, "N"),
+        ({"value": 125, "Quality": "bad", "quality": "good"}, None),
+        *(({"value": 125, key: "bad"}, None) for key in ("Quality", "flag", "q")),
         *(({"value": 125, "quality": flag}, None) for flag in ("bad", "suspect", 0, 1, False)),
         *((junk, None) for junk in ("Comm Fail", True, [125], None, {})),
     ],
@@ -68,7 +71,10 @@ def test_a_feeds_own_good_flag_can_be_named(ada, monitor):
     change(ada, monitor, good_flags=["192"])
     flagged = [(flag, {"RIVER.KV": {"value": 125, "quality": flag}, V2: 1, Q: 20}) for flag in (192, 24)]
     good, bad = post(ada, monitor, *flagged).json()["results"]
-    assert (good["state"], bad["result"]["warnings"][0]) == ("clear", "Bad quality, so counted as missing: RIVER.KV.")
+    assert (good["state"], bad["result"]["warnings"][0]) == (
+        "clear",
+        "Bad or unknown quality, so counted as missing: RIVER.KV.",
+    )
 
 
 def test_old_data_is_stale_and_a_late_snapshot_does_not_hide_a_newer_one(ada, monitor):
@@ -87,11 +93,83 @@ def test_old_data_is_stale_and_a_late_snapshot_does_not_hide_a_newer_one(ada, mo
     ]
 
 
-def test_sending_again_replaces(ada, monitor):
-    second = int(timezone.now().timestamp())
-    for time, values in ((second, NORMAL), (datetime.fromtimestamp(second, UTC).isoformat(), ALERT)):
-        ada.send(f"monitors/{monitor['id']}/snapshots/", {"snapshots": [{"time": time, "values": values}] * 2})
-    assert (Reading.objects.count(), now(ada, monitor)["state"]) == (1, "alert")
+@pytest.mark.parametrize("order", [(NORMAL, EMERGENCY), (EMERGENCY, NORMAL)])
+def test_a_repeat_changes_nothing_and_a_different_result_is_kept_beside_the_first(ada, monitor, order):
+    second, url = int(timezone.now().timestamp()), f"monitors/{monitor['id']}/snapshots/"
+    histories = []
+    for time in (second, datetime.fromtimestamp(second, UTC).isoformat()):
+        for values in order:
+            assert ada.send(url, {"snapshots": [{"time": time, "values": values}] * 2}).status_code == 201
+        histories.append(ada.read(url)["results"])
+    assert histories[0] == histories[1]
+    assert sorted(each["state"] for each in histories[0]) == ["clear", "severe"]
+    assert now(ada, monitor)["state"] == ada.get(monitor["page"]).context["timeline"]["spells"][0].state == "severe"
+
+
+@pytest.mark.parametrize("kept", [1, 100])
+def test_a_snapshot_stamped_ahead_does_not_hide_a_later_emergency(ada, monitor, kept):
+    change(ada, monitor, keep_snapshots=kept)
+    post(ada, monitor, (-25, NORMAL))
+    post(ada, monitor, (0, EMERGENCY))
+    assert now(ada, monitor)["state"] == ada.get(monitor["page"]).context["timeline"]["spells"][0].state == "severe"
+
+
+@pytest.mark.parametrize("key", ["RIVER.KV quality", "river.kv_Flag", "RIVER.KV.q", f"{V1} quality", "quality"])
+def test_a_flag_may_stand_beside_its_value(ada, monitor, key):
+    snapshots = [(age, {"RIVER.KV": 125, V2: 1, Q: 20, key: flag}) for age, flag in enumerate(("good", "bad"))]
+    assert [each["state"] for each in post(ada, monitor, *snapshots).json()["results"]] == ["clear", "declined"]
+
+
+def test_a_bad_reading_that_only_the_limits_need_is_not_all_clear(ada, monitor):
+    post(ada, monitor, (0, NORMAL | {"bus.3.vm_pu": {"value": 0.7, "quality": "bad"}}))
+    latest = now(ada, monitor)["latest"]
+    assert (latest["state"], "quality" in latest["result"]["warnings"][0]) == ("caution", True)
+
+
+def test_a_replay_reads_status_words_and_flag_columns(ada, monitor):
+    change(ada, monitor, tags=[{"tag": "CB13", "measurement": "branch.1-3-1.status"}])
+    cells = ("FALSE,good", "TRUE,good", "CLOSED,good", "FALSE,bad")
+    rows = "".join(f"\n2020-01-01 00:0{minute},0.98,1,20,{each}" for minute, each in enumerate(cells))
+    made = replay(ada, monitor, f"time,{V1},{V2},{Q},CB13,{V1} flag{rows}").json()
+    steps = ada.read(f"replays/{made['id']}/steps/")["results"]
+    assert [step["state"] for step in steps] == ["clear", "caution", "caution", "declined"]
+    assert "not trained on" in steps[1]["result"]["warnings"][0]
+
+
+def test_a_tag_maps_unknown_columns_are_refused_by_name():
+    with pytest.raises(InputError, match="“polarity”, “Offset”"):
+        read_tags("tags.csv", b"tag,measurement,polarity,Offset\nA,bus.1.vm_pu,-1,5")
+
+
+@pytest.mark.parametrize("query", ["until=9999-12-31T23:59:59-10:00", "since=0001-01-01T00:00:00%2B10:00"])
+def test_a_filter_may_reach_the_ends_of_the_calendar(ada, monitor, query):
+    post(ada, monitor, (0, NORMAL))
+    assert ada.read(f"monitors/{monitor['id']}/snapshots/?{query}")["count"] == 1
+
+
+@pytest.mark.parametrize("retired", [False, True])
+@pytest.mark.parametrize(("values", "state"), [(NORMAL, "superseded"), (EMERGENCY, "severe")])
+def test_only_the_version_in_force_may_look_calm(ada, monitor, retired, values, state):
+    post(ada, monitor, (0, values))
+    RegisteredModel.objects.update(production=None if retired else put_in_production(ada))
+    assert now(ada, monitor)["state"] == state
+    assert f"badge state {state}" in ada.get("/monitors/").text
+    assert f"verdict {state}" in ada.get(monitor["page"]).text
+
+
+def test_following_another_teams_model_needs_an_approver_and_is_logged(ada, monitor):
+    put_in_production(Caller("eve", "South"))
+    RegisteredModel.objects.update(published=True)
+    theirs = {"model": "South/volts@production"}
+    assert change(ada, monitor, **theirs).status_code == 403
+    assert ada.send("monitors/", theirs | {"name": "Second"}).status_code == 403
+    assert change(Caller("bob", "North", "approver"), monitor, **theirs).status_code == 200
+    assert change(ada, monitor, **theirs, keep_days=2, tags=[TAGS[0], TAGS[1] | {"sign": 1}]).status_code == 200
+    details = AuditEntry.objects.filter(action="changed the monitor").order_by("id").values_list("detail", flat=True)
+    assert list(details) == [
+        "model: North/volts → South/volts",
+        f"tags: {Q} = -1 × 1.0 × U1.MVAR → {Q} = 1 × 1.0 × U1.MVAR; keep_days: 7 → 2",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -127,7 +205,7 @@ def test_it_follows_the_alias(ada, monitor):
 
 
 def test_another_teams_model_serves_only_while_it_is_published(version):
-    eve, body = Caller("eve", "South"), {"name": "Neighbour", "model": "North/volts@production"}
+    eve, body = Caller("eve", "South", "approver"), {"name": "Neighbour", "model": "North/volts@production"}
     assert eve.send("monitors/", body).status_code == 404
     RegisteredModel.objects.update(published=True)
     monitor = eve.send("monitors/", body).json()
