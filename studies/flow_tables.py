@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from engine.arrays import Texts
+from engine.grid.exporting import finite_or_nan
 from engine.grid.network import DEAD, PQ, PV, SLACK, Network
 from engine.powerflow.newton import Point
 from engine.powerflow.quantities import Quantities
@@ -61,9 +62,14 @@ def flow_tables(solver: Solver, point: Point | None) -> Tables:
         },
         "branches": {
             "branch": network.branch_names,
-            "name": branches.name,
             "from_name": buses.name[branches.from_bus],
             "to_name": buses.name[branches.to_bus],
+            "in_service": branches.in_service,
+            "p_mw": sent.real,
+            "q_mvar": sent.imag,
+            "loss_mw": (sent + received).real,
+            "rating_mva": rating,
+            "loading_pct": 100 * np.maximum(abs(sent), abs(received)) / rating,
             "type": np.where(
                 branches.part_of != "", "winding", np.array(["line", "transformer", "switch"])[branches.kind]
             ),
@@ -71,14 +77,9 @@ def flow_tables(solver: Solver, point: Point | None) -> Tables:
             "to_kv": buses.base_kv[branches.to_bus],
             "area": _between(area[branches.from_bus], area[branches.to_bus]),
             "zone": _between(zone[branches.from_bus], zone[branches.to_bus]),
-            "in_service": branches.in_service,
+            "name": branches.name,
             "r_pu": branches.impedance_pu.real,
             "x_pu": branches.impedance_pu.imag,
-            "p_mw": sent.real,
-            "q_mvar": sent.imag,
-            "loss_mw": (sent + received).real,
-            "rating_mva": rating,
-            "loading_pct": 100 * np.maximum(abs(sent), abs(received)) / rating,
         },
         "generators": {
             "generator": network.generator_names,
@@ -91,9 +92,9 @@ def flow_tables(solver: Solver, point: Point | None) -> Tables:
             "in_service": units.in_service,
             "p_mw": output.real,
             "q_mvar": output.imag,
-            "rating_mw": units.p_max_mw,
-            "q_min_mvar": units.q_min_mvar,
-            "q_max_mvar": units.q_max_mvar,
+            "rating_mw": finite_or_nan(units.p_max_mw),
+            "q_min_mvar": finite_or_nan(units.q_min_mvar),
+            "q_max_mvar": finite_or_nan(units.q_max_mvar),
             "vm_set_pu": units.vm_set_pu,
             "regulates_bus": np.where(units.regulated_bus != units.bus, buses.id[units.regulated_bus], ""),
             "at_limit": np.array(["", "Qmax", "Qmin"])[limit],

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from engine.arrays import Bools, Complexes, Ints
+from engine.arrays import Bools, Complexes, Floats, Ints
 from engine.errors import InputError
 from engine.grid.network import DEAD, MACHINE, Network, name_chosen
 
@@ -29,6 +29,11 @@ def refuse_special_units(format_name: str, network: Network) -> None:
 
 def live(network: Network) -> Bools:
     return network.buses.kind != DEAD
+
+
+def finite_or_nan(limits: Floats) -> Floats:
+    """A table shows a limit that does not exist as an empty cell."""
+    return np.where(np.isfinite(limits), limits, np.nan)
 
 
 def bus_numbers(network: Network) -> Ints:

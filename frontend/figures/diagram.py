@@ -11,7 +11,7 @@ from studies.models import Job, Network
 from studies.networks import open_network
 from studies.tables import read_table
 
-_MOST_MARKERS, _MOST_LABELS, _LONGEST_LABEL = 10_000, 130, 16
+_MOST_MARKERS, _MOST_LABELS, _LONGEST_LABEL = 2500, 130, 16
 _VOLTAGE_SCALE = [[0, "#b8322a"], [0.25, "#f0a35e"], [0.5, "#f4f4f0"], [0.75, "#79b4d9"], [1, "#0b4f8a"]]
 _WEAKNESS_SCALE = [[0, "#f4f4f0"], [0.4, "#f0a35e"], [1, "#b8322a"]]
 
@@ -74,4 +74,7 @@ def _diagram(
         },
     }
     hidden = {"visible": False}
-    return figure([lines, markers], xaxis=hidden, yaxis=hidden, showlegend=False)
+    note = {"xref": "paper", "yref": "paper", "x": 0, "y": 0, "showarrow": False, "font": {"color": MUTED}}
+    note["text"] = f"Only the {_MOST_MARKERS:,} buses that stand out most are marked. The table has them all."
+    notes = [note] if network.bus_count > _MOST_MARKERS else []
+    return figure([lines, markers], xaxis=hidden, yaxis=hidden, showlegend=False, annotations=notes)

@@ -244,9 +244,10 @@ def test_a_file_cut_anywhere_before_its_last_section_is_refused():
         (small_raw(("30,10", "many,10")), "Line 10, in the load data: PL is “many”"),
         (small_raw(("0.02,0.15,0.1,100", "0.02")), "X is missing"),
         (small_raw(("17,0", "17,3")), "branch.1-2-T1 uses impedance correction table 3"),
+        (small_raw(("5,'EAST'", "-0,'EAST'")), "cannot have the number 0"),
         (small_raw(("'T1',1", "'T1',4")), "CW cannot be 4"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_what_cannot_be_modelled_is_refused_by_name(text, message):
     with pytest.raises(InputError, match=message):

@@ -8,7 +8,15 @@ import pandapower as pp
 import pandas as pd
 
 from engine.arrays import Bools, Complexes, Floats
-from engine.grid.exporting import end_shunts, live, move_shifter_shunts, plain_pi, refuse, refuse_special_units
+from engine.grid.exporting import (
+    end_shunts,
+    finite_or_nan,
+    live,
+    move_shifter_shunts,
+    plain_pi,
+    refuse,
+    refuse_special_units,
+)
 from engine.grid.network import PQ, SLACK, TIE_PU, TRANSFORMER, Network
 
 _FORMAT = "pandapower"
@@ -38,17 +46,13 @@ def _fill(net: Any, table: str, chosen: Bools, **columns: Any) -> None:
         net[table] = rows.assign(**blank).astype(net[table].dtypes.to_dict())
 
 
-def _or_empty(limits: Floats) -> Floats:
-    return np.where(np.isfinite(limits), limits, np.nan)
-
-
 def _buses(net: Any, network: Network) -> None:
     buses, everywhere = network.buses, np.ones(network.bus_count, bool)
     points = [
         f'{{"coordinates": [{point.real!r}, {point.imag!r}], "type": "Point"}}' if np.isfinite(point) else None
         for point in buses.position.tolist()
     ]
-    limits = {"min_vm_pu": _or_empty(buses.vm_min_pu), "max_vm_pu": _or_empty(buses.vm_max_pu)}
+    limits = {"min_vm_pu": finite_or_nan(buses.vm_min_pu), "max_vm_pu": finite_or_nan(buses.vm_max_pu)}
     place = {"vn_kv": buses.base_kv, "area": buses.area, "zone": buses.zone, "geo": np.array(points, object)}
     _fill(net, "bus", everywhere, name=buses.id, type="b", in_service=live(network), **place, **limits)
     _fill(net, "res_bus", everywhere, vm_pu=buses.vm_pu, va_degree=buses.va_deg)
@@ -79,13 +83,13 @@ def _units(net: Any, network: Network) -> None:
         "name": np.array(network.generator_names),
         "bus": units.bus,
         "in_service": units.in_service,
-        "max_p_mw": _or_empty(units.p_max_mw),
+        "max_p_mw": finite_or_nan(units.p_max_mw),
         "min_p_mw": units.p_mw.clip(max=0),
     }
     regulating = shared | {
         "vm_pu": setpoint[units.bus],
-        "min_q_mvar": _or_empty(units.q_min_mvar),
-        "max_q_mvar": _or_empty(units.q_max_mvar),
+        "min_q_mvar": finite_or_nan(units.q_min_mvar),
+        "max_q_mvar": finite_or_nan(units.q_max_mvar),
     }
     _fill(net, "ext_grid", grid, va_degree=buses.va_deg[units.bus], slack_weight=1.0, **regulating)
     _fill(net, "res_ext_grid", grid, p_mw=units.p_mw, q_mvar=units.q_mvar)
@@ -97,7 +101,7 @@ def _branches(net: Any, network: Network) -> None:
     table, base_mva = network.branches, network.base_mva
     near, far = end_shunts(network)
     from_kv, to_kv = network.buses.base_kv[table.from_bus], network.buses.base_kv[table.to_bus]
-    rating = np.where(table.rating_mva > 0, _or_empty(table.rating_mva), np.nan)
+    rating = np.where(table.rating_mva > 0, finite_or_nan(table.rating_mva), np.nan)
     shared = {"name": np.array(network.branch_names), "in_service": table.in_service}
     ends = {"from_bus": table.from_bus, "to_bus": table.to_bus}
 

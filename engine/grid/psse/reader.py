@@ -64,6 +64,8 @@ def _check(raw: Raw, buses: dict[int, Record]) -> None:
     if len(buses) < len(sections["bus"]):
         number = Counter(bus["I"] for bus in sections["bus"]).most_common(1)[0][0]
         raise InputError(f"Bus {number} appears more than once in the bus data.")
+    if (lowest := min(buses, default=1)) < 1:
+        raise InputError(f"Line {buses[lowest]['line']}, in the bus data: a bus cannot have the number {lowest}.")
     connected = [record for name in _AT_BUSES for record in sections[name]]
     connected += [
         part for name in ("two-terminal DC", "VSC DC line") for line in sections[name] for part in line["parts"]
