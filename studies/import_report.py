@@ -64,6 +64,7 @@ def _totals(network: Network, tables: Tables) -> dict[str, float | None]:
         "generation_mvar": tables["generators"]["q_mvar"].sum(),
         "capacity_mw": units.p_max_mw[units.in_service].sum(),
         "fixed_injection_mw": buses.fixed_mva.real[live].sum(),
+        "shunt_mw": buses.shunt_mva.real[live].sum(),
         "shunt_mvar": buses.shunt_mva.imag[live].sum(),
         "loss_mw": tables["branches"]["loss_mw"].sum(),
         "unserved_load_mw": buses.load_mva.real[~live].sum(),

@@ -56,3 +56,11 @@ def test_a_network_downloads_in_each_format_that_can_hold_it(ada):
     assert "line reactors" in ada.get(f"/api/v1/networks/{network['id']}/case.m").text
     assert "line reactors" in ada.get(f"/networks/{network['id']}/?download=m", follow=True).text
     assert ada.get(f"/api/v1/networks/{network['id']}/case.sav").status_code == 404
+
+
+def test_a_case_of_ten_thousand_buses_uploads_and_draws(ada):
+    network = ada.upload("case_ACTIVSg10k")
+    assert network["report"]["stored_voltages"]["largest_vm_pu"] < 1e-4
+    lines, markers = ada.get(f"/networks/{network['id']}/diagram.json").json()["data"]
+    assert (len(lines["x"]), len(markers["x"])) == (3 * 12_706, 2500)
+    assert "NEAH BAY 1" in ada.get(f"/networks/{network['id']}/tables/branches/?q=neah").text
