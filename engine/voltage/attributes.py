@@ -1,12 +1,13 @@
 """The attributes that voltage rules may test, chosen by participation in the collapse modes."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from engine.arrays import Array, Bools, Floats, Ints
-from engine.grid.measurements import in_words, measured
+from engine.grid.describing import bus_title
+from engine.grid.measurements import in_words, measured, split
 from engine.grid.network import DEAD, PQ, Network
 from engine.learn.attributes import Attribute
 from engine.powerflow.solver import Curve
@@ -61,18 +62,23 @@ def candidates(
     """The key buses' voltages and angles, and the key branches' and units' reactive power; each list weakest first."""
     network, names = system.network, system.network.bus_names
     units = network.generators
+    buses = buses[~network.star_buses[buses]]  # No meter can read a transformer's star point.
+    branches = branches[~network.star_buses[network.branches.from_bus[branches]]]
     # A unit at its limit takes no part in the mode, yet its output shows how near the limit it was.
     generators = np.union1d(generators, np.flatnonzero(np.isin(units.bus, buses)))
     generators = generators[units.in_service[generators] & (network.buses.kind[units.bus[generators]] != PQ)]
-    found = [measured(names[bus], "vm_pu") for bus in buses]
+    found = [_titled(network, measured(names[bus], "vm_pu"), bus) for bus in buses]
     angles = [
         (bus, reference)
         for bus in buses
         if always_live[bus] and bus != (reference := _reference(system, bus, always_live))
     ]
-    found += [_angle_difference(names[bus], names[reference]) for bus, reference in angles]
-    found += [measured(network.branch_names[branch], "q_mvar") for branch in branches]
-    outputs = [measured(network.generator_names[unit], "q_mvar") for unit in generators]
+    found += [_titled(network, _angle_difference(names[bus], names[reference]), bus) for bus, reference in angles]
+    ends = np.column_stack([network.branches.from_bus, network.branches.to_bus])
+    found += [_titled(network, measured(network.branch_names[row], "q_mvar"), *ends[row]) for row in branches]
+    outputs = [
+        _titled(network, measured(network.generator_names[unit], "q_mvar"), units.bus[unit]) for unit in generators
+    ]
     if not derived:
         return found + outputs
 
@@ -89,10 +95,23 @@ def candidates(
     return found + outputs + joint("key_generators.q_mvar", label, "Mvar", [unit.name for unit in outputs], "sum")
 
 
+def _titled(network: Network, attribute: Attribute, *buses: int) -> Attribute:
+    """With the buses' names, where the case has them: "Bus 613 (GLEN) voltage"."""
+    title, element = (
+        " – ".join(filter(None, (bus_title(network, bus) for bus in buses))),
+        in_words(split(attribute.inputs[0])[0]),
+    )
+    return replace(attribute, label=attribute.label.replace(element, f"{element} ({title})", 1)) if title else attribute
+
+
 def _reference(system: System, bus: int, always_live: Bools) -> int:
     """Angles mean something only as differences. These are taken to the best-connected bus of the same island."""
     neighbours = np.diff(system.pattern.row_start)[system.place]
-    return int(np.where(always_live & (system.island == system.island[bus]), neighbours + 1, 0).argmax())
+    return int(
+        np.where(
+            always_live & ~system.network.star_buses & (system.island == system.island[bus]), neighbours + 1, 0
+        ).argmax()
+    )
 
 
 def _angle_difference(bus: str, reference: str) -> Attribute:

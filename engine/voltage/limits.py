@@ -7,6 +7,7 @@ from math import nan
 import numpy as np
 
 from engine.arrays import Ints
+from engine.grid.describing import about_buses
 from engine.grid.network import DEAD
 from engine.powerflow.continuation import SWITCHING, switch_distances
 from engine.powerflow.crossings import Limits, excess, first_crossing
@@ -72,11 +73,12 @@ class LimitEvent:
     load_mw: float
     generator: str
     event: str
+    generator_at: str
 
 
 def reactive_limit_order(solver: Solver, curve: Curve) -> list[LimitEvent]:
     """When each unit reaches or leaves a reactive limit, starting with those that are at one already."""
-    first = curve.states[0][1]
+    network, first = solver.network, curve.states[0][1]
     loadings = curve.k_max - (curve.k_max - first.z[K]) * np.linspace(1, 0, _WALK_POINTS, endpoint=False)[1:] ** 1.5
     states = [curve.states[0], *solver.states_at(curve, loadings), curve.states[-1]]
     buses, words = curve.scenario.equations.plants.bus, ["leaves its limit", "reaches Qmax", "reaches Qmin"]
@@ -89,9 +91,14 @@ def reactive_limit_order(solver: Solver, curve: Curve) -> list[LimitEvent]:
             ahead = switch_distances(scenario.equations, low, low.tangent)[changed, 0]
             loads = np.minimum(low.z[K] + ahead, high.z[K])
             found += [(k, bus, words[high.limit[bus]]) for k, bus in zip(loads, buses[changed], strict=True)]
-    at = np.where(curve.scenario.running, solver.system.place[solver.network.generators.bus], -1)
+    at = np.where(curve.scenario.running, solver.system.place[network.generators.bus], -1)
     return [
-        LimitEvent(float(k * curve.scenario.load_mw), solver.network.generator_names[unit], event)
+        LimitEvent(
+            float(k * curve.scenario.load_mw),
+            network.generator_names[unit],
+            event,
+            about_buses(network, [network.generators.bus[unit]]),
+        )
         for k, bus, event in sorted(found, key=lambda item: item[0])
         for unit in np.flatnonzero(at == bus)
     ]

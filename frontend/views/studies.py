@@ -8,6 +8,7 @@ from django.views.decorators.http import require_GET, require_http_methods, requ
 from rest_framework.exceptions import ValidationError
 
 from engine.errors import InputError
+from engine.grid.writers import FORMAT_NAMES
 from frontend import study_form
 from frontend.figures.theme import figure_response
 from frontend.results import FIGURES
@@ -100,4 +101,4 @@ def outage(request: HttpRequest, pk: int) -> HttpResponse:
         context = {"outage": traced.outage, "events": traced.table("reactive_limits").to_pylist()}
     except InputError as error:
         context = {"problem": str(error)}
-    return render(request, "parts/outage.html", context | {"study": study})
+    return render(request, "parts/outage.html", context | {"study": study, "formats": FORMAT_NAMES})

@@ -1,17 +1,21 @@
 """The endpoints that look into one outage's curve."""
 
-from django.http import StreamingHttpResponse
+from django.http import HttpResponse, StreamingHttpResponse
 from django.urls import path
+from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework.request import Request
 
+from engine.grid.writers import WRITERS
 from studies.api.base import CSV, TeamViewSet
 from studies.curves import trace_again
 from studies.models import Study
+from studies.networks import case_download
 from studies.tables import csv_response
 
 _OUTAGE = OpenApiParameter("outage", description="A contingency of the study, or intact. By default, the worst.")
 _BUS = OpenApiParameter("bus", description="By default, the weakest.")
+_FORMAT = OpenApiParameter("extension", str, OpenApiParameter.PATH, enum=list(WRITERS))
 
 
 class CurveViewSet(TeamViewSet):
@@ -23,7 +27,18 @@ class CurveViewSet(TeamViewSet):
         traced = trace_again(self.get_object(), request.query_params.get("outage", ""))
         return csv_response(traced.table(name, request.query_params.get("bus", "")), f"{name}.csv")
 
+    @extend_schema(parameters=[_OUTAGE, _FORMAT], responses={(200, "application/octet-stream"): OpenApiTypes.BINARY})
+    def critical_case(self, request: Request, pk: int, extension: str) -> HttpResponse:
+        """The grid just short of the nose, as MATPOWER (`m`), PSS/E (`raw`) or pandapower (`json`)."""
+        traced = trace_again(self.get_object(), request.query_params.get("outage", ""))
+        return case_download(traced.critical_case(), f"critical {traced.outage.replace('.', ' ')}", extension)
+
 
 urlpatterns = [
+    path(
+        "studies/<int:pk>/critical-case.<slug:extension>",
+        CurveViewSet.as_view({"get": "critical_case"}),
+        name="study-critical-case",
+    ),
     path("studies/<int:pk>/curve/<slug:name>.csv", CurveViewSet.as_view({"get": "table"}), name="study-curve"),
 ]

@@ -11,6 +11,7 @@ import numpy as np
 from engine.arrays import Array
 from engine.errors import InputError
 from engine.grid.contingencies import INTACT, Contingency
+from engine.grid.describing import about_buses, about_outage
 from engine.grid.network import Network, name_some
 from engine.grid.selection import Interface, between, parse_interface, select_buses
 from engine.powerflow.solver import Curve, Solver
@@ -29,7 +30,7 @@ _CHUNK_SECONDS = 0.7
 _MOST_QV_BUSES = 200
 _COLUMNS = {
     "interfaces": ("contingency", "interface", "today_mw", "at_nose_mw"),
-    "qv_margins": ("contingency", "bus", "margin_mvar", "vm_pu", "note"),
+    "qv_margins": ("contingency", "bus", "margin_mvar", "vm_pu", "note", "bus_at"),
 }
 Rows = dict[str, list[Any]]
 
@@ -108,7 +109,12 @@ def unpack_margins(outputs: Iterable[dict[str, Array]]) -> list[Margin]:
 def report_margins(step: Step, rows: list[Margin]) -> None:
     """`rows` starts with the intact grid. The table ranks them, with the curves that failed first."""
     ranked = sorted(rows, key=lambda row: -inf if isnan(row.margin_pct) else row.margin_pct)
-    step.add_table("margins", {field.name: [getattr(row, field.name) for row in ranked] for field in fields(Margin)})
+    columns = {field.name: [getattr(row, field.name) for row in ranked] for field in fields(Margin)}
+    network, outages = solver_for(step).network, {outage.name: outage for outage in outages_of(step)}
+    columns["outage_at"] = [about_outage(network, outages[row.contingency]) for row in ranked]
+    weakest = set(columns["weakest_bus"])
+    about = {name: about_buses(network, [bus]) for bus, name in enumerate(network.bus_names) if name in weakest}
+    step.add_table("margins", columns | {"weakest_bus_at": [about.get(row.weakest_bus, "") for row in ranked]})
     failed = [row.contingency for row in rows if isnan(row.margin_pct)]
     worst = ranked[len(failed)]
     step.facts |= {
@@ -156,7 +162,8 @@ def _study(step: Step, outages: list[Contingency]) -> tuple[list[Margin], Rows]:
         if interfaces:
             more["interfaces"] += [(outage.name, *row) for row in _interface_rows(solver, curve, interfaces)]
         for bus in buses:
-            more["qv_margins"].append((outage.name, solver.network.bus_names[bus], *_qv_row(solver, curve, bus)))
+            row = outage.name, solver.network.bus_names[bus], *_qv_row(solver, curve, bus)
+            more["qv_margins"].append((*row, about_buses(solver.network, [bus])))
     return margins, more
 
 

@@ -70,3 +70,16 @@ def test_voltage_rules_follow_the_same_direction(ada):
     margins = ada.run("pv_margins", network, contingencies="branches", **direction)
     assert ada.table(rules, "margins") == ada.table(margins, "margins")
     assert ada.read(f"models/{rules['model']}/")["validation"]["unseen_states"]["accuracy"] > 0.5
+
+
+@pytest.mark.parametrize("extension", ["m", "raw", "json"])
+def test_the_critical_case_can_be_uploaded_again_and_has_next_to_no_margin(ada, extension):
+    study = ada.run("pv_margins", ada.upload("case118"), contingencies=["branch.75-118-1"], assumptions="textbook")
+    worst = ada.table(study, "margins")[0]
+    assert worst["outage_at"] == "SthPoint V2 – WHuntngd V2, 138 kV, area 1, zone 1"
+    network = ada.upload(
+        ada.get(f"/api/v1/studies/{study['id']}/critical-case.{extension}").content, f"case.{extension}"
+    )
+    again = intact_row(ada, ada.run("pv_margins", network, contingencies="none", assumptions="textbook"))
+    assert float(again["p_max_mw"]) == pytest.approx(float(worst["p_max_mw"]), rel=1e-4)
+    assert float(again["margin_pct"]) == pytest.approx(0.1, abs=0.01)

@@ -2,7 +2,7 @@ from django.urls import reverse
 
 from tests.web.access.callers import Callers
 
-READS = {"study-outage": [], "api:study-curve": ["pv"]}
+READS = {"study-outage": [], "api:study-curve": ["pv"], "api:study-critical-case": ["m"]}
 ROUTES = set(READS)
 
 
