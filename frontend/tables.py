@@ -65,7 +65,7 @@ def table_page(table: pa.Table, query: QueryDict) -> dict[str, Any]:
     search, sort = query.get("q", "").strip()[:100], query.get("sort", "")
     if search and texts:
         table = table.filter(
-            reduce(pc.or_, (pc.match_substring(table[name], search, ignore_case=True) for name in texts))
+            reduce(pc.or_kleene, (pc.match_substring(table[name], search, ignore_case=True) for name in texts))
         )
     if sort.removeprefix("-") in table.column_names:
         table = table.sort_by([(sort.removeprefix("-"), "descending" if sort.startswith("-") else "ascending")])

@@ -20,6 +20,8 @@ from engine.learn.tree import Tree
 DECLINED = -1
 # How far beyond its training range an attribute may be, as a share of that range, before the state counts as unseen.
 _STRETCH = 0.5
+# With more than this share of the attributes unseen, only the most severe class is still given.
+_MOST_UNSEEN = 0.25
 
 
 _Answer = tuple[str, str, int, float, list[float] | None]
@@ -79,8 +81,9 @@ class RuleModel:
         """From attribute values: each row's class (or DECLINED) and the node at which it stopped."""
         nodes = self.tree.descend(values)
         labels = self.tree.distribution.argmax(axis=1)[nodes]
-        declined = (self.tree.child_count[nodes] > 0) | (self._is_safe[nodes] & self._unseen(values).any(axis=1))
-        return np.where(declined, DECLINED, labels), nodes
+        unseen = self._unseen(values)
+        declined = (self.tree.child_count[nodes] > 0) | (self._is_safe[nodes] & unseen.any(axis=1))
+        return np.where(declined | self._too_strange(nodes, unseen), DECLINED, labels), nodes
 
     def assess(self, snapshots: Sequence[Snapshot]) -> list[Verdict]:
         """A verdict for each snapshot of named measurements. Those that the model does not need are ignored."""
@@ -109,6 +112,10 @@ class RuleModel:
             for row in np.flatnonzero(safe & doubted & (leaves != DECLINED)).tolist():
                 warnings[row].append(f"No answer: the model cannot call this state safe, since {reason}.")
             leaves[safe & doubted] = DECLINED
+        # Dead telemetry or a wrong unit would otherwise pass for an unsafe state, at its rule's full confidence.
+        for row in np.flatnonzero(self._too_strange(leaves, unseen) & (leaves != DECLINED)):
+            warnings[row].append("No answer: too many of the readings are unlike any that the model has seen.")
+            leaves[row] = DECLINED
 
         verdicts = []
         for leaf, row_values, row_warnings in zip(leaves.tolist(), values.tolist(), warnings, strict=True):
@@ -121,6 +128,10 @@ class RuleModel:
                 ]
                 verdicts.append(Verdict(*answer, conditions, row_warnings))
         return verdicts
+
+    def _too_strange(self, nodes: Ints, unseen: Bools) -> Bools:
+        milder = self.tree.distribution.argmax(axis=1)[nodes] < len(self.classes) - 1
+        return milder & (unseen.sum(axis=1) > _MOST_UNSEEN * len(self.attributes)) & (self.safe_class is not None)
 
     def _fall_back(self, nodes: Ints, readings: Floats, warnings: list[list[str]]) -> None:
         """Move each row that is stuck at a test to a leaf, if it is unsafe whatever is missing, or else to DECLINED."""

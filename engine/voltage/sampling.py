@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from engine.arrays import Floats, Ints
-from engine.grid.contingencies import Contingency
+from engine.grid.contingencies import INTACT, Contingency
 from engine.powerflow.equations import VOLTS
-from engine.powerflow.scenario import Schedule, redispatch
+from engine.powerflow.regulation import State
+from engine.powerflow.scenario import TEXTBOOK, Schedule, build_scenario, redispatch
 from engine.powerflow.solver import Curve, Solver
 from engine.voltage.margins import Margin, trace_outage
 from engine.voltage.meters import Meters
@@ -78,15 +79,30 @@ def sample_curve(
         if (after := trace_outage(solver, outage, schedule)[1]) is None:
             return None
         k_max = min(k_max, after.k_max)
-    states = solver.states_at(curve, k_max * (1 - _margins(curve, k_max, sampling, rng) / 100))
-    states = [(scenario, point) for scenario, point in states if point.z[VOLTS].max() < _HIGHEST_VM_PU]
-    if not states:
+    loadings = k_max * (1 - _margins(curve, k_max, sampling, rng) / 100)
+    parts = [(curve, loadings)]
+    if (
+        sampling.whole_range
+        and contingency == INTACT
+        and solver.stress.ratings
+        and not solver.stress.sink
+        and rng.random() < 0.5
+    ):
+        # An ordinary power flow lets the slack pass its reactive limits. Light states as it gives them are normal too.
+        light = loadings < min(1, k_max * (1 - PUBLISHED_PCT / 100))
+        ordinary = build_scenario(solver.system, TEXTBOOK, INTACT, curve.scenario.schedule, solver.base.settings)
+        parts = [(solver.curve(ordinary), loadings[light]), (curve, loadings[~light])]
+    found = [_credible(solver.states_at(*part)) for part in parts]
+    if not (solved := [solver.quantities(states) for states in found if states]):
         return None
-    solved = solver.quantities(states)
-    readings = meters.read(solved)
+    readings, k = np.vstack([meters.read(part) for part in solved]), np.concatenate([part.k for part in solved])
     if sampling.noise:
         readings += rng.normal(size=readings.shape) * meters.error_sd
-    return readings, 100 * (1 - solved.k / k_max), solved.k * curve.scenario.load_mw
+    return readings, 100 * (1 - k / k_max), k * curve.scenario.load_mw
+
+
+def _credible(states: list[State]) -> list[State]:
+    return [(scenario, point) for scenario, point in states if point.z[VOLTS].max() < _HIGHEST_VM_PU]
 
 
 def _margins(curve: Curve, k_max: float, sampling: Sampling, rng: np.random.Generator) -> Floats:

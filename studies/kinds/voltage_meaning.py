@@ -12,7 +12,7 @@ from studies.learning import Meaning, publish_model, samples_of
 
 _BASES = {
     "present": "The distance to voltage collapse in the present topology. It says nothing about a further outage.",
-    "worst_contingency": "The distance to voltage collapse that would remain after the worst listed outage.",
+    "worst_contingency": "For the intact grid only: the distance to collapse left after the worst listed outage.",
 }
 
 

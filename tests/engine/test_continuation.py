@@ -149,5 +149,5 @@ def test_the_stop_flag_ends_a_curve():
 
 
 def test_an_unknown_contingency_gets_the_nearest_names():
-    with pytest.raises(InputError, match=r"branch\.22-21-1.*Nearest: .*branch\.2"):
-        list_contingencies(case("case39"), ["branch.22-21-1"])
+    with pytest.raises(InputError, match=r"branch\.22-21-2.*Nearest: .*branch\.2"):
+        list_contingencies(case("case39"), ["branch.22-21-2"])

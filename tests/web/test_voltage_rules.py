@@ -109,3 +109,13 @@ def test_one_curve_gives_no_held_out_figure(ada):
     _, model = trained(ada, "case9", preset="published", contingencies="none")
     assert list(model["validation"]) == ["random_folds"]
     assert "none could be held out" in ada.get(f"/models/{model['id']}/").text
+
+
+def test_a_model_calls_its_networks_own_power_flow_normal_and_declines_dead_telemetry(ada):
+    # case14's slack is below its Qmin in an ordinary power flow, which the study's own states never are.
+    _, model = trained(ada, "case14", contingencies="none", points_per_band=4)
+    assert [result["label"] for result in assess_at(ada, model, "case14", [0.5, 1])] == ["N", "N"]
+    zeros = dict.fromkeys(model["measurements"], 0)
+    (result,) = ada.send(f"models/{model['id']}/assess/", {"snapshots": [zeros]}).json()["results"]
+    assert result["label"] in (None, "E")
+    assert result["warnings"]
