@@ -34,7 +34,7 @@ _TO_PLAIN = {".": str.maketrans("", "", ", '’"), ",": str.maketrans(",", ".", 
 
 
 def read_text(name: str, data: bytes) -> str:
-    encodings = ["utf_8", "utf_16", "cp1252"]
+    encodings = ["utf_8", "utf_16", "cp1252", "latin_1"]
     text = from_bytes(data, cp_isolation=encodings, threshold=1.0, preemptive_behaviour=False).best()
     if text is None or "\0" in str(text):
         raise InputError(f"{name} is not a text file.")

@@ -73,17 +73,6 @@ def _stored_network(file: str) -> grid.Network:
     return files.read(file, grid.Network.load)
 
 
-def open_solver(network: Network, *, q_limits: bool) -> Solver:
-    """Shared within the process, since it takes as long to prepare as several curves take to trace."""
-    open_network(network)
-    return _stored_solver(network.file, q_limits)
-
-
-@lru_cache(maxsize=4)
-def _stored_solver(file: str, q_limits: bool) -> Solver:
-    return Solver(_stored_network(file), q_limits=q_limits)
-
-
 def case_download(network: grid.Network, name: str, extension: str) -> HttpResponse:
     """The network as a file. Raises InputError if the format cannot hold it."""
     if extension not in WRITERS:

@@ -32,7 +32,13 @@ def serve(host: str, port: int, workers: int, *, examples: bool) -> None:
         # A body a little over the limit gets the application's message; one far over it is not read at all.
         limit = 2 * settings.MAX_UPLOAD_BYTES
         server = waitress.create_server(
-            get_wsgi_application(), host=host, port=port, threads=8, max_request_body_size=limit, **_proxy_options()
+            get_wsgi_application(),
+            host=host,
+            port=port,
+            threads=8,
+            max_request_body_size=limit,
+            recv_bytes=2**20,
+            **_proxy_options(),
         )
     except (OSError, ValueError) as error:
         raise SystemExit(f"Cannot listen on {shown}:{port}: {error}. Choose another with --host or --port.") from None

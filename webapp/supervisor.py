@@ -14,7 +14,7 @@ from django.utils import timezone
 
 from studies.jobs import queue
 from studies.jobs.runner import worker_name
-from studies.models import Chunk, Status, Worker
+from studies.models import Chunk, Worker
 from studies.networks import add_examples
 from webapp.celery import tidy_broker
 
@@ -66,15 +66,13 @@ class Supervisor:
     def _tick(self) -> None:
         if self.examples:
             add_examples()
+        # An overdue chunk is tried again like any lost one, since a computer that slept looks just the same.
         now = timezone.now()
         overdue = Q(job__finished_at__lt=now - _CANCEL_GRACE) | Q(started_at__lt=now - _CHUNK_LIMIT)
-        stuck = dict(Chunk.objects.filter(overdue, state=Chunk.State.RUNNING).values_list("worker", "job"))
+        stuck = set(Chunk.objects.filter(overdue, state=Chunk.State.RUNNING).values_list("worker", flat=True))
         for number, worker in enumerate(self.workers):
-            if worker.name in stuck:
-                queue.end(
-                    stuck[worker.name], Status.FAILED, f"One step took over {_CHUNK_LIMIT.seconds // 60} minutes."
-                )
-            elif worker.process.poll() is None or time.monotonic() - worker.started < _RESTART_SECONDS:
+            dead = worker.process.poll() is not None and time.monotonic() - worker.started > _RESTART_SECONDS
+            if not dead and worker.name not in stuck:
                 continue
             logger.warning("Replacing worker %s", worker.name)
             worker.stop(lost=True)

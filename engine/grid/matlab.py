@@ -34,15 +34,19 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.UAdd: operator.pos,
 }
 _LONGEST_EXPRESSION = 200
-_MOST_STATEMENTS = 2000
+_MOST_STATEMENTS, _MOST_ROWS, _MOST_GAPS = 2000, 600_000, 30_000_000
 
-_TEXT = r"'(?:[^'\n]|'')*+'|\"[^\"\n]*+\""
+# After a name or a closing bracket, a quote is the transpose operator.
+_TEXT = r"(?<![\w)\]}.])'(?:[^'\n]|'')*+'|\"[^\"\n]*+\""
 _TEXT_OR_COMMENT = re.compile(rf"({_TEXT})|[%#][^\n]*|(\.\.\.)[^\n]*\n")
 _BLOCK_MARK = re.compile(r"^[ \t]*[%#]([{}])[ \t]*$", re.MULTILINE)
-_STATEMENT = re.compile(rf"(?:{_TEXT}|\[[^\[\]]*+\]|\{{(?:{_TEXT}|[^{{}}'\"]++)*+\}}|[^;\n\[{{'\"]++|')++")
-_GAP = re.compile(r"[\s;]*")
+_STATEMENT = re.compile(
+    rf"(?:{_TEXT}|\[[^\[\]]*+\]|\{{(?:{_TEXT}|[^{{}}'\"]++)*+\}}|\((?:{_TEXT}|[^()\n]|\([^()\n]*+\))*+\)|[^;,\n\[{{('\"]++|['(])++"
+)
+_GAP = re.compile(r"[\s;,]*")
 _COLUMNS = r"\w+\.(\w+)\(\s*:\s*,\s*(\[[\w\s,]+\]|\w+)\s*\)"
 _RESCALE = re.compile(rf"{_COLUMNS}\s*=\s*{_COLUMNS}\s*\.?([*/].*)")
+_END = re.compile("end(?:if|for|while|switch|_try_catch)?")
 _HARMLESS = re.compile(r"(?:define_constants|end|endfunction|\[[\w\s,~]+\]\s*=\s*idx_\w+)")
 # Stands in for the line end of a continued line, so that later lines keep their numbers.
 _CONTINUED = "\v"
@@ -54,7 +58,8 @@ def read_fields(text: str, wanted: set[str]) -> dict[str, Any]:
     for count, (line, statement) in enumerate(_statements(text)):
         if count == _MOST_STATEMENTS:
             raise InputError(f"The file has more than {_MOST_STATEMENTS:,} statements, so it is not a MATPOWER case.")
-        if statement == "return" and not reader.skipped_depth:
+        # A second function is only a helper. A call to it would be refused as code.
+        if (statement == "return" and not reader.skipped_depth) or (count and re.match(r"function\b", statement)):
             break
         try:
             reader.read(statement)
@@ -66,6 +71,8 @@ def read_fields(text: str, wanted: set[str]) -> dict[str, Any]:
                 f"Line {line} holds MATLAB code that may change the data, and Gridlore does not run code: "
                 f"“{shown}”. Load the case in MATPOWER and write it out with savecase."
             ) from None
+    if reader.skipped_depth:
+        raise InputError("An if block is never closed. The file may be cut short.")
     return reader.fields
 
 
@@ -81,14 +88,14 @@ def _without_block_comments(text: str) -> str:
 
 
 def _statements(text: str) -> Iterator[tuple[int, str]]:
-    text = _without_block_comments("\n".join(text.splitlines()) + "\n")
+    text = _without_block_comments(re.sub("\r\n?", "\n", text) + "\n")
     code = _TEXT_OR_COMMENT.sub(lambda found: found[1] or (_CONTINUED if found[2] else ""), text)
     line, counted, position = 1, 0, 0
     while (gap := _GAP.match(code, position)) and (start := gap.end()) < len(code):
         line += code.count("\n", counted, start) + code.count(_CONTINUED, counted, start)
         found = _STATEMENT.match(code, start)
         counted, position = start, found.end() if found else start
-        if code[position : position + 1] not in ("", ";", "\n"):
+        if code[position : position + 1] not in ("", ";", ",", "\n"):
             name = code[start:position].partition("=")[0].strip()[:40] or "A table"
             raise InputError(f"{name} opens on line {line} and is never closed. The file may be cut short.")
         yield line, code[start:position].replace(_CONTINUED, " ").strip()
@@ -105,7 +112,7 @@ class _Reader:
 
     def read(self, statement: str) -> None:
         target, _, value = (part.strip() for part in statement.partition("="))
-        word = statement.split(maxsplit=1)[0]
+        word = re.split(r"\W", statement, maxsplit=1)[0]
         if self.skipped_depth:
             self._skip(word)
         elif word == "function":
@@ -130,7 +137,7 @@ class _Reader:
     def _skip(self, word: str) -> None:
         if self.skipped_depth == 1 and word in ("else", "elseif"):
             raise ValueError(word)
-        self.skipped_depth += (word in ("if", "for", "while", "switch", "try")) - (word in ("end", "endif"))
+        self.skipped_depth += (word in ("if", "for", "while", "switch", "try")) - bool(_END.fullmatch(word))
 
     def _assign(self, field: str, statement: str, value: str | None) -> None:
         if value is None:
@@ -156,6 +163,11 @@ class _Reader:
         return [int(self._number(name)) - 1 for name in re.findall(r"\w+", names)]
 
     def _table(self, field: str, body: str) -> Floats:
+        # Counted first, since a table takes many times its size in memory once it is split.
+        if max(map(body.count, ";\n")) > _MOST_ROWS or sum(map(body.count, " \t,")) > _MOST_GAPS:
+            raise InputError(
+                f"The {field} table is far larger than that of any grid. The limit is {_MOST_ROWS:,} rows."
+            )
         rows = [cells for row in body.replace(";", "\n").replace(",", " ").split("\n") if (cells := row.split())]
         for number, cells in enumerate(rows, 1):
             if len(cells) != len(rows[0]):

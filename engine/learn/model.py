@@ -19,9 +19,9 @@ from engine.learn.tree import Tree
 
 DECLINED = -1
 # How far beyond its training range an attribute may be, as a share of that range, before the state counts as unseen.
-_STRETCH = 0.5
+STRETCH = 0.5
 # With more than this share of the attributes unseen, only the most severe class is still given.
-_MOST_UNSEEN = 0.25
+MOST_UNSEEN = 0.25
 
 
 _Answer = tuple[str, str, int, float, list[float] | None]
@@ -131,7 +131,7 @@ class RuleModel:
 
     def _too_strange(self, nodes: Ints, unseen: Bools) -> Bools:
         milder = self.tree.distribution.argmax(axis=1)[nodes] < len(self.classes) - 1
-        return milder & (unseen.sum(axis=1) > _MOST_UNSEEN * len(self.attributes)) & (self.safe_class is not None)
+        return milder & (unseen.sum(axis=1) > MOST_UNSEEN * len(self.attributes)) & (self.safe_class is not None)
 
     def _fall_back(self, nodes: Ints, readings: Floats, warnings: list[list[str]]) -> None:
         """Move each row that is stuck at a test to a leaf, if it is unsafe whatever is missing, or else to DECLINED."""
@@ -196,8 +196,8 @@ class RuleModel:
 
     def _unseen(self, values: Floats) -> Bools:
         low, pause, resume, high = self._seen
-        slack = _STRETCH * (high - low)
-        in_gap = np.minimum(values - pause, resume - values) > _STRETCH * (high - resume + pause - low)
+        slack = STRETCH * (high - low)
+        in_gap = np.minimum(values - pause, resume - values) > STRETCH * (high - resume + pause - low)
         return (values < low - slack) | (values > high + slack) | in_gap
 
     @cached_property

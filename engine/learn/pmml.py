@@ -1,7 +1,7 @@
 """A rule model as PMML 4.4, either as a tree or as a list of rules.
 
 The document takes measurements and computes the derived attributes itself. It gives no class where a measurement is
-missing or implausible and, like the model, never gives the safe class for a state far outside the training data.
+missing or implausible and, like the model, declines a state that is too far outside the training data for its class.
 """
 
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 from engine.errors import InputError
 from engine.learn.attributes import _DEAD_PU, Attribute
-from engine.learn.model import _STRETCH, RuleModel
+from engine.learn.model import MOST_UNSEEN, STRETCH, RuleModel
 from engine.learn.rules import Condition, branch_condition, exact
 
 # XML is written and read by recursion.
@@ -74,7 +74,9 @@ class _Document:
         self._derived = SubElement(self.root, "TransformationDictionary")
         self._fields = [self._add_attribute(attribute) for attribute in model.attributes]
         self.complete = self._none_of("complete", [_apply("isMissing", field) for field in model.measurements])
-        self._familiar = self._none_of("familiar", self._unseen())
+        self._unseen_count = self._derive(
+            "unseen", _apply("sum", 0, *(_apply("if", test, 1, 0) for test in self._unseen()))
+        )
 
     def add_model(self, tag: str, **options: str) -> Element:
         body = SubElement(self.root, tag, options, modelName=self.name, functionName="classification")
@@ -95,7 +97,11 @@ class _Document:
         ]
 
     def guard(self, label: int) -> list[Element]:
-        return [self._familiar] if self.model.classes[label] == self.model.safe_class else []
+        model = self.model
+        if model.safe_class is None or (model.classes[label] != model.safe_class and label == len(model.classes) - 1):
+            return []
+        most = 0 if model.classes[label] == model.safe_class else MOST_UNSEEN * len(model.attributes)
+        return [Element("SimplePredicate", field=self._unseen_count, operator="lessOrEqual", value=exact(most))]
 
     def to_bytes(self) -> bytes:
         return bytes(tostring(self.root, "utf-8", xml_declaration=True))
@@ -143,15 +149,15 @@ class _Document:
         return self._derive(attribute.name, expression, displayName=attribute.label)
 
     def _unseen(self) -> list[Element]:
-        """The tests of which any one marks a state as unlike the training data."""
+        """Tests for a value unlike the training data. At most one holds for each attribute."""
         model, tests = self.model, []
         gaps = model.ranges[:, [0, 0]] if model.gaps is None else model.gaps
         for field, (low, high), (pause, resume) in zip(self._fields, model.ranges, gaps, strict=True):
-            slack = _STRETCH * (high - low)
+            slack = STRETCH * (high - low)
             tests += [_apply("lessThan", field, low - slack), _apply("greaterThan", field, high + slack)]
             if pause < resume:
                 into_gap = _apply("min", _apply("-", field, pause), _apply("-", resume, field))
-                tests.append(_apply("greaterThan", into_gap, _STRETCH * (high - resume + pause - low)))
+                tests.append(_apply("greaterThan", into_gap, STRETCH * (high - resume + pause - low)))
         return tests
 
     def _none_of(self, name: str, tests: list[Element]) -> Element:

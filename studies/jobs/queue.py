@@ -161,7 +161,7 @@ def release(chunks: QuerySet[Chunk], *, lost: bool) -> None:
                     end(
                         job.pk,
                         Status.FAILED,
-                        f"{job.activity} stopped its worker {MOST_LOSSES} times, perhaps for lack of memory.",
+                        f"{job.activity} stopped its worker {MOST_LOSSES} times, for lack of memory or time.",
                     )
 
 

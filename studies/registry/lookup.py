@@ -34,7 +34,7 @@ def find_registered(user: Any, name: str) -> RegisteredModel:
         .annotate(full_name=Concat("team__name", Value("/"), "name"), own=Q(team__in=teams_of(user).values("pk")))
         .filter(Q(name__iexact=name) | Q(full_name__iexact=name))
     )
-    named = [each for each in found if each.own] or [each for each in found if each.full_name.lower() == name.lower()]
+    named = [each for each in found if each.own or each.full_name.lower() == name.lower()]
     if len(named) == 1:
         return named[0]
     choices = " or ".join(f"“{each.full_name}”" for each in named or found)

@@ -14,7 +14,7 @@ from studies.registry.models import RegisteredModel, Tag, Version
 from studies.registry.text import MOST_TAGS
 from studies.services import start_study
 from studies.teams import audit
-from studies.teams.models import Role, User
+from studies.teams.models import AuditEntry, Role, User
 from studies.teams.scope import require_role
 
 
@@ -42,14 +42,14 @@ def register(
     require_role(user, model.team, Role.PLANNER)
     if valid_from and valid_until and valid_until < valid_from:
         raise InputError(f"The validity would end on {valid_until}, before it starts on {valid_from}.")
-    registered, _ = RegisteredModel.objects.select_for_update().get_or_create(
+    registered, created = RegisteredModel.objects.select_for_update().get_or_create(
         team=model.team, name__iexact=name, defaults={"name": name, "created_by": user}
     )
     if known := Version.objects.filter(model=model).first():
         if (known.registered, known.model.valid_from, known.model.valid_until) != (registered, valid_from, valid_until):
             raise InputError(f"This model is already registered as {known}, and a version cannot change.")
         return known
-    registered.last_number += 1
+    registered.last_number = (_last_number_used(registered) if created else registered.last_number) + 1
     registered.save(update_fields=["last_number"])
     version = Version.objects.create(
         registered=registered, number=registered.last_number, model=model, notes=notes, created_by=user
@@ -61,6 +61,15 @@ def register(
     _add_tags(registered, tags)
     audit.record(registered.team, user, "registered", version, notes)
     return version
+
+
+def _last_number_used(registered: RegisteredModel) -> int:
+    """By a deleted model of this name. A caller that is pinned to one of its versions must not get other rules."""
+    entries = AuditEntry.objects.filter(
+        team=registered.team, action="registered", subject__istartswith=f"{registered.name}@"
+    )
+    numbers = (subject[len(registered.name) + 1 :] for subject in entries.values_list("subject", flat=True))
+    return max((int(number) for number in numbers if number.isdecimal()), default=0)
 
 
 def _add_tags(registered: RegisteredModel, tags: Iterable[str]) -> None:

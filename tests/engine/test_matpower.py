@@ -62,6 +62,25 @@ def test_ways_of_saving_a_case_change_nothing(saved):
     assert same(parse(saved)[0], parse(SMALL)[0])
 
 
+@pytest.mark.parametrize(
+    ("code", "factor"),
+    [
+        ("if 0\nif x, y = 1, end\nfor i = 1:2\nendfor\nend\nDOUBLE", 2),
+        ("if 0\nif(x)\nend\nDOUBLE\nend", 1),
+        ("function mpc = peak(mpc)\nDOUBLE", 1),
+        ("mpc.version = '2', DOUBLE", 2),
+        ("mpc.a = mpc.b'; DOUBLE % it's doubled", 2),
+    ],
+)
+def test_code_counts_just_where_matlab_would_run_it(code, factor):
+    network, _ = parse(SMALL + code.replace("DOUBLE", "mpc.bus(:, PD) = mpc.bus(:, PD) * 2;"))
+    assert network.buses.load_mva.real.sum() == factor * 65.5
+
+
+def test_a_comment_in_any_encoding_changes_nothing():
+    assert same(parse("% síť\n".encode("cp1250") + "% 電力\n".encode("shift_jis") + SMALL.encode())[0], parse(SMALL)[0])
+
+
 def test_names_keep_their_accents():
     network, _ = parse((SMALL + "mpc.bus_name = {'Zürich'; 'L''Île 50%'; 'Genève ]'};").encode("latin-1"))
     assert network.buses.name.tolist() == ["Zürich", "L'Île 50%", "Genève ]"]
