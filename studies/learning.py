@@ -18,6 +18,7 @@ from engine.learn.training import Recipe, Trained, train
 from studies import files
 from studies.jobs.pipeline import Stage, Step
 from studies.models import SampleSet, TrainedModel
+from studies.registry.rule_tables import rule_table
 
 _FEWEST_SAMPLES = 2 * validation.FOLDS
 
@@ -128,12 +129,4 @@ def _add_tables(step: Step, samples: Samples, trained: Trained, model: RuleModel
         "description": [samples.attributes[column].label for column in ranked],
     }
     step.add_table("attributes", attributes)
-    numbered = sorted(enumerate(model.rules.values(), 1), key=lambda item: (-item[1].label, -item[1].support))
-    rules = {
-        "rule": [number for number, _ in numbered],
-        "conditions": [rule.text(model.attributes) for _, rule in numbered],
-        "label": [model.classes[rule.label] for _, rule in numbered],
-        "support": [rule.support for _, rule in numbered],
-        "confidence": [rule.confidence for _, rule in numbered],
-    }
-    step.add_table("rules", rules)
+    step.add_table("rules", rule_table(model).to_pydict())

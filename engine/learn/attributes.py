@@ -8,7 +8,13 @@ import numpy as np
 
 from engine.arrays import Floats
 
-_DEAD_PU = 0.05
+DEAD_PU = 0.05
+# Sums and differences are rounded to this many steps a unit, so that 1.1 + 2.2 passes the test "≤ 3.3".
+STEPS = 1e9
+
+
+def _rounded(values: Floats) -> Floats:
+    return np.floor(values.clip(-1e290, 1e290) * STEPS + 0.5) / STEPS
 
 
 def _wrapped(degrees: Floats) -> Floats:
@@ -16,16 +22,16 @@ def _wrapped(degrees: Floats) -> Floats:
 
 
 def _lowest_live(inputs: Floats) -> Floats:
-    live = np.where(abs(inputs) < _DEAD_PU, np.inf, inputs).min(axis=0)
+    live = np.where(abs(inputs) < DEAD_PU, np.inf, inputs).min(axis=0)
     return np.where(np.isinf(live), 0, live)
 
 
 # Each takes one row per input. A missing input (NaN) makes the result missing.
 _OPERATIONS: dict[str, Callable[[Floats], Floats]] = {
     "value": lambda inputs: inputs[0],
-    "sum": lambda inputs: inputs.sum(axis=0),
-    "angle_difference": lambda inputs: _wrapped(inputs[0] - inputs[1]),
-    "angle_spread": lambda inputs: np.ptp(_wrapped(inputs - inputs[0]), axis=0),
+    "sum": lambda inputs: _rounded(inputs.sum(axis=0)),
+    "angle_difference": lambda inputs: _rounded(_wrapped(inputs[0] - inputs[1])),
+    "angle_spread": lambda inputs: _rounded(np.ptp(_wrapped(inputs - inputs[0]), axis=0)),
     "lowest_live": _lowest_live,
 }
 _INPUT_COUNTS = {"value": 1, "angle_difference": 2}
@@ -74,6 +80,6 @@ def bounds(attributes: Sequence[Attribute], readings: Floats) -> tuple[Floats, F
     for position, attribute in enumerate(attributes):
         if attribute.operation == "lowest_live":
             inputs = readings[:, [column[name] for name in attribute.inputs]]
-            lowest_known = inputs.min(axis=1, where=abs(inputs) >= _DEAD_PU, initial=np.inf)
+            lowest_known = inputs.min(axis=1, where=abs(inputs) >= DEAD_PU, initial=np.inf)
             high[:, position] = np.minimum(high[:, position], lowest_known)
     return low, high

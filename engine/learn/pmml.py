@@ -9,7 +9,7 @@ from math import isfinite
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from engine.errors import InputError
-from engine.learn.attributes import _DEAD_PU, Attribute
+from engine.learn.attributes import DEAD_PU, STEPS, Attribute
 from engine.learn.model import MOST_UNSEEN, STRETCH, RuleModel
 from engine.learn.rules import Condition, branch_condition, exact
 
@@ -134,14 +134,14 @@ class _Document:
             case "value":
                 return first
             case "sum":
-                expression = _apply("sum", *inputs)
+                expression = _rounded(_apply("sum", *inputs))
             case "angle_difference":
-                expression = _angle_between(first, rest[0])
+                expression = _rounded(_angle_between(first, rest[0]))
             case "angle_spread":
                 angles = [_angle_between(angle, first) for angle in inputs]
-                expression = _apply("-", _apply("max", *angles), _apply("min", *angles))
+                expression = _rounded(_apply("-", _apply("max", *angles), _apply("min", *angles)))
             case "lowest_live":
-                live = (_apply("if", _apply("lessThan", _apply("abs", v), _DEAD_PU), _NO_VOLTAGE, v) for v in inputs)
+                live = (_apply("if", _apply("lessThan", _apply("abs", v), DEAD_PU), _NO_VOLTAGE, v) for v in inputs)
                 lowest = self._derive(f"{attribute.name}.live", _apply("min", *live))
                 expression = _apply("if", _apply("equal", lowest, _NO_VOLTAGE), 0, lowest)
             case _:
@@ -177,6 +177,10 @@ def _apply(function: str, *terms: Term) -> Element:
         else:
             SubElement(element, "Constant", dataType="double").text = repr(float(term))
     return element
+
+
+def _rounded(value: Element) -> Element:
+    return _apply("/", _apply("floor", _apply("+", _apply("*", value, STEPS), 0.5)), STEPS)
 
 
 def _angle_between(angle: str, reference: str) -> Element:

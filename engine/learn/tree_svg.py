@@ -12,11 +12,11 @@ _ROW, _INDENT, _MARGIN, _TOP, _BAR = 24, 20, 20, 84, 100
 _CHARACTER = 7.2
 _INK, _MUTED, _LINE = "#1b2733", "#5b6876", "#a9b4bf"
 # Safe for colour-blind readers, and safest class first.
-_PALETTE = ("#0072b2", "#e69f00", "#b8322a", "#009e73", "#cc79a7", "#56b4e9", "#34424f")
+PALETTE = ("#0072b2", "#e69f00", "#b8322a", "#009e73", "#cc79a7", "#56b4e9", "#34424f")
 
 
 def class_colours(model: RuleModel) -> list[str]:
-    return [_PALETTE[label % len(_PALETTE)] for label in range(len(model.classes))]
+    return [PALETTE[label % len(PALETTE)] for label in range(len(model.classes))]
 
 
 def tree_svg(model: RuleModel, title: str, class_names: Mapping[str, str]) -> bytes:

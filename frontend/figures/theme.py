@@ -6,11 +6,13 @@ from typing import Any
 import orjson
 from django.http import HttpResponse
 
+from engine.learn.tree_svg import PALETTE
+
 Figure = dict[str, Any]
 
 INK, MUTED, GRID, ACCENT, FADED = "#1b2733", "#5b6876", "#e6eaee", "#0b5cad", "#c3ccd5"
 # From Okabe and Ito's palette for colour-blind readers, safest first. The style sheet uses the same three.
-CLASS_COLOURS = ("#0072b2", "#e69f00", "#b8322a")
+CLASS_COLOURS = PALETTE[:3]
 SERIES_COLOURS = (INK, "#d55e00", "#009e73", "#cc79a7", "#56b4e9")
 
 

@@ -111,3 +111,18 @@ def test_the_drawing_shows_every_rule_and_exact_threshold_and_keeps_names_as_tex
     assert sorted(map(float, re.findall(r"≤ (-?[\d.]+)", text))) == sorted(
         model.tree.threshold[model.tree.child_count > 0]
     )
+
+
+@WRITERS
+def test_readings_that_add_up_to_a_threshold_count_as_on_it(evaluate, write):
+    """In binary, 1.1 + 2.2 is over 3.3. A reader of the rule works in decimals."""
+    rng, names = np.random.default_rng(0), tuple(f"m{number}" for number in range(12))
+    tree = {"attribute": [0, -1, -1], "threshold": [10.3, None, None], "child_count": [2, 0, 0]}
+    tree = Tree.from_json(tree | {"counts": [[1, 1], [1, 0], [0, 1]]})
+    tenths = rng.integers(-1500, 1500, (100, 12))
+    for operation, count in (("sum", 12), ("angle_difference", 2), ("angle_spread", 2)):
+        tenths[:, 0] = 103 - tenths[:, 1:].sum(axis=1) if operation == "sum" else 103 + tenths[:, 1]
+        attributes = (Attribute("x", "X", "", names[:count], operation),)
+        model = RuleModel(("at most", "above"), attributes, tree, np.array([[0.0, 20]]), np.ones(3))
+        snapshots = [dict(zip(names, row, strict=True)) for row in (tenths / 10).tolist()]
+        assert own_labels(model, snapshots) == evaluate(write(model, "x", ""), snapshots) == ["at most"] * 100
