@@ -63,4 +63,6 @@ def parse_interface(network: Network, text: str) -> Interface:
                 raise InputError(f"The interface “{text}” names “{name}”, which is not a branch of the network.")
             rows.append(network.branch_names.index(name))
             signs.append(-1.0 if term.strip().startswith("-") else 1.0)
+    if not rows:
+        raise InputError(f"The interface “{text}” names no branch.")
     return Interface(text, np.array(rows, np.int64), np.array(signs))

@@ -70,7 +70,7 @@ class Quantities:
         floor, share = reactive_sharing(self.system, scenario)
         scheduled = np.where(self.network.buses.kind[units.bus] == PQ, units.q_mvar, units.q_max_mvar)
         q = np.where(scenario.kind[units.bus] == PQ, scheduled, floor + share * extra.imag)
-        return (p + 1j * q) * scenario.running
+        return p * scenario.running + 1j * np.where(scenario.running, q, 0)
 
 
 def reactive_sharing(system: System, scenario: Scenario) -> tuple[Floats, Floats]:

@@ -62,6 +62,8 @@ class Scenario:
     """The load served at k = 1."""
     lost_load_mw: float
     lost_generation_mw: float
+    overdrawn_mw: float
+    """How far the other units had to pass their ratings to replace it."""
 
     @property
     def lightest(self) -> float:
@@ -112,16 +114,18 @@ def build_scenario(
         system.pattern, *system.admittances(closed, settings), ordered, plants, s_fixed + 1j * q_fixed, s_scaled,
         dependent_bus, dependent_load, fleet, system.place[units.bus[fleet.unit]], balanced,
     )  # fmt: skip
-    totals = float(load_mva.real.sum()), float(lost_load.sum()), float(before.p_mw[lost].sum())
+    overdrawn = (p_mw - np.maximum(units.p_max_mw, before.p_mw))[machines].clip(min=0).sum()
+    totals = float(load_mva.real.sum()), float(lost_load.sum()), float(before.p_mw[lost].sum()), float(overdrawn)
     return Scenario(equations, ordered[system.place], closed, running, schedule, growth, p_growth, settings, *totals)
 
 
 def _take_over(system: System, stress: Stress, remaining: Ints, shortfall_mw: float, p_mw: Floats, kind: Ints) -> None:
     units = system.network.generators
-    if not len(remaining):
-        raise InputError("No generator is left to serve the load.")
-    if not (kind[units.bus[remaining]] == SLACK).any():
-        kind[units.bus[remaining[np.lexsort((p_mw[remaining], units.p_max_mw[remaining]))[-1]]]] = SLACK
+    leaders = remaining[system.can_lead[remaining]]
+    if not len(leaders):
+        raise InputError("No generator is left that can hold the voltage and serve the load.")
+    if not (kind[units.bus[leaders]] == SLACK).any():
+        kind[units.bus[leaders[np.lexsort((p_mw[leaders], units.p_max_mw[leaders]))[-1]]]] = SLACK
     redispatch(system, stress, remaining, shortfall_mw, p_mw)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from engine.arrays import Bools, Complexes, Floats, Ints
-from engine.grid.network import MACHINE, SLACK, TIE_PU, Network
+from engine.grid.network import MACHINE, PV, SLACK, TIE_PU, Network
 from engine.grid.topology import Bridges, adjacency, islands
 from engine.powerflow.lu import analyse, elimination_order
 
@@ -19,7 +19,9 @@ class System:
         self.gives_mw = (units.kind == MACHINE) & (
             (units.p_max_mw > 0) | (units.p_mw > 0) | (network.buses.kind[units.bus] == SLACK)
         )
-        """Whether each unit can supply load. A condenser cannot keep an island alive, or become the slack."""
+        regulates = (network.buses.kind[units.bus] == PV) & (units.q_max_mvar > units.q_min_mvar)
+        self.can_lead = self.gives_mw & (regulates | (network.buses.kind[units.bus] == SLACK))
+        """Whether each unit can keep an island alive and be its slack. A condenser or a fixed injection cannot."""
         self._is_tie = abs(branches.impedance_pu) < 10 * TIE_PU
         # A slack holds its own voltage, and no unit can hold one in another island.
         own = (network.buses.kind[units.bus] == SLACK) | (self.island[units.regulated_bus] != self.island[units.bus])
@@ -96,7 +98,7 @@ class System:
         else:
             return np.empty(0, np.int64)
         size, units = np.bincount(part), self.network.generators
-        has_machine = np.bincount(part[units.bus[running & self.gives_mw]], minlength=len(size)) > 0
+        has_machine = np.bincount(part[units.bus[running & self.can_lead]], minlength=len(size)) > 0
         parent = np.empty(len(size), np.int64)
         parent[part] = self.island
         main = np.empty(parent.max() + 1, np.int64)

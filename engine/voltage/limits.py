@@ -53,10 +53,10 @@ def _first(curve: Curve, limits: Limits, solver: Solver | None = None, rows: Int
     return nan, -1
 
 
-def capacity_mw(curve: Curve) -> float:
+def capacity_mw(solver: Solver, curve: Curve) -> float:
     """The load at which the last unit of the fleet reaches its rating. NaN if the nose comes first."""
     equations, nose = curve.scenario.equations, curve.states[-1][1]
-    reserve = float(equations.fleet.reserve.sum())
+    reserve = float(equations.fleet.reserve.sum()) - curve.scenario.overdrawn_mw / solver.network.base_mva
     if equations.balanced < 0 or nose.z[PICK_UP] <= reserve:
         return nan
     passed = next(index for index, (_, point) in enumerate(curve.states) if point.z[PICK_UP] > reserve)

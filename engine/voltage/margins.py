@@ -78,6 +78,8 @@ def trace_outage(
 def _remarks(solver: Solver, curve: Curve) -> Iterator[str]:
     if curve.k_max < 1:
         yield "Today's load has no solution."
+        if solver.stress.ratings and curve.states[-1][1].limit[curve.scenario.equations.balanced] > 0:
+            yield "The slack is held at its Qmax, which a power flow and the textbook assumptions ignore."
     if curve.scenario.kind is not solver.intact.kind:
         for bus in np.flatnonzero((curve.scenario.kind == SLACK) & (solver.intact.kind != SLACK)):
             yield f"The slack moves to {solver.network.bus_names[bus]}."
@@ -88,7 +90,7 @@ def with_limits(solver: Solver, margin: Margin, curve: Curve | None) -> Margin:
     if curve is None:
         return margin
     (low_mw, bus), (over_mw, branch) = first_low_voltage(solver, curve), first_overload(solver, curve)
-    capacity = capacity_mw(curve)
+    capacity = capacity_mw(solver, curve)
     short = "" if isnan(capacity) else "Capacity runs out before the nose."
     return replace(
         margin,

@@ -156,7 +156,9 @@ def _plan_curves(parameters: dict[str, Any], rows: list[Margin], bus_count: int)
     """The outage of each curve to sample, and the outages that its margin must allow for; both by position."""
     scatter, patterns = parameters["load_scatter_pct"] / 100, parameters["load_patterns"]
     if parameters["margin_basis"] == "worst_contingency":
-        if failed := [row.contingency for row in rows if isnan(row.margin_pct) and row.end != "no-load"]:
+        if failed := [
+            row.contingency for row in rows if isnan(row.margin_pct) and row.end not in ("no-load", "unbounded")
+        ]:
             raise InputError(
                 f"The margin after {name_some(failed)} was not found, so the worst outage is unknown. "
                 "List the outages without them."

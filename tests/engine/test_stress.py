@@ -273,3 +273,22 @@ def test_every_qv_margin_is_the_most_that_the_bus_can_take(stress):
         for share, solvable in ((0.99, True), (1.01, False)):
             schedule = replace(solver.schedule, load_mva=load + 1j * share * margin_mvar * (np.arange(39) == bus))
             assert (trace_outage(solver, INTACT, schedule)[1].k_max > 1) == solvable
+
+
+def test_a_fixed_injection_cannot_become_the_slack():
+    network = small([(1, 3, 0, 0), (2, 1, 5, 0)], [STIFF, (2, 0.01, 0, 0, 0.01)], [(1, 2, 0, 0.2)])
+    assert trace_outage(Solver(network), list_contingencies(network, ["gen.1-1"])[1])[0].end == "no-generation"
+
+
+def test_capacity_is_below_todays_load_where_the_other_units_cannot_replace_a_lost_one():
+    units = [(1, 60, "Inf", "-Inf", 70), (2, 40, "Inf", "-Inf", 80)]
+    solver = Solver(small([(1, 3, 0, 0), (2, 2, 100, 0)], units, [(1, 2, 0, 0.2)]), stress=RATINGS)
+    outages = list_contingencies(solver.network, ["gen.2-1"])
+    assert [row.p_capacity_mw for row in margins(solver, outages)] == pytest.approx([150, 70])
+    assert along(solver, [1], outages[1]).generator_mva[0, 1] == 0
+
+
+def test_a_negative_margin_that_the_slacks_limit_causes_says_so():
+    row, _ = trace_outage(Solver(case("case4gs"), stress=RATINGS), INTACT)
+    assert row.margin_pct < 0
+    assert "slack is held at its Qmax" in row.note
