@@ -11,7 +11,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import islice
 
 import numpy as np
-from charset_normalizer import from_bytes
+from ftfy import guess_bytes
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from engine.arrays import Floats
@@ -34,11 +34,13 @@ _TO_PLAIN = {".": str.maketrans("", "", ", '’"), ",": str.maketrans(",", ".", 
 
 
 def read_text(name: str, data: bytes) -> str:
-    encodings = ["utf_8", "utf_16", "cp1252", "latin_1"]
-    text = from_bytes(data, cp_isolation=encodings, threshold=1.0, preemptive_behaviour=False).best()
-    if text is None or "\0" in str(text):
+    try:
+        text = guess_bytes(data)[0].removeprefix("\ufeff")
+    except UnicodeDecodeError:
+        raise InputError(f"{name} is not a text file, or is cut short.") from None
+    if "\0" in text:
         raise InputError(f"{name} is not a text file.")
-    return str(text)
+    return text
 
 
 def read_rows(name: str, data: bytes) -> list[list[str]]:

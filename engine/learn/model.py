@@ -113,7 +113,7 @@ class RuleModel:
                 warnings[row].append(f"No answer: the model cannot call this state safe, since {reason}.")
             leaves[safe & doubted] = DECLINED
         # Dead telemetry or a wrong unit would otherwise pass for an unsafe state, at its rule's full confidence.
-        for row in np.flatnonzero(self._too_strange(leaves, unseen) & (leaves != DECLINED)):
+        for row in np.flatnonzero(self._too_strange(leaves, unseen) & (leaves != DECLINED)).tolist():
             warnings[row].append("No answer: too many of the readings are unlike any that the model has seen.")
             leaves[row] = DECLINED
 

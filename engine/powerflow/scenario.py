@@ -187,7 +187,7 @@ def _injections(
         parts[:, column], parts[:, column + 1] = scaled * (1 - growth[dependent]), scaled * growth[dependent]
     s_scaled: Array = np.bincount(network.generators.bus, p_growth, n) - load * growth
     s_fixed = buses.fixed_mva + np.bincount(network.generators.bus, schedule.p_mw, n) - load - s_scaled
-    per_unit = 1 / network.base_mva
+    per_unit = complex(1 / network.base_mva)
     return (
         s_fixed[system.order] * per_unit,
         s_scaled[system.order] * per_unit,

@@ -108,3 +108,7 @@ def test_other_columns_settle_an_ambiguous_one():
 def test_a_doubtful_number_is_named(cells, cause):
     with pytest.raises(InputError, match=cause):
         parse_numbers(cells, "x")
+
+
+def test_short_utf8_text_is_not_taken_for_another_encoding():
+    assert read_rows("map.csv", "tag,sign\nQ,−1\n".encode()) == [["tag", "sign"], ["Q", "−1"]]
