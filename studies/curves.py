@@ -12,6 +12,7 @@ from engine.errors import InputError
 from engine.grid.contingencies import list_contingencies
 from engine.grid.network import Network
 from engine.grid.selection import select_buses
+from engine.powerflow.equations import VOLTS
 from engine.powerflow.solver import Curve, Solver
 from engine.voltage.critical import critical_case
 from engine.voltage.limits import LimitEvent, reactive_limit_order
@@ -34,9 +35,11 @@ class Traced:
     """Of the study. All its curves are drawn from one load, below that nose."""
 
     def bus(self, name: str = "") -> int:
-        """The bus with this id or name; by default the weakest."""
-        name = name.strip()[:200] or self.solver.weakest_bus(self.curve)
-        return int(select_buses(self.solver.network, [f"bus.{name.removeprefix('bus.')}"]).argmax())
+        """The bus with this id or name; by default one that has sagged far and is falling fast at the nose."""
+        if name := name.strip()[:200]:
+            return int(select_buses(self.solver.network, [f"bus.{name.removeprefix('bus.')}"]).argmax())
+        first, nose = self.curve.states[0][1], self.curve.states[-1][1]
+        return int(self.solver.system.order[abs((first.z - nose.z)[VOLTS] * nose.tangent[VOLTS]).argmax()])
 
     def pv(self, bus: int) -> dict[str, Any]:
         k_max, lightest = self.curve.k_max, self.curve.scenario.lightest

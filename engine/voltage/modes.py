@@ -17,6 +17,8 @@ from engine.powerflow.system import System
 
 # ARPACK needs more unknowns than it keeps vectors.
 _FEWEST_FOR_ARPACK = 12
+# Of a mode's participation with the curve's tangent: 1 if they are the same, 0 if they share no bus.
+_LEAST_OVERLAP = 0.8
 
 
 @dataclass(frozen=True)
@@ -89,10 +91,19 @@ def modes(system: System, scenario: Scenario, point: Point, count: int = 1) -> l
 
 def critical_mode(system: System, curve: Curve) -> Mode | None:
     """The mode of the collapse. At a limit-induced nose it has already crossed zero, with that unit limited."""
-    if curve.end != "limit-induced":
-        return next(iter(modes(system, curve.scenario, curve.points[-1])), None)
-    found = modes(system, curve.scenario, curve.points[-1], 2)
-    return min(found, key=lambda mode: (mode.eigenvalue > 0, abs(mode.eigenvalue)), default=None)
+    nose = curve.states[-1][1]
+    found = modes(system, curve.scenario, nose, 2 if curve.end == "limit-induced" else 1)
+    if not found:
+        return None
+    # The curve's tangent shows where the voltage gives way. The eigenvalue nearest zero may lie elsewhere, if the nose
+    # is a corner, or is a fold only once the units' pick-up is counted. The tangent then stands in for the mode.
+    sag = nose.tangent[VOLTS]
+    shape = (sag**2 / max(sag @ sag, 1e-300))[system.place]
+    overlap, best = max(((np.sqrt(abs(mode.buses) * shape).sum(), mode) for mode in found), key=lambda pair: pair[0])
+    if overlap > _LEAST_OVERLAP or not shape.any():
+        return best
+    change = np.column_stack([nose.tangent[ANGLES], sag / nose.z[VOLTS]]) * -np.sign(sag[abs(sag).argmax()])
+    return Mode(np.nan, shape, *_elements(system, curve.scenario, nose, change))
 
 
 def _elements(system: System, scenario: Scenario, point: Point, change: Floats) -> tuple[Floats, Floats]:

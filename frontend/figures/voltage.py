@@ -92,7 +92,10 @@ def pv_curves(study: Study, query: QueryDict) -> Figure:
     def draw(traced: Traced, bus: int) -> tuple[Figure, Figure]:
         curve = traced.pv(bus)
         line = {"x": curve["load_mw"], "y": curve["vm_pu"], "hovertemplate": "%{x:,.1f} MW, %{y:.4f} pu"}
-        return line, {"text": [traced.curve.end], "textposition": "middle right"}
+        return line, {
+            "text": [traced.curve.end],
+            "textposition": "bottom left" if traced.outage == "intact" else "middle right",
+        }
 
     (traces, bus), intact = _bus_curves(study, query, draw), study.job.facts["intact"]
     marks = [

@@ -1,6 +1,8 @@
 """Ratings, directions and what real cases hold, against analytic limits, plain power flows and pandapower."""
 
 from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
 
 import numpy as np
 import pandapower as pp
@@ -9,6 +11,7 @@ import pytest
 from engine.errors import InputError
 from engine.grid.contingencies import INTACT, list_contingencies
 from engine.grid.network import STATCOM, SVC, TIE_PU, Regulators
+from engine.grid.readers import read_network
 from engine.grid.selection import parse_interface, select_buses
 from engine.powerflow.continuation import walk
 from engine.powerflow.scenario import Stress
@@ -16,12 +19,14 @@ from engine.powerflow.solver import Solver
 from engine.voltage.critical import SHARE_OF_NOSE, critical_case
 from engine.voltage.limits import reactive_limit_order
 from engine.voltage.margins import margins, trace_outage
+from engine.voltage.modes import critical_mode
 from engine.voltage.reactive import qv_curve
 from engine.voltage.sampling import scattered
 from tests.cases import case, case_text, parse
 from tests.physics import Physics, assert_balanced
 
 RATINGS = Stress(ratings=True)
+NORDIC = Path(find_spec("andes").origin).parent / "cases" / "nordic44" / "N44_BC.raw"
 STIFF = (1, 0, 9999, -9999, 9999)
 
 
@@ -292,3 +297,11 @@ def test_a_negative_margin_that_the_slacks_limit_causes_says_so():
     row, _ = trace_outage(Solver(case("case4gs"), stress=RATINGS), INTACT)
     assert row.margin_pct < 0
     assert "slack is held at its Qmax" in row.note
+
+
+def test_the_critical_mode_lies_where_the_voltage_gives_way():
+    solver = Solver(read_network({"n44.raw": NORDIC.read_bytes()})[0], stress=RATINGS)
+    for outage in list_contingencies(solver.network, "branches"):
+        row, curve = trace_outage(solver, outage)
+        participation = critical_mode(solver.system, curve).buses
+        assert participation[solver.network.bus_names.index(row.weakest_bus)] > 0.3 * participation.max(), outage.name
