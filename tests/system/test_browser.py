@@ -49,7 +49,7 @@ def test_a_wrong_outage_name_is_explained_and_a_study_can_be_cancelled(server, p
     expect(page.locator("#table-buses")).to_be_visible()
     page.get_by_role("link", name="Set up a study").click()
     page.get_by_label("Outages", exact=True).select_option("listed")
-    page.get_by_label("Names, one a line").fill("gen.1-7")
+    page.get_by_label("Outages, one a line").fill("gen.1-7")
     page.get_by_role("button", name="Run study").click()
     expect(page.get_by_role("alert")).to_contain_text("no element “gen.1-7”")
     page.get_by_label("Outages", exact=True).select_option("n-1")

@@ -6,7 +6,7 @@ from contextlib import closing
 
 import psutil
 
-from tests.cases import case_path
+from tests.cases import case, case_path
 from tests.live import Server, wait_for
 
 
@@ -34,10 +34,7 @@ def test_a_cancel_stops_the_running_chunks_without_killing_a_worker(server):
     api = server.api()
     # Each curve here waits on a hundred others, so its chunk would run on well past the supervisor's patience.
     network = api.upload(case_path("case2869pegase"))
-    names = [
-        row.split(",")[0].strip('"')
-        for row in api.get(f"networks/{network['id']}/tables/branches.csv").text.split()[1:400]
-    ]
+    names = case("case2869pegase").branch_names[:400]
     study = api.start(
         "voltage_rules", network, contingencies=names, margin_basis="worst_contingency", load_scatter_pct=30
     )
