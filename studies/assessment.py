@@ -1,6 +1,6 @@
 """Applies a stored model to snapshots."""
 
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from datetime import date
 from functools import lru_cache
 from typing import Any
@@ -89,11 +89,16 @@ def _refuse_flags(headings: Iterable[str]) -> None:
 
 def assess(model: TrainedModel, snapshots: Sequence[Snapshot], days: Sequence[date] | None = None) -> list[Result]:
     """A result for each snapshot. `days` are the dates on which they were taken, if not today."""
+    return list(results(model, snapshots, days))
+
+
+def results(model: TrainedModel, snapshots: Sequence[Snapshot], days: Sequence[date] | None = None) -> Iterator[Result]:
+    """The same one at a time, so that a large batch need not hold them all."""
     rules, limits = open_model(model.key), open_limits(model.key)
     days = days or [timezone.localdate()] * len(snapshots)
     out_of_date = {day: validity_warning(model, day) for day in set(days)}
-    results, needed = [], set(rules.measurements)
-    for verdict, snapshot, day in zip(rules.assess(snapshots), snapshots, days, strict=True):
+    needed = set(rules.measurements)
+    for verdict, snapshot, day in zip(rules.verdicts(snapshots), snapshots, days, strict=True):
         violations, checked, new_topology, unusable = limits.check(snapshot)
         if unusable and verdict.warnings:  # The model has spoken of those that it needs.
             unusable = [name for name in unusable if name not in needed]
@@ -104,17 +109,14 @@ def assess(model: TrainedModel, snapshots: Sequence[Snapshot], days: Sequence[da
             )
         verdict.warnings += filter(None, (new_topology, out_of_date[day]))
         safe = verdict.label is not None and verdict.label == rules.safe_class
-        results.append(
-            {
-                **vars(verdict),
-                "class_mix": rules.class_mix,
-                "basis": model.basis,
-                "violations": violations,
-                "checked": checked,
-                "all_clear": safe and not violations and not verdict.warnings,
-            }
-        )
-    return results
+        yield {
+            **vars(verdict),
+            "class_mix": rules.class_mix,
+            "basis": model.basis,
+            "violations": violations,
+            "checked": checked,
+            "all_clear": safe and not violations and not verdict.warnings,
+        }
 
 
 def unanswered(reason: str) -> Result:

@@ -1,7 +1,9 @@
 """`gridlore serve`: the web server on a thread, and the supervisor beside it."""
 
+import gc
 import signal
 import threading
+from importlib import import_module
 
 import waitress
 from django.conf import settings
@@ -37,13 +39,19 @@ def serve(host: str, port: int, workers: int, *, examples: bool) -> None:
             port=port,
             threads=8,
             max_request_body_size=limit,
+            # A batch of snapshots and its answer stay in memory, and are read in large pieces.
             recv_bytes=2**20,
+            inbuf_overflow=settings.DATA_UPLOAD_MAX_MEMORY_SIZE,
+            outbuf_overflow=settings.DATA_UPLOAD_MAX_MEMORY_SIZE,
             **_proxy_options(),
         )
     except (OSError, ValueError) as error:
         raise SystemExit(f"Cannot listen on {shown}:{port}: {error}. Choose another with --host or --port.") from None
 
     prepare_broker()
+    import_module(settings.ROOT_URLCONF)
+    # What is loaded by now stays. Looking through it for garbage would hold up a request for half a second.
+    gc.freeze()
     user = first_user()
     if examples:
         add_examples()

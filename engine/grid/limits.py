@@ -1,9 +1,9 @@
 """What is reported beside a model's class: broken operating limits, and a topology that it was not trained on."""
 
 from collections import defaultdict
-from collections.abc import Iterable, KeysView
+from collections.abc import Callable, Iterable, KeysView
 from dataclasses import dataclass, field, fields
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import compress
 from math import hypot, inf, isfinite, nan
 from typing import Any
@@ -88,13 +88,11 @@ class Limits:
         unusable: list[str] = []
         violations: list[Violation] = []
         voltages = flows = statuses = 0
-        switched, watched = [], self._watched
-        for name, value in snapshot.items():
-            if (limit := watched.get(name)) is None:
-                continue
-            kind, element, first, second = limit
+        switched = []
+        for name, kind, element, first, second in self._plan(tuple(snapshot)):
+            value = snapshot[name]
             if type(value) is not float:
-                value = nan if type(value) is bool and kind != "status" else _finite(value)  # noqa: PLW2901
+                value = nan if type(value) is bool and kind != "status" else _finite(value)
             if kind == "voltage":
                 if _LOWEST_PU <= value <= _HIGHEST_PU:
                     voltages += 1
@@ -112,7 +110,8 @@ class Limits:
                     switched.append(element)
             elif isfinite(value):
                 # Either part of a flow alone can prove an overload, but only both can rule one out.
-                other = _finite(snapshot[second]) if second in snapshot else nan
+                other = snapshot[second] if second else nan
+                other = other if type(other) is float else _finite(other)
                 if isfinite(other):
                     if name > second:  # The pair is checked once, at its active power.
                         continue
@@ -123,6 +122,20 @@ class Limits:
                 unusable.append(name)
         warning = self._topology_warning(switched, snapshot) if switched else None
         return violations, {"voltage": voltages, "thermal": flows, "status": statuses}, warning, unusable
+
+    @cached_property
+    def _plan(self) -> Callable[[tuple[str, ...]], list[tuple[str, str, str, float, Any]]]:
+        """What to check in a snapshot with these names. The snapshots of a batch nearly always have the same ones."""
+
+        @lru_cache(maxsize=8)
+        def plan(names: tuple[str, ...]) -> list[tuple[str, str, str, float, Any]]:
+            given, found = set(names), ((name, *self._watched[name]) for name in names if name in self._watched)
+            return [
+                (name, kind, element, first, second if kind != "thermal" or second in given else None)
+                for name, kind, element, first, second in found
+            ]
+
+        return plan
 
     @cached_property
     def _watched(self) -> dict[str, tuple[str, str, float, Any]]:

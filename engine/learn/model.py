@@ -1,6 +1,6 @@
 """A trained rule model: measurements in, a class and the rule behind it out. It needs numpy alone."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import compress
@@ -87,6 +87,10 @@ class RuleModel:
 
     def assess(self, snapshots: Sequence[Snapshot]) -> list[Verdict]:
         """A verdict for each snapshot of named measurements. Those that the model does not need are ignored."""
+        return list(self.verdicts(snapshots))
+
+    def verdicts(self, snapshots: Sequence[Snapshot]) -> Iterator[Verdict]:
+        """The same one at a time, so that a large batch need not hold them all."""
         given = read_snapshots(snapshots, self.measurements)
         usable = (given >= self._plausible_readings[0]) & (given <= self._plausible_readings[1])
         readings, missing = np.where(usable, given, np.nan), np.isnan(given)
@@ -117,17 +121,17 @@ class RuleModel:
             warnings[row].append("No answer: too many of the readings are unlike any that the model has seen.")
             leaves[row] = DECLINED
 
-        verdicts = []
-        for leaf, row_values, row_warnings in zip(leaves.tolist(), values.tolist(), warnings, strict=True):
+        for leaf, row_values, row_warnings in zip(
+            leaves.tolist(), map(np.ndarray.tolist, values), warnings, strict=True
+        ):
             if leaf == DECLINED:
-                verdicts.append(Verdict(None, None, None, None, None, [], row_warnings))
+                yield Verdict(None, None, None, None, None, [], row_warnings)
             else:
                 answer, tests = self._answers[leaf]
                 conditions = [
-                    test | {"value": None if isnan(value := row_values[column]) else value} for column, test in tests
+                    dict(test, value=None if isnan(value := row_values[column]) else value) for column, test in tests
                 ]
-                verdicts.append(Verdict(*answer, conditions, row_warnings))
-        return verdicts
+                yield Verdict(*answer, conditions, row_warnings)
 
     def _too_strange(self, nodes: Ints, unseen: Bools) -> Bools:
         milder = self.tree.distribution.argmax(axis=1)[nodes] < len(self.classes) - 1

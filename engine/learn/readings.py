@@ -1,6 +1,7 @@
 """Snapshots of named measurements, as callers give them."""
 
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from math import inf, nan
 from numbers import Real
 from typing import Any
@@ -34,9 +35,10 @@ def read_snapshots(snapshots: Sequence[Snapshot], names: Sequence[str]) -> Float
     if len(snapshots) * len(names) > MOST_READINGS:
         raise InputError(f"This model takes at most {MOST_READINGS // len(names):,} snapshots at a time.")
     rows = [list(map(snapshot.get, names)) for snapshot in snapshots]
+    cells = list(chain.from_iterable(rows))
+    if set(map(type, cells)) <= {float}:
+        return np.fromiter(cells, float, len(cells)).reshape(len(rows), len(names))
     for number, row in enumerate(rows, 1):
-        if set(map(type, row)) <= {float, type(None)}:
-            continue
         for column, value in enumerate(row):
             if type(value) is not float:
                 row[column] = as_number(value)

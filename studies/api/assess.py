@@ -18,7 +18,7 @@ from rest_framework.request import Request
 from engine.snapshot_tables import MOST_ROWS
 from studies.api.base import TeamViewSet, UploadField
 from studies.api.formats import JsonParser
-from studies.assessment import assess, check_states, read_states
+from studies.assessment import check_states, read_states, results
 from studies.kinds.base import StrictSerializer
 from studies.models import TrainedModel
 from studies.registry.lookup import resolve
@@ -166,4 +166,10 @@ def _answer(model: TrainedModel, body: dict[str, Any]) -> HttpResponse:
     """Rendered at once, so that the results are gone before the garbage collector resumes."""
     snapshots = read_states(body["file"], model).snapshots if "file" in body else check_states(body["snapshots"], model)
     about = {name: getattr(model, name) for name in AssessedBySerializer.Meta.fields}
-    return HttpResponse(orjson.dumps({"model": about, "results": assess(model, snapshots)}), "application/json")
+    written = bytearray()
+    for result in results(model, snapshots):
+        written += orjson.dumps(result)
+        written += b","
+    return HttpResponse(
+        b'{"model":%b,"results":[%b]}' % (orjson.dumps(about), memoryview(written)[:-1]), "application/json"
+    )
