@@ -98,7 +98,7 @@ def critical_mode(system: System, curve: Curve) -> Mode | None:
     # The curve's tangent shows where the voltage gives way. The eigenvalue nearest zero may lie elsewhere, if the nose
     # is a corner, or is a fold only once the units' pick-up is counted. The tangent then stands in for the mode.
     sag = nose.tangent[VOLTS]
-    shape = (sag**2 / max(sag @ sag, 1e-300))[system.place]
+    shape = (sag**2 / max(float(sag @ sag), 1e-300))[system.place]
     overlap, best = max(((np.sqrt(abs(mode.buses) * shape).sum(), mode) for mode in found), key=lambda pair: pair[0])
     if overlap > _LEAST_OVERLAP or not shape.any():
         return best

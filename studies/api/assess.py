@@ -166,10 +166,9 @@ def _answer(model: TrainedModel, body: dict[str, Any]) -> HttpResponse:
     """Rendered at once, so that the results are gone before the garbage collector resumes."""
     snapshots = read_states(body["file"], model).snapshots if "file" in body else check_states(body["snapshots"], model)
     about = {name: getattr(model, name) for name in AssessedBySerializer.Meta.fields}
-    written = bytearray()
-    for result in results(model, snapshots):
+    written = bytearray(b'{"model":%b,"results":[' % orjson.dumps(about))
+    for number, result in enumerate(results(model, snapshots)):
+        written += b"," * (number > 0)
         written += orjson.dumps(result)
-        written += b","
-    return HttpResponse(
-        b'{"model":%b,"results":[%b]}' % (orjson.dumps(about), memoryview(written)[:-1]), "application/json"
-    )
+    written += b"]}"
+    return HttpResponse(bytes(written), "application/json")
