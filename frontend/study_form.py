@@ -1,14 +1,17 @@
 """The study form, derived from a kind's declared parameters."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 from django.http import QueryDict
 
+from engine.errors import InputError
 from frontend.outage_text import from_text, to_text
 from frontend.views.records import error_lines
 from studies.kinds.base import Parameters
+from studies.kinds.file_field import TableField, upload_as_text
 from studies.kinds.outages import ContingenciesField, listed_outages
 from studies.parameter_text import as_typed, choices_of, in_words
 
@@ -36,6 +39,8 @@ class FormField:
     errors: list[str]
     names: str | None = None
     """For outages: those listed, one a line."""
+    takes_file: bool = False
+    """Its value is then the table that was given before, if any."""
 
 
 def preset_values(declared: type[Parameters], preset: str) -> dict[str, Any]:
@@ -52,6 +57,8 @@ def fields(declared: type[Parameters], values: Mapping[str, Any], errors: Mappin
 
 def _field(name: str, field: Any, value: Any, errors: Any) -> FormField:
     group, is_outages = field.style.get("group", ""), isinstance(field, ContingenciesField)
+    if isinstance(field, TableField) and not isinstance(value, str):
+        value = ""  # A file that could not be read.
     made = FormField(
         name=name,
         label=field.label,
@@ -65,6 +72,7 @@ def _field(name: str, field: Any, value: Any, errors: Any) -> FormField:
         low=getattr(field, "min_value", None),
         high=getattr(field, "max_value", None),
         errors=list(error_lines(errors)),
+        takes_file=isinstance(field, TableField),
     )
     return _with_outages(made, value) if is_outages else made
 
@@ -79,12 +87,16 @@ def _with_outages(field: FormField, value: Any) -> FormField:
     return replace(field, choices=choices, value=LISTED, names=to_text(listed_outages(value)))
 
 
-def read(declared: type[Parameters], posted: QueryDict) -> dict[str, Any]:
+def read(declared: type[Parameters], posted: QueryDict, uploads: Mapping[str, Any]) -> dict[str, Any]:
     """The parameters in a posted form. One left out, or left empty where it cannot be null, takes its default."""
     values: dict[str, Any] = {}
     for name, field in declared().fields.items():
         value = posted.get(name)
-        if isinstance(field, ContingenciesField) and value == LISTED:
+        if isinstance(field, TableField) and (upload := uploads.get(f"{name}_file")):
+            values[name] = upload
+            with suppress(InputError):  # The field reports it, beside its label.
+                values[name] = upload_as_text(upload)
+        elif isinstance(field, ContingenciesField) and value == LISTED:
             values[name] = from_text(posted.get(f"{name}_names", ""))
         elif isinstance(field, ContingenciesField) and value and value.startswith(SAVED):
             values[name] = {"list": value.removeprefix(SAVED)}

@@ -1,11 +1,13 @@
 """A study's parameters in words, for its page, its workbook and comparisons."""
 
 from collections.abc import Mapping
+from hashlib import sha256
 from typing import Any
 
 from rest_framework import serializers
 
 from engine.grid.network import name_some
+from studies.kinds.file_field import TableField
 from studies.kinds.outages import ContingenciesField, listed_outages
 
 
@@ -30,5 +32,9 @@ def in_words(field: Any, value: Any) -> str:
         return f"The list “{value['name']}” ({len(value['outages']):,})"
     if isinstance(field, ContingenciesField) and isinstance(value, list):
         return name_some((outage.name for outage in listed_outages(value)), 10) or field.choices["none"]
+    if isinstance(field, TableField) and value:
+        # The digest tells two tables of one size apart, where studies are compared.
+        lines = value.strip().splitlines()
+        return f"A table of {len(lines):,} lines ({sha256(''.join(lines).encode()).hexdigest()[:6]})"
     text = as_typed(value)
     return choices_of(field).get(text, text or "Not set")

@@ -32,7 +32,7 @@ def new_study(request: HttpRequest, pk: int, kind: str) -> HttpResponse:
     declared, problem = KINDS[kind].parameters, ""
     errors: Any = {}
     if request.method == "POST":
-        values = study_form.read(declared, request.POST)
+        values = study_form.read(declared, request.POST, request.FILES)
         try:
             name = request.POST.get("name", "").replace("\0", "").strip()[:200]
             return redirect(
