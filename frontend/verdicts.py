@@ -24,6 +24,11 @@ def present(result: Result, state: str, headline: str, class_names: Mapping[str,
         bounds = {sign: test[side] for side, sign in (("above", ">"), ("at_most", "≤")) if side in test}
         threshold = " and ".join(f"{sign} {exact(bound)}" for sign, bound in bounds.items())
         value = "missing" if test["value"] is None else beside(test["value"], *bounds.values())
+        if names := test.get("categories"):
+            allowed = (
+                name for code, name in enumerate(names) if test.get("above", -1) < code <= test.get("at_most", code)
+            )
+            threshold, value = " or ".join(allowed), value if test["value"] is None else names[int(test["value"])]
         tests.append(test | {"threshold": threshold, "value": value})
     broken = [
         found | {"value": beside(found["value"], found["limit"]), "limit": exact(found["limit"]), "unit": unit}

@@ -13,8 +13,10 @@ from django.utils import timezone
 from engine.errors import InputError
 from engine.grid.limits import Limits
 from engine.grid.network import name_some
-from engine.learn.model import RuleModel, Verdict
+from engine.learn.model import RuleModel
+from engine.learn.predictor import Predictor, Verdict
 from engine.learn.readings import Snapshot
+from engine.predictors import load_predictor
 from engine.quality_flags import find_flags
 from engine.snapshot_tables import SnapshotTable, read_pasted, read_snapshot_table
 from engine.tabular import MOST_BYTES
@@ -39,8 +41,15 @@ BY_URGENCY = State.SEVERE, State.ALERT, State.DECLINED, State.CAUTION, State.CLE
 
 
 @lru_cache(maxsize=64)
-def open_model(key: UUID) -> RuleModel:
-    return RuleModel.from_json(TrainedModel.objects.values_list("definition", flat=True).get(key=key))
+def open_model(key: UUID) -> Predictor:
+    return load_predictor(TrainedModel.objects.values_list("definition", flat=True).get(key=key))
+
+
+def open_rules(model: TrainedModel) -> RuleModel:
+    rules = open_model(model.key)
+    if not isinstance(rules, RuleModel):
+        raise InputError(f"“{model}” is a {model.type} model, and has no list of rules.")
+    return rules
 
 
 @lru_cache(maxsize=64)
@@ -110,7 +119,8 @@ def results(model: TrainedModel, snapshots: Sequence[Snapshot], days: Sequence[d
         verdict.warnings += filter(None, (new_topology, out_of_date[day]))
         safe = verdict.label is not None and verdict.label == rules.safe_class
         yield {
-            **vars(verdict),
+            **verdict.to_json(),
+            "model_type": rules.type,
             "class_mix": rules.class_mix,
             "basis": model.basis,
             "violations": violations,
@@ -121,7 +131,8 @@ def results(model: TrainedModel, snapshots: Sequence[Snapshot], days: Sequence[d
 
 def unanswered(reason: str) -> Result:
     """A result for when there is no model to ask."""
-    return vars(Verdict(None, None, None, None, None, [], [reason])) | {
+    return Verdict.declined([reason]).to_json() | {
+        "model_type": None,
         "class_mix": {},
         "basis": "",
         "violations": [],
@@ -142,7 +153,7 @@ def _state(result: Result, model: TrainedModel) -> State:
         return State.DECLINED
     if result["label"] == rules.safe_class:
         return State.CLEAR if result["all_clear"] else State.CAUTION
-    return State.SEVERE if result["label"] == rules.classes[-1] else State.ALERT
+    return State.SEVERE if rules.safe_class and result["label"] == rules.classes[-1] else State.ALERT
 
 
 def _headline(result: Result, model: TrainedModel) -> str:

@@ -1,132 +1,180 @@
 """The stages that every learning study ends with: validate, train and publish."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from engine.arrays import Ints
+from engine.arrays import Array, Ints
 from engine.errors import InputError
 from engine.grid.limits import Limits
 from engine.learn import validation
+from engine.learn.learners import Recipe
 from engine.learn.model import RuleModel
+from engine.learn.predictor import Predictor
 from engine.learn.samples import Samples
-from engine.learn.training import Recipe, Trained, train
+from engine.learn.training import Trained
+from engine.learn.validation import HeldOut
 from studies import files
 from studies.jobs.pipeline import Stage, Step
 from studies.models import SampleSet, TrainedModel
 from studies.registry.rule_tables import rule_table
 
-_FEWEST_SAMPLES = 2 * validation.FOLDS
+_FEWEST_SAMPLES = 20
+
+MoreFigures = Callable[[Samples, HeldOut], Mapping[str, Any]]
 
 
 @dataclass(frozen=True)
 class Meaning:
-    """What a study kind knows about its model, beyond the samples."""
+    """What a study kind knows about its model, beyond the samples. The sample set keeps it for retraining."""
 
     basis: str
     class_names: dict[str, str]
-    plausible: dict[str, tuple[float, float]] = field(default_factory=dict)
-    limits: Limits = field(default_factory=Limits)
-    more_figures: Callable[[Samples, Ints], dict[str, float]] = lambda samples, predicted: {}
+    plausible: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    limits: dict[str, Any] = field(default_factory=lambda: Limits().to_json())
+    safe_class: str | None = None
 
 
-def plan_learning(step: Step, samples: Samples, recipe: Recipe) -> None:
-    """Store the samples and lay out the folds. The stage `LEARN` follows."""
+def plan_learning(step: Step, samples: Samples, recipe: Recipe, file: str = "") -> None:
+    """Store the samples, unless they are in `file` already, and lay out the folds. The stage `LEARN` follows."""
     if len(samples.labels) < _FEWEST_SAMPLES:
         raise InputError(f"There are only {len(samples.labels)} samples. Validation needs {_FEWEST_SAMPLES}.")
-    folds = validation.assign_folds(samples, recipe.seed)
+    folds = validation.assign_folds(samples, recipe.seed, recipe.folds)
     # Schemes that split the samples alike are run once.
     twin = {scheme: next(other for other in folds if np.array_equal(folds[other], folds[scheme])) for scheme in folds}
     runs = [(scheme, fold) for scheme in dict.fromkeys(twin.values()) for fold in range(int(folds[scheme].max()) + 1)]
     counts = dict(
         zip(samples.classes, np.bincount(samples.labels, minlength=len(samples.classes)).tolist(), strict=True)
     )
-    file = step.save("samples.parquet", samples.save)
+    file = file or step.save("samples.parquet", samples.save)
     step.facts |= {"samples_file": file, "recipe": vars(recipe), "schemes": twin, "folds": runs, "class_counts": counts}
-    balance = ", ".join(f"{count:,} {label}" for label, count in counts.items())
+    balance = ", ".join(f"{count:,} {label}" for label, count in list(counts.items())[:10])
     step.messages.append(f"{len(samples.labels):,} samples ({balance}) with {len(samples.attributes)} attributes.")
 
 
 @lru_cache(maxsize=1)
-def _prepared(file: str, seed: int) -> tuple[Samples, dict[str, Ints]]:
-    samples = files.read(file, Samples.load)
-    return samples, validation.assign_folds(samples, seed)
+def open_samples(file: str) -> Samples:
+    return files.read(file, Samples.load)
 
 
 def samples_of(step: Step) -> Samples:
-    return _prepared(step.job.facts["samples_file"], step.job.facts["recipe"]["seed"])[0]
+    return open_samples(step.job.facts["samples_file"])
+
+
+def recipe_of(step: Step) -> Recipe:
+    return Recipe(**step.job.facts["recipe"])
+
+
+def folds_of(step: Step) -> dict[str, Ints]:
+    """Each sample's fold, by scheme."""
+    recipe = recipe_of(step)
+    return validation.assign_folds(samples_of(step), recipe.seed, recipe.folds)
 
 
 def learn(step: Step) -> None:
     """Chunk 0 trains on everything; each other chunk is one fold."""
-    facts = step.job.facts
-    recipe = Recipe(**facts["recipe"])
-    samples, folds = _prepared(facts["samples_file"], recipe.seed)
-    if step.chunk.index == 0:
-        trained = train(samples, recipe, stop=step.stop)
-        step.output(**vars(trained) | {"model": json.dumps(trained.model.to_json()).encode()})
-    else:
-        scheme, fold = facts["folds"][step.chunk.index - 1]
-        step.output(predicted=validation.predict_held_out(samples, recipe, folds[scheme], fold, step.stop))
+    samples, held = samples_of(step), np.zeros(len(samples_of(step).labels), bool)
+    if step.chunk.index:
+        scheme, fold = step.job.facts["folds"][step.chunk.index - 1]
+        held = folds_of(step)[scheme] == fold
+    trained, predicted = validation.run_fold(samples, recipe_of(step), held, step.stop)
+    step.output(**vars(trained) | {"model": json.dumps(trained.model.to_json()).encode()}, predicted=predicted)
 
 
 LEARN = Stage(learn, "Learning and validating the rules", 60, lambda facts: 1 + len(facts["folds"]))
 
 
-def publish_model(step: Step, meaning: Meaning) -> None:
-    facts, study = step.job.facts, step.job.study
-    samples, folds = _prepared(facts["samples_file"], facts["recipe"]["seed"])
+def learned(step: Step) -> tuple[Trained, dict[str, HeldOut]]:
+    """What `LEARN` left: the model of all the samples, and each scheme's held-out answers."""
+
+    def trained(output: dict[str, Array]) -> Trained:
+        model = RuleModel.from_json(json.loads(output["model"].item()))
+        return Trained(model, output["weights"], output["kept"], output["used"])
+
     whole, *parts = step.inputs(LEARN)
-    trained = Trained(RuleModel.from_json(json.loads(whole.pop("model").item())), **whole)
-    predicted = {scheme: np.empty(len(samples.labels), np.int64) for scheme in folds}
-    for (scheme, fold), part in zip(facts["folds"], parts, strict=True):
-        predicted[scheme][folds[scheme] == fold] = part["predicted"]
-    figures: dict[str, dict[str, Any]] = {
-        scheme: validation.figures(samples, predicted[twin], folds[twin])
-        | meaning.more_figures(samples, predicted[twin])
-        for scheme, twin in facts["schemes"].items()
+    runs = {scheme: HeldOut(scheme, folds, np.empty_like(folds), []) for scheme, folds in folds_of(step).items()}
+    for (scheme, fold), part in zip(step.job.facts["folds"], parts, strict=True):
+        runs[scheme].predicted[runs[scheme].folds == fold] = part["predicted"]
+        runs[scheme].trained.append(trained(part))
+    twins = step.job.facts["schemes"]
+    return trained(whole), {
+        name: replace(runs[twins[name]], scheme=name) for name in validation.SCHEMES if name in twins
     }
-    headline = next(scheme for scheme in validation.SCHEMES if scheme in figures)
-    model = validation.with_held_out_confidence(trained, samples, predicted[facts["schemes"][headline]], headline)
-    model = replace(model, plausible=meaning.plausible)
+
+
+def publish_model(step: Step, meaning: Meaning, more_figures: MoreFigures | None = None) -> RuleModel:
+    samples, (trained, held_out) = samples_of(step), learned(step)
+    figures = {
+        scheme: validation.figures(samples, run.predicted, run.folds)
+        | dict(more_figures(samples, run) if more_figures else {})
+        for scheme, run in held_out.items()
+    }
+    headline = next(iter(held_out))
+    model = validation.with_held_out_confidence(trained, samples, held_out[headline].predicted, headline)
+    model = replace(model, guards=replace(model.guards, plausible=meaning.plausible))
     _add_tables(step, samples, trained, model)
-    step.messages.append(
-        f"{len(model.rules)} rules, {figures[headline]['accuracy']:.1%} right on {headline.replace('_', ' ')}."
-    )
+    size = f"{model.rule_count} rules" if model.rules else "A model with no rules to read"
+    step.messages.append(f"{size}, {figures[headline]['accuracy']:.1%} right on {headline.replace('_', ' ')}.")
+    meaning = replace(meaning, safe_class=model.safe_class)
+    store_model(step, model, figures, meaning, samples, step.job.facts["samples_file"])
+    return model
+
+
+def store_model(
+    step: Step,
+    model: Predictor,
+    figures: Mapping[str, Mapping[str, Any]],
+    meaning: Meaning,
+    samples: Samples | None = None,
+    samples_file: str = "",
+) -> None:
+    """Create the study's model when the step commits, and its sample set unless the study was given one.
+
+    `figures` holds, by scheme, at least those of `validation.figures`.
+    """
+    study = step.job.study
+    owner = {"team": study.team, "created_by": study.created_by, "name": study.name, "study": study}
+    definition = model.to_json()
 
     def create_records() -> None:
-        owner = {"team": study.team, "created_by": study.created_by, "name": study.name, "study": study}
-        names = [attribute.name for attribute in samples.attributes]
-        sample_set = SampleSet.objects.create(
-            **owner, file=facts["samples_file"], rows=len(samples.labels), attributes=names
-        )
+        sample_set = study.source
+        if sample_set is None and samples is not None:
+            names = [attribute.name for attribute in samples.attributes]
+            sample_set = SampleSet.objects.create(
+                **owner, file=samples_file, rows=len(samples.labels), attributes=names, meaning=vars(meaning)
+            )
         TrainedModel.objects.create(
             **owner,
             sample_set=sample_set,
-            definition=model.to_json(),
+            type=model.type,
+            definition=definition,
             measurements=model.measurements,
-            rule_count=len(model.rules),
+            rule_count=model.rule_count,
             validation=figures,
             basis=meaning.basis,
             class_names=meaning.class_names,
-            limits=meaning.limits.to_json(),
+            limits=meaning.limits,
         )
 
     step.writes.append(create_records)
 
 
-def _add_tables(step: Step, samples: Samples, trained: Trained, model: RuleModel) -> None:
-    ranked = np.argsort(-trained.weights, kind="stable")
-    attributes = {
+def attribute_table(samples: Samples, weights: Array, kept: Ints) -> dict[str, Any]:
+    ranked = np.argsort(-weights, kind="stable")
+    return {
         "attribute": [samples.attributes[column].name for column in ranked],
-        "weight": trained.weights[ranked],
-        "kept": np.isin(ranked, trained.kept),
-        "in_rules": np.isin(ranked, trained.used[model.tree.attribute[model.tree.child_count > 0]]),
+        "weight": weights[ranked],
+        "kept": np.isin(ranked, kept),
         "description": [samples.attributes[column].label for column in ranked],
     }
-    step.add_table("attributes", attributes)
+
+
+def _add_tables(step: Step, samples: Samples, trained: Trained, model: RuleModel) -> None:
+    table = attribute_table(samples, trained.weights, trained.kept)
+    tested = {model.attributes[test.attribute].name for rule in model.rules.values() for test in rule.conditions}
+    step.add_table("attributes", table | {"in_rules": [name in tested for name in table["attribute"]]})
     step.add_table("rules", rule_table(model).to_pydict())

@@ -14,8 +14,7 @@ from engine.grid.network import name_some
 from studies import files
 from studies.jobs import queue
 from studies.kinds import KINDS
-from studies.models import Network, Status, Study
-from studies.networks import open_network
+from studies.models import Family, Network, SampleSet, Status, Study
 from studies.teams import audit
 from studies.teams.models import Role, User
 from studies.teams.scope import require_role
@@ -23,26 +22,35 @@ from studies.teams.scope import require_role
 PRODUCT_VERSION = version("gridlore")
 
 
-def start_study(*, user: User, kind: str, network: Network, parameters: Mapping[str, Any], name: str = "") -> Study:
-    """The study belongs to its network's team. It waits for a network that is still being read."""
-    require_role(user, network.team, Role.PLANNER)
-    checked = KINDS[kind].parameters(data=parameters, context={"user": user, "team": network.team})
+def start_study(
+    *, user: User, kind: str, subject: Network | SampleSet, parameters: Mapping[str, Any], name: str = ""
+) -> Study:
+    """The study belongs to its subject's team. It waits for a subject that is still being read."""
+    require_role(user, subject.team, Role.PLANNER)
+    declared = KINDS[kind]
+    if declared.takes not in (subject.family, "any"):
+        takes, given = Family(declared.takes).label, Family(subject.family).label
+        raise InputError(f"A {kind} study takes {takes}, and “{subject}” is {given}.")
+    checked = declared.parameters(data=parameters, context={"user": user, "team": subject.team})
     if not checked.is_valid():
         raise ValidationError({"parameters": checked.errors})
-    if not network.job.is_active:
-        checked.check(open_network(network))
+    if not subject.job.is_active:
+        if not subject.file:
+            raise InputError(f"The {subject._meta.verbose_name} “{subject}” could not be read. {subject.job.error}")
+        checked.check(subject)
     with transaction.atomic():
         study = Study.objects.create(
-            team=network.team,
+            team=subject.team,
             created_by=user,
-            name=name or f"{KINDS[kind].title} for {network.name}"[:200],
+            name=name or f"{declared.title} for {subject.name}"[:200],
             kind=kind,
-            network=network,
+            network=subject if isinstance(subject, Network) else None,
+            source=subject if isinstance(subject, SampleSet) else None,
             parameters=checked.validated_data,
             product_version=PRODUCT_VERSION,
-            job=queue.submit(network.team, kind, after=network.job),
+            job=queue.submit(subject.team, kind, after=subject.job),
         )
-        audit.record(study.team, user, "started", f"study {study}", f"{KINDS[kind].title} of {network}")
+        audit.record(study.team, user, "started", f"study {study}", f"{declared.title} of {subject}")
     return study
 
 
@@ -57,12 +65,14 @@ def cancel_study(*, user: User, study: Study) -> None:
 
 
 @transaction.atomic
-def delete(*, user: User, record: Network | Study) -> None:
+def delete(*, user: User, record: Network | SampleSet | Study) -> None:
     """A study goes with its samples and its model. A record that others depend on is refused."""
     require_role(user, record.team, Role.PLANNER)
-    if isinstance(record, Network) and record.studies.exists():
+    if not isinstance(record, Study) and record.studies.exists():
         raise InputError(f"“{record}” still has studies. Delete those first.")
-    job, uploads = record.job, record.uploads if isinstance(record, Network) else []
+    if isinstance(record, SampleSet) and record.study:
+        raise InputError(f"“{record}” goes with the study that made it. Delete that.")
+    job, uploads = record.job, [] if isinstance(record, Study) else record.uploads
     queue.end(job.pk, Status.CANCELLED)
     try:
         job.delete()
@@ -80,6 +90,6 @@ def delete(*, user: User, record: Network | Study) -> None:
     transaction.on_commit(delete_files)
 
 
-def _why_kept(record: Network | Study, dependants: Iterable[Model]) -> str:
+def _why_kept(record: Network | SampleSet | Study, dependants: Iterable[Model]) -> str:
     names = sorted(f"{dependant._meta.verbose_name} “{dependant}”" for dependant in dependants)
     return f"“{record}” cannot be deleted, since it is needed by {name_some(names)}."

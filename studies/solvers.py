@@ -37,8 +37,8 @@ def stress_of(network: Network, parameters: Mapping[str, Any]) -> Stress:
 
 def study_solver(study: models.Study) -> Solver:
     """Shared within the process, since it takes as long to prepare as several curves take to trace."""
-    stress = stress_of(open_network(study.network), study.parameters)
-    return _solver(study.network, study.network.file, study.parameters["q_limits"], stress)
+    stress = stress_of(open_network(study.case), study.parameters)
+    return _solver(study.case, study.case.file, study.parameters["q_limits"], stress)
 
 
 @lru_cache(maxsize=2)

@@ -23,12 +23,12 @@ def study_workbook(study: Study) -> HttpResponse:
 
 
 def _settings(study: Study) -> pa.Table:
-    kind, network = KINDS[study.kind], study.network
+    kind, subject = KINDS[study.kind], study.subject
     rows = [
         ("Study", study.name, ""),
         ("Kind", kind.title, "kind"),
-        ("Network", network.name, "network"),
-        *((f"SHA-256 of {upload['name']}", upload["sha256"], "") for upload in network.uploads),
+        ("Network", subject.name, "network") if study.network else ("Sample set", subject.name, "sample_set"),
+        *((f"SHA-256 of {upload['name']}", upload["sha256"], "") for upload in subject.uploads),
         ("Team", study.team.name, "team"),
         ("Started", f"{study.created_at:%Y-%m-%d %H:%M} UTC", ""),
         ("Started by", str(study.created_by or ""), ""),

@@ -1,13 +1,18 @@
 """Models learned from made-up readings, for tests that need no grid."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 
 from engine.learn import validation
 from engine.learn.attributes import Attribute, compute, measurements_of
+from engine.learn.guards import Guards
+from engine.learn.learners import Recipe
+from engine.learn.model import RuleModel
 from engine.learn.samples import Samples
-from engine.learn.training import Recipe, train
+from engine.learn.training import train
+from engine.learn.tree import Tree
 
 VOLTAGES = ("bus.1.vm_pu", "bus.2.vm_pu", "bus.3.vm_pu")
 ANGLES = ("bus.1.va_deg", "bus.2.va_deg", "bus.3.va_deg")
@@ -40,6 +45,17 @@ def learned(seed=0, max_rules=25):
     trained, fresh = train(samples(rng), Recipe(len(ATTRIBUTES), max_rules, "N")), samples(rng)
     predicted = trained.model.classify(fresh.values[:, trained.used])[0]
     return trained.model, {"random_folds": validation.figures(fresh, predicted, np.zeros(1))}
+
+
+def tree_model(classes, attributes, tree, ranges):
+    """From a tree's lists, written out by hand."""
+    counts = np.array(tree["counts"])
+    tree = Tree.from_json(tree | {"type": "tree", "labels": counts.argmax(axis=1).tolist()}, attributes, len(classes))
+    return RuleModel(classes, Guards(attributes, np.array(ranges, float)), tree, counts, np.ones(len(counts)))
+
+
+def guarded(model, **changes):
+    return replace(model, guards=replace(model.guards, **changes))
 
 
 def stored_model(user, seed=0, model=None, **fields):

@@ -12,13 +12,15 @@ NORMAL, ALERT, EMERGENCY = ({V1: volts, V2: 1.0, Q: 20.0} for volts in (0.98, 0.
 def definition():
     return {
         "format_version": 1,
-        "type": "tree",
+        "type": "rules",
         "classes": ["N", "A", "E"],
         "attributes": [
             {"name": "low", "label": "Lowest voltage", "unit": "pu", "inputs": [V1, V2], "operation": "lowest_live"},
             {"name": Q, "label": "Unit 1 output", "unit": "Mvar", "inputs": [Q], "operation": "value"},
         ],
-        "tree": {
+        "decider": {
+            "type": "tree",
+            "labels": [0, 2, 0, 1, 0, 1, 2, 0, 1],
             "attribute": [0, -1, 0, 1, 1, -1, -1, -1, -1],
             "threshold": [0.8, None, 0.9, 50, 80, None, None, None, None],
             "child_count": [2, 0, 2, 2, 2, 0, 0, 0, 0],
@@ -27,6 +29,7 @@ def definition():
                 *([0, 15, 0], [0, 0, 5], [50, 0, 0], [0, 10, 0]),
             ],
         },
+        "counts": [[0, 0, 0], [0, 0, 20], *[[0, 0, 0]] * 3, [0, 15, 0], [0, 0, 5], [50, 0, 0], [0, 10, 0]],
         "ranges": [[0.7, 1.05], [0, 100]],
         "gaps": None,
         "confidence": [0.5, 0.95, 0.5, 0.5, 0.5, 0.9, 0.7, 0.98, 0.8],

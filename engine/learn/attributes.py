@@ -1,45 +1,15 @@
 """Attributes: the quantities that rules test, each computed from named measurements."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from engine.arrays import Floats
+from engine.arrays import Floats, Ints
+from engine.learn import operations, swing_operations
 
-DEAD_PU = 0.05
-# Sums and differences are rounded to this many steps a unit, so that 1.1 + 2.2 passes the test "≤ 3.3".
-STEPS = 1e9
-
-
-def _rounded(values: Floats) -> Floats:
-    return np.floor(values.clip(-1e290, 1e290) * STEPS + 0.5) / STEPS
-
-
-def _wrapped(degrees: Floats) -> Floats:
-    return (degrees + 180) % 360 - 180
-
-
-def _lowest_live(inputs: Floats) -> Floats:
-    live = np.where(abs(inputs) < DEAD_PU, np.inf, inputs).min(axis=0)
-    return np.where(np.isinf(live), 0, live)
-
-
-# Each takes one row per input. A missing input (NaN) makes the result missing.
-_OPERATIONS: dict[str, Callable[[Floats], Floats]] = {
-    "value": lambda inputs: inputs[0],
-    "sum": lambda inputs: _rounded(inputs.sum(axis=0)),
-    "angle_difference": lambda inputs: _rounded(_wrapped(inputs[0] - inputs[1])),
-    "angle_spread": lambda inputs: _rounded(np.ptp(_wrapped(inputs - inputs[0]), axis=0)),
-    "lowest_live": _lowest_live,
-}
-_INPUT_COUNTS = {"value": 1, "angle_difference": 2}
-
-
-def takes(operation: str, inputs: int) -> bool:
-    """Whether there is such an operation on so many inputs."""
-    return operation in _OPERATIONS and _INPUT_COUNTS.get(operation, inputs) == inputs
+OPERATIONS = operations.OPERATIONS | swing_operations.OPERATIONS
 
 
 @dataclass(frozen=True)
@@ -50,36 +20,65 @@ class Attribute:
     unit: str
     inputs: tuple[str, ...]
     operation: str = "value"
+    weights: tuple[float, ...] = ()
+    """The operation's constants, such as limits or inertias."""
+    categories: tuple[str, ...] = ()
+    """A nominal attribute's values, which are held as their positions here."""
+
+    @property
+    def formula(self) -> str:
+        constants = f" ({', '.join(f'{weight:.6g}' for weight in self.weights)})" if self.weights else ""
+        return OPERATIONS[self.operation].formula.format(", ".join(self.inputs)) + constants
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+        return {key: value for key, value in vars(self).items() if value != ()}
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> "Attribute":
-        return cls(data["name"], data["label"], data["unit"], tuple(data["inputs"]), data["operation"])
+        lists = {key: tuple(data.get(key, ())) for key in ("inputs", "weights", "categories")}
+        return cls(data["name"], data["label"], data["unit"], operation=data["operation"], **lists)
 
 
 def measurements_of(attributes: Iterable[Attribute]) -> list[str]:
     return list(dict.fromkeys(name for attribute in attributes for name in attribute.inputs))
 
 
+class Formulas:
+    """Computes attributes from readings: one row per state, with the columns of `measurements`."""
+
+    def __init__(self, attributes: Sequence[Attribute]) -> None:
+        self.attributes, self.measurements = attributes, measurements_of(attributes)
+        column = {name: position for position, name in enumerate(self.measurements)}
+        self._first = np.array([column[attribute.inputs[0]] for attribute in attributes], np.int64)
+        self._derived: dict[int, tuple[Ints, Floats]] = {
+            position: (np.array([column[name] for name in attribute.inputs]), np.array(attribute.weights, float))
+            for position, attribute in enumerate(attributes)
+            if attribute.operation != "value"
+        }
+
+    def compute(self, readings: Floats) -> Floats:
+        values = readings.T[self._first]
+        for position, (inputs, weights) in self._derived.items():
+            values[position] = OPERATIONS[self.attributes[position].operation].compute(readings.T[inputs], weights)
+        return values.T
+
+    def bounds(self, readings: Floats) -> tuple[Floats, Floats]:
+        """The least and the most that each attribute can be, whatever the missing readings are."""
+        low, high = loosest(self.compute(readings))
+        for position, (columns, _) in self._derived.items():
+            if self.attributes[position].operation == "lowest_live":
+                inputs = readings[:, columns]
+                lowest_known = inputs.min(axis=1, where=abs(inputs) >= operations.DEAD_PU, initial=np.inf)
+                high[:, position] = np.minimum(high[:, position], lowest_known)
+        return low, high
+
+
 def compute(attributes: Sequence[Attribute], readings: Floats) -> Floats:
     """The attributes' values, from one row per state with the columns of `measurements_of(attributes)`."""
-    column = {name: position for position, name in enumerate(measurements_of(attributes))}
-    values = np.empty((len(attributes), len(readings)))
-    for position, attribute in enumerate(attributes):
-        values[position] = _OPERATIONS[attribute.operation](readings.T[[column[name] for name in attribute.inputs]])
-    return values.T
+    return Formulas(attributes).compute(np.asarray(readings, float))
 
 
-def bounds(attributes: Sequence[Attribute], readings: Floats) -> tuple[Floats, Floats]:
-    """The least and the most that each attribute can be, whatever the missing readings are."""
-    values = compute(attributes, readings)
-    low, high = np.where(np.isnan(values), -np.inf, values), np.where(np.isnan(values), np.inf, values)
-    column = {name: position for position, name in enumerate(measurements_of(attributes))}
-    for position, attribute in enumerate(attributes):
-        if attribute.operation == "lowest_live":
-            inputs = readings[:, [column[name] for name in attribute.inputs]]
-            lowest_known = inputs.min(axis=1, where=abs(inputs) >= DEAD_PU, initial=np.inf)
-            high[:, position] = np.minimum(high[:, position], lowest_known)
-    return low, high
+def loosest(values: Floats) -> tuple[Floats, Floats]:
+    """Bounds on values of which some are missing."""
+    missing = np.isnan(values)
+    return np.where(missing, -np.inf, values), np.where(missing, np.inf, values)

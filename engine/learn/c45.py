@@ -1,6 +1,7 @@
 """C4.5 Release 8 (Quinlan, 1996), giving the trees of Weka's J48."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -14,7 +15,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from engine.arrays import Array, Floats, Ints
 from engine.learn.kernels.routing import divide
 from engine.learn.kernels.splits import SMALL, best_test, new_cases, select
+from engine.learn.learners import Recipe
 from engine.learn.pruning import cap_leaves, collapse, prune
+from engine.learn.thresholds import rounded_up, usual_ranges
 from engine.learn.tree import Tree
 from engine.stop import StopFlag
 
@@ -140,6 +143,18 @@ class C45Classifier(ClassifierMixin, BaseEstimator):
     def _may_split(self, counts: Floats) -> bool:
         by_class = counts.tolist()
         return bool(sum(by_class) > 2 * self.min_cases - SMALL and sum(by_class) - max(by_class) > SMALL)
+
+
+def fit(values: Floats, labels: Ints, classes: int, recipe: Recipe, stop: StopFlag | None = None) -> Tree:
+    """A tree with round thresholds, whose leaves give the class that costs least. It rounds `values` in place."""
+    for column, usual in zip(values.T, usual_ranges(values), strict=True):
+        column[:] = rounded_up(column, usual)
+    learner = C45Classifier(max_leaves=recipe.max_rules, nominal=recipe.options.get("nominal", ()), resolution=0)
+    tree = learner.fit(values, labels, stop).tree_
+    counts = np.zeros((len(tree.counts), classes))
+    counts[:, learner.classes_] = tree.counts
+    tree = replace(tree, counts=counts)
+    return tree if recipe.costs is None else replace(tree, chosen=(tree.distribution @ recipe.costs).argmin(axis=1))
 
 
 def _sorted(columns: Floats, stop: StopFlag) -> tuple[Ints, Floats]:

@@ -12,12 +12,13 @@ from engine.arrays import Floats
 from engine.learn import validation
 from engine.learn.attributes import Attribute, compute
 from engine.learn.model import RuleModel
+from engine.learn.rules import UNDECIDED
 from engine.learn.samples import Samples
 
 # Pairing rules that have one shape costs the product of their numbers. Past this they count as removed and added.
 _MOST_PAIRS = 250_000
 
-Identity = tuple[str, tuple[str, ...]]
+Identity = tuple[str, tuple[str, ...], tuple[float | str, ...]]
 Shape = tuple[str, tuple[tuple[Identity, str], ...]]
 
 
@@ -44,8 +45,9 @@ class RuleChanges:
 
 def identity(attribute: Attribute) -> Identity:
     """Not its name: "the 5 weakest buses" are other buses in another study."""
-    unordered = attribute.operation in ("sum", "lowest_live")
-    return attribute.operation, tuple(sorted(attribute.inputs)) if unordered else attribute.inputs
+    unordered = attribute.operation in ("sum", "lowest_live", "mean_live")
+    inputs = tuple(sorted(attribute.inputs)) if unordered else attribute.inputs
+    return attribute.operation, inputs, attribute.weights + attribute.categories
 
 
 def rule_changes(old: RuleModel, new: RuleModel) -> RuleChanges:
@@ -96,13 +98,16 @@ def _nearest_pairs(
 
 def _moves_in_place(old: RuleModel, new: RuleModel) -> Iterator[Move]:
     """Walks down both trees for as long as they test the same attribute."""
+    was, now = old.tree, new.tree
+    if was is None or now is None:
+        return
     pairs = [(0, 0)]
     for a, b in pairs:
-        if old.tree.child_count[a] == new.tree.child_count[b] == 2:
-            attribute = new.attributes[new.tree.attribute[b]]
-            if identity(old.attributes[old.tree.attribute[a]]) == identity(attribute):
-                yield Move(attribute.label, attribute.unit, float(old.tree.threshold[a]), float(new.tree.threshold[b]))
-                pairs += zip(old.tree.children(a), new.tree.children(b), strict=True)
+        if was.child_count[a] == now.child_count[b] == 2:
+            attribute = new.attributes[now.attribute[b]]
+            if identity(old.attributes[was.attribute[a]]) == identity(attribute):
+                yield Move(attribute.label, attribute.unit, float(was.threshold[a]), float(now.threshold[b]))
+                pairs += zip(was.children(a), now.children(b), strict=True)
 
 
 def score_both(old: RuleModel, new: RuleModel, samples: Samples) -> dict[str, Any] | None:
@@ -110,7 +115,7 @@ def score_both(old: RuleModel, new: RuleModel, samples: Samples) -> dict[str, An
     if not old.classes == new.classes == samples.classes:
         return None
     (was, old_nodes), (now, new_nodes) = (model.classify(_values_for(model, samples)) for model in (old, new))
-    rows = (old.tree.child_count[old_nodes] == 0) & (new.tree.child_count[new_nodes] == 0)
+    rows = (old_nodes != UNDECIDED) & (new_nodes != UNDECIDED)
     if not rows.any():
         return None
     kept = Samples((), np.empty((rows.sum(), 0)), samples.classes, samples.labels[rows], {}, {})
@@ -125,8 +130,8 @@ def score_both(old: RuleModel, new: RuleModel, samples: Samples) -> dict[str, An
 def _values_for(model: RuleModel, samples: Samples) -> Floats:
     """The model's attributes, taken from the samples or computed from the measurements in them. NaN where neither."""
     held = {identity(attribute): samples.values[:, column] for column, attribute in enumerate(samples.attributes)}
-    readings = {inputs[0]: column for (operation, inputs), column in held.items() if operation == "value"}
-    angles = {inputs: column for (operation, inputs), column in held.items() if operation == "angle_difference"}
+    readings = {inputs[0]: column for (operation, inputs, _), column in held.items() if operation == "value"}
+    angles = {inputs: column for (operation, inputs, _), column in held.items() if operation == "angle_difference"}
     if len(references := {reference for _, reference in angles}) == 1:
         readings |= {angle: column for (angle, _), column in angles.items()}
         readings[references.pop()] = np.zeros(len(samples.labels))
@@ -134,7 +139,7 @@ def _values_for(model: RuleModel, samples: Samples) -> Floats:
     for position, attribute in enumerate(model.attributes):
         if identity(attribute) in held:
             values[:, position] = held[identity(attribute)]
-        elif readings.keys() >= set(attribute.inputs):
+        elif not attribute.categories and readings.keys() >= set(attribute.inputs):
             inputs = np.array([readings[name] for name in dict.fromkeys(attribute.inputs)])
             values[:, position] = compute([attribute], inputs.T)[:, 0]
     return values

@@ -1,7 +1,7 @@
 """A trained rule model: measurements in, a class and the rule behind it out. It needs numpy alone."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
 from math import isfinite, isnan
@@ -10,80 +10,82 @@ from typing import Any
 import numpy as np
 
 from engine.arrays import Bools, Floats, Ints
-from engine.learn.attributes import Attribute, bounds, compute, measurements_of
-from engine.learn.fallback import possible_outcomes
-from engine.learn.model_file import FORMAT_VERSION, check_definition
-from engine.learn.readings import Snapshot, read_snapshots
-from engine.learn.rules import Condition, Rule, paths
+from engine.learn import guards
+from engine.learn.attributes import Attribute, loosest
+from engine.learn.deciders import Decider, Opaque, load_decider
+from engine.learn.guards import Checked, Guards
+from engine.learn.model_file import check_classes, check_version, is_count, is_list, is_share, require, require_keys
+from engine.learn.predictor import Verdict
+from engine.learn.readings import Snapshot
+from engine.learn.rule_list import RuleList
+from engine.learn.rules import UNDECIDED, Condition, Rule
 from engine.learn.tree import Tree
 
+FORMAT_VERSION = 1
 DECLINED = -1
-# How far beyond its training range an attribute may be, as a share of that range, before the state counts as unseen.
-STRETCH = 0.5
-# With more than this share of the attributes unseen, only the most severe class is still given.
-MOST_UNSEEN = 0.25
+_KEYS = {"format_version", "type", "classes", "safe_class", "decider", "counts", "confidence", "intervals"}
 
-
-_Answer = tuple[str, str, int, float, list[float] | None]
-
-
-@dataclass
-class Verdict:
-    label: str | None
-    """None where the model declines; the warnings then say why."""
-    rule: str | None
-    rule_number: int | None
-    confidence: float | None
-    confidence_interval: list[float] | None
-    conditions: list[dict[str, Any]]
-    """The rule's tests: `attribute`, `unit`, its `value` (None if unknown), and `above`, `at_most` or both."""
-    warnings: list[str]
+_Answer = tuple[str, str | None, int | None, float, list[float] | None]
 
 
 @dataclass(frozen=True)
 class RuleModel:
-    classes: tuple[str, ...]
-    attributes: tuple[Attribute, ...]
-    """Those that the rules test, then any that are only compared with their training range."""
-    tree: Tree
-    ranges: Floats
-    """The lowest and highest training value of each attribute."""
-    confidence: Floats
-    """By node; only the leaves' entries are used."""
-    safe_class: str | None = None
-    """The class that is never given for a state unlike the training data."""
-    plausible: dict[str, tuple[float, float]] = field(default_factory=dict)
-    """By the ending of a measurement's name, the readings that can be true. Others count as missing."""
-    intervals: Floats | None = None
-    """By node, the 95% interval of the confidence. None until the model has been validated."""
-    gaps: Floats | None = None
-    """For each attribute, a stretch of its range with no training value, as between a dead bus and a live one."""
+    type = "rules"
 
-    @cached_property
+    classes: tuple[str, ...]
+    guards: Guards
+    """Its attributes are those that the decider tests, then any that are only compared with their training range."""
+    decider: Decider
+    counts: Ints
+    """By outcome and class, the training samples that ended there."""
+    confidence: Floats
+    """By outcome."""
+    safe_class: str | None = None
+    intervals: Floats | None = None
+    """By outcome, the 95% interval of the confidence. None until the model has been validated."""
+
+    @property
+    def attributes(self) -> tuple[Attribute, ...]:
+        return self.guards.attributes
+
+    @property
     def measurements(self) -> list[str]:
-        return measurements_of(self.attributes)
+        return self.guards.measurements
+
+    @property
+    def tree(self) -> Tree | None:
+        return self.decider if isinstance(self.decider, Tree) else None
+
+    @property
+    def is_ordered(self) -> bool:
+        """Whether a rule applies only where no earlier one does."""
+        return isinstance(self.decider, RuleList)
 
     @cached_property
     def rules(self) -> dict[int, Rule]:
-        """By leaf, in the order in which they are numbered."""
-        labels, support = self.tree.distribution.argmax(axis=1), self.tree.counts.sum(axis=1)
+        """By outcome, in the order in which they are numbered."""
+        labels, support = self.decider.labels.tolist(), self.counts.sum(axis=1).tolist()
         return {
-            leaf: Rule(conditions, int(labels[leaf]), round(support[leaf]), float(self.confidence[leaf]))
-            for leaf, conditions in paths(self.tree)
+            outcome: Rule(conditions, labels[outcome], support[outcome], float(self.confidence[outcome]))
+            for outcome, conditions in self.decider.paths()
         }
+
+    @property
+    def rule_count(self) -> int:
+        return len(self.rules)
 
     @cached_property
     def class_mix(self) -> dict[str, float]:
-        """Each class's share of the samples. The confidences hold for states that come in this mix."""
-        return dict(zip(self.classes, self.tree.distribution[0].round(4).tolist(), strict=True))
+        shares = self.counts.sum(axis=0) / max(self.counts.sum(), 1)
+        return dict(zip(self.classes, shares.round(4).tolist(), strict=True))
 
     def classify(self, values: Floats) -> tuple[Ints, Ints]:
-        """From attribute values: each row's class (or DECLINED) and the node at which it stopped."""
-        nodes = self.tree.descend(values)
-        labels = self.tree.distribution.argmax(axis=1)[nodes]
-        unseen = self._unseen(values)
-        declined = (self.tree.child_count[nodes] > 0) | (self._is_safe[nodes] & unseen.any(axis=1))
-        return np.where(declined | self._too_strange(nodes, unseen), DECLINED, labels), nodes
+        """From attribute values: each row's class (or DECLINED) and its outcome (or UNDECIDED)."""
+        outcomes, unseen = self.decider.decide(values), self.guards.unseen(values)
+        if len(stuck := np.flatnonzero(outcomes == UNDECIDED)):
+            outcomes[stuck] = self._whatever_is_missing(*loosest(values[stuck]))[0]
+        declined = (self._is_safe[outcomes] & unseen.any(axis=1)) | self._too_strange(outcomes, unseen)
+        return np.where(declined | (outcomes == UNDECIDED), DECLINED, self.decider.labels[outcomes]), outcomes
 
     def assess(self, snapshots: Sequence[Snapshot]) -> list[Verdict]:
         """A verdict for each snapshot of named measurements. Those that the model does not need are ignored."""
@@ -91,167 +93,120 @@ class RuleModel:
 
     def verdicts(self, snapshots: Sequence[Snapshot]) -> Iterator[Verdict]:
         """The same one at a time, so that a large batch need not hold them all."""
-        given = read_snapshots(snapshots, self.measurements)
-        usable = (given >= self._plausible_readings[0]) & (given <= self._plausible_readings[1])
-        readings, missing = np.where(usable, given, np.nan), np.isnan(given)
-        impossible, values = ~usable & ~missing, compute(self.attributes, readings)
-        unseen = self._unseen(values)
-        warnings: list[list[str]] = [[] for _ in snapshots]
-        self._warn_of_missing(warnings, missing)
-        for row, column, value in _first_few(impossible, given):
-            name = self.measurements[column]
-            warnings[row].append(f"{name} = {value:g} cannot be right, and was not used. Check its unit.")
-        for row, column, value in _first_few(unseen, values):
-            before, after = self._unseen_words[column]
-            warnings[row].append(f"{before}{value:.5g}{after}")
-
-        leaves = self.tree.descend(values)
-        self._fall_back(leaves, readings, warnings)
-        safe = (leaves != DECLINED) & self._is_safe[leaves]
-        for doubted, reason in (
-            (impossible.any(axis=1), "a reading is impossible, which puts the others in doubt"),
-            (missing.sum(axis=1) > len(self.measurements) / 2, "most of its measurements are missing"),
-            (unseen.any(axis=1), "it has not seen a state like this one"),
-        ):
-            for row in np.flatnonzero(safe & doubted & (leaves != DECLINED)).tolist():
-                warnings[row].append(f"No answer: the model cannot call this state safe, since {reason}.")
-            leaves[safe & doubted] = DECLINED
+        checked = self.guards.check(snapshots)
+        outcomes, warnings = self.decider.decide(checked.values), checked.warnings
+        self._fall_back(outcomes, checked)
+        safe = self._is_safe[outcomes]
+        refusals = [
+            (safe & rows, f"the model cannot call this state safe, since {why}") for rows, why in checked.doubts
+        ]
         # Dead telemetry or a wrong unit would otherwise pass for an unsafe state, at its rule's full confidence.
-        for row in np.flatnonzero(self._too_strange(leaves, unseen) & (leaves != DECLINED)).tolist():
-            warnings[row].append("No answer: too many of the readings are unlike any that the model has seen.")
-            leaves[row] = DECLINED
+        strange = self._too_strange(outcomes, checked.unseen)
+        for rows, why in (*refusals, (strange, "too many of the readings are unlike any that the model has seen")):
+            for row in np.flatnonzero(rows & (outcomes != UNDECIDED)).tolist():
+                warnings[row].append(f"No answer: {why}.")
+            outcomes[rows] = UNDECIDED
 
-        for leaf, row_values, row_warnings in zip(
-            leaves.tolist(), map(np.ndarray.tolist, values), warnings, strict=True
-        ):
-            if leaf == DECLINED:
-                yield Verdict(None, None, None, None, None, [], row_warnings)
+        rows_of_values = map(np.ndarray.tolist, checked.values)
+        for outcome, values, row_warnings in zip(outcomes.tolist(), rows_of_values, warnings, strict=True):
+            if outcome == UNDECIDED:
+                yield Verdict.declined(row_warnings)
             else:
-                answer, tests = self._answers[leaf]
+                answer, tests = self._answers[outcome]
                 conditions = [
-                    dict(test, value=None if isnan(value := row_values[column]) else value) for column, test in tests
+                    dict(test, value=None if isnan(value := values[column]) else value) for column, test in tests
                 ]
                 yield Verdict(*answer, conditions, row_warnings)
 
-    def _too_strange(self, nodes: Ints, unseen: Bools) -> Bools:
-        milder = self.tree.distribution.argmax(axis=1)[nodes] < len(self.classes) - 1
-        return milder & (unseen.sum(axis=1) > MOST_UNSEEN * len(self.attributes)) & (self.safe_class is not None)
+    def _too_strange(self, outcomes: Ints, unseen: Bools) -> Bools:
+        """Without a safe class there is no most severe one to fall back on, so nothing is given."""
+        milder = (self.decider.labels[outcomes] < len(self.classes) - 1) | (self.safe_class is None)
+        return milder & self.guards.too_strange(unseen)
 
-    def _fall_back(self, nodes: Ints, readings: Floats, warnings: list[list[str]]) -> None:
-        """Move each row that is stuck at a test to a leaf, if it is unsafe whatever is missing, or else to DECLINED."""
-        stuck = np.flatnonzero(self.tree.child_count[nodes])
-        if not len(stuck):
+    def _whatever_is_missing(self, low: Floats, high: Floats) -> tuple[Ints, Bools]:
+        """For rows known only to lie within bounds: the least confident outcome, if all that they could reach agree on
+        an unsafe class; and the classes that they could get. Nothing is imputed."""
+        classes = np.zeros((len(low), len(self.classes)), bool)
+        weakest, least = np.zeros(len(low), np.int64), np.full(len(low), np.inf)
+        for outcome, rows in self.decider.possible(low, high):
+            classes[rows, self.decider.labels[outcome]] = True
+            weaker = rows[self.confidence[outcome] < least[rows]]
+            weakest[weaker], least[weaker] = outcome, self.confidence[outcome]
+        return np.where((classes.sum(axis=1) == 1) & ~self._is_safe[weakest], weakest, UNDECIDED), classes
+
+    def _fall_back(self, outcomes: Ints, checked: Checked) -> None:
+        if not len(stuck := np.flatnonzero(outcomes == UNDECIDED)):
             return
-        possible, weakest = possible_outcomes(self.tree, *bounds(self.attributes, readings[stuck]), self.confidence)
-        settled = (possible.sum(axis=1) == 1) & ~self._is_safe[weakest]
-        tested = self.tree.attribute[nodes[stuck]].tolist()
-        for row, column, known, classes in zip(
-            stuck.tolist(), tested, settled.tolist(), possible.tolist(), strict=True
-        ):
+        outcomes[stuck], possible = self._whatever_is_missing(*self.guards.formulas.bounds(checked.readings[stuck]))
+        lacking = self.decider.lacking(checked.values[stuck])
+        for row, column, classes in zip(stuck.tolist(), lacking.tolist(), possible.tolist(), strict=True):
             needed, names = self.attributes[column].label, list(compress(self.classes, classes))
-            if known:
+            if outcomes[row] != UNDECIDED:
                 text = f"“{needed}” is unknown, but every rule that could apply agrees. The least certain is shown."
             elif len(names) > 1 and self.safe_class not in (None, *names):
                 text = f"No answer: the class is {' or '.join(names)}, and the rules need “{needed}” to say which."
             else:
                 text = f"No answer: the rules need “{needed}”."
-            warnings[row].append(text)
-        nodes[stuck] = np.where(settled, weakest, DECLINED)
-
-    def _warn_of_missing(self, warnings: list[list[str]], missing: Bools) -> None:
-        texts: dict[bytes, str] = {}
-        for row in np.flatnonzero(missing.any(axis=1)).tolist():
-            if (pattern := missing[row].tobytes()) not in texts:
-                names = list(compress(self.measurements, pattern))
-                rest = f" and {len(names) - 10} more" if len(names) > 10 else ""
-                texts[pattern] = f"Missing: {', '.join(names[:10])}{rest}."
-            warnings[row].append(texts[pattern])
+            checked.warnings[row].append(text)
 
     @cached_property
     def _answers(self) -> dict[int, tuple[_Answer, list[tuple[int, dict[str, Any]]]]]:
-        """By leaf: what every verdict of its rule holds, and its tests with the column of each."""
-        answers = {}
-        for number, (leaf, rule) in enumerate(self.rules.items(), 1):
-            interval = None if self.intervals is None else self.intervals[leaf].round(4).tolist()
-            answer = self.classes[rule.label], rule.text(self.attributes), number, rule.confidence, interval
-            answers[leaf] = answer, [(test.attribute, self._described(test)) for test in rule.conditions]
+        """By outcome: what each of its verdicts holds, and its rule's tests with the column of each."""
+        answers, numbers = {}, {outcome: number for number, outcome in enumerate(self.rules, 1)}
+        for outcome in range(len(self.classes)) if isinstance(self.decider, Opaque) else self.rules:
+            rule = self.rules.get(outcome)
+            answer = (
+                self.classes[self.decider.labels[outcome]],
+                rule.text(self.attributes, self.is_ordered) if rule else None,
+                numbers.get(outcome),
+                float(self.confidence[outcome]),
+                None if self.intervals is None else self.intervals[outcome].round(4).tolist(),
+            )
+            answers[outcome] = answer, [(t.attribute, self._described(t)) for t in (rule.conditions if rule else ())]
         return answers
 
     def _described(self, test: Condition) -> dict[str, Any]:
         attribute = self.attributes[test.attribute]
-        thresholds = {side: bound for side in ("above", "at_most") if isfinite(bound := getattr(test, side))}
-        return {"attribute": attribute.label, "unit": attribute.unit, "value": None} | thresholds
+        described = {"attribute": attribute.label, "unit": attribute.unit, "value": None}
+        described |= {side: bound for side in ("above", "at_most") if isfinite(bound := getattr(test, side))}
+        return described | ({"categories": list(attribute.categories)} if attribute.categories else {})
 
     @cached_property
     def _is_safe(self) -> Bools:
-        """By node."""
-        return np.array([name == self.safe_class for name in self.classes])[self.tree.distribution.argmax(axis=1)]
-
-    @cached_property
-    def _plausible_readings(self) -> Floats:
-        endings = (name.rpartition(".")[2] for name in self.measurements)
-        return np.array([self.plausible.get(ending, (-1e300, 1e300)) for ending in endings]).reshape(-1, 2).T
-
-    @cached_property
-    def _seen(self) -> Floats:
-        """Four rows: where each attribute's training values start, pause, resume and end."""
-        low, high = self.ranges.T
-        return np.array([low, *((low, low) if self.gaps is None else self.gaps.T), high])
-
-    def _unseen(self, values: Floats) -> Bools:
-        low, pause, resume, high = self._seen
-        slack = STRETCH * (high - low)
-        in_gap = np.minimum(values - pause, resume - values) > STRETCH * (high - resume + pause - low)
-        return (values < low - slack) | (values > high + slack) | in_gap
-
-    @cached_property
-    def _unseen_words(self) -> list[tuple[str, str]]:
-        """By attribute, the words before and after a value that is far outside the training data."""
-        words = []
-        for attribute, (low, pause, resume, high) in zip(self.attributes, self._seen.T, strict=True):
-            gap = f" to {pause:.5g}, and {resume:.5g}" if pause < resume else ""
-            after = f" {attribute.unit}".rstrip() + f", far outside the training data ({low:.5g}{gap} to {high:.5g})."
-            words.append((f"{attribute.label} is ", after))
-        return words
+        """By outcome."""
+        return np.array([name == self.safe_class for name in self.classes])[self.decider.labels]
 
     def to_json(self) -> dict[str, Any]:
-        return {
+        return self.guards.to_json() | {
             "format_version": FORMAT_VERSION,
-            "type": "tree",
+            "type": self.type,
             "classes": list(self.classes),
-            "attributes": [attribute.to_json() for attribute in self.attributes],
-            "tree": self.tree.to_json(),
-            "ranges": self.ranges.tolist(),
-            "confidence": self.confidence.tolist(),
             "safe_class": self.safe_class,
-            "plausible": self.plausible,
+            "decider": self.decider.to_json(),
+            "counts": self.counts.tolist(),
+            "confidence": self.confidence.tolist(),
             "intervals": None if self.intervals is None else self.intervals.tolist(),
-            "gaps": None if self.gaps is None else self.gaps.tolist(),
         }
 
     @classmethod
     def from_json(cls, data: Any) -> "RuleModel":
         """Raises InputError if anything in it is malformed."""
-        check_definition(data)
-        return cls(
-            classes=tuple(data["classes"]),
-            attributes=tuple(map(Attribute.from_json, data["attributes"])),
-            tree=Tree.from_json(data["tree"]),
-            ranges=_pairs(data["ranges"]),
-            confidence=np.array(data["confidence"], float),
-            safe_class=data["safe_class"],
-            plausible={ending: (low, high) for ending, (low, high) in data["plausible"].items()},
-            intervals=None if data["intervals"] is None else _pairs(data["intervals"]),
-            gaps=None if data["gaps"] is None else _pairs(data["gaps"]),
+        check_version(data, FORMAT_VERSION)
+        require_keys(data, _KEYS | guards.KEYS, "its definition")
+        require(data["type"] == cls.type, f"its type must be “{cls.type}”")
+        classes, guarded = check_classes(data["classes"], data["safe_class"]), Guards.from_json(data)
+        decider = load_decider(data["decider"], guarded.attributes, len(classes))
+        size, width, intervals = len(decider.labels), len(classes), data["intervals"]
+        require(
+            is_list(data["counts"], lambda row: is_list(row, is_count, width, width), size, size),
+            "counts must give the samples of each class for each outcome",
         )
-
-
-def _pairs(rows: list[list[float]]) -> Floats:
-    return np.array(rows, float).reshape(-1, 2)
-
-
-def _first_few(marked: Bools, values: Floats) -> Iterable[tuple[int, int, float]]:
-    """The row, column and value of each row's first marked cells."""
-    rows, columns = marked.nonzero()
-    few = np.arange(len(rows)) - rows.searchsorted(rows) < 3
-    return zip(rows[few].tolist(), columns[few].tolist(), values[rows[few], columns[few]].tolist(), strict=True)
+        require(is_list(data["confidence"], is_share, size, size), "confidence must be from 0 to 1 for each outcome")
+        require(
+            intervals is None
+            or is_list(intervals, lambda ends: is_list(ends, is_share, 2, 2) and ends[0] <= ends[1], size, size),
+            "intervals must give [low, high] within 0 to 1 for each outcome",
+        )
+        counts, confidence = np.array(data["counts"], np.int64), np.array(data["confidence"], float)
+        intervals = None if intervals is None else np.array(intervals, float)
+        return cls(classes, guarded, decider, counts, confidence, data["safe_class"], intervals)

@@ -9,9 +9,11 @@ from math import isfinite
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from engine.errors import InputError
-from engine.learn.attributes import DEAD_PU, STEPS, Attribute
-from engine.learn.model import MOST_UNSEEN, STRETCH, RuleModel
-from engine.learn.rules import Condition, branch_condition, exact
+from engine.learn.attributes import Attribute
+from engine.learn.guards import MOST_UNSEEN, STRETCH
+from engine.learn.model import RuleModel
+from engine.learn.operations import DEAD_PU, OPERATIONS, STEPS
+from engine.learn.rules import Condition, exact
 
 # XML is written and read by recursion.
 _DEEPEST = 400
@@ -23,8 +25,13 @@ Term = Element | str | float
 """An expression, a field's name, or a constant."""
 
 
+def can_write(model: RuleModel) -> bool:
+    return bool(model.rules) and all(each.operation in OPERATIONS and not each.categories for each in model.attributes)
+
+
 def tree_pmml(model: RuleModel, name: str, description: str) -> bytes:
     tree, document = model.tree, _Document(model, name, description)
+    assert tree is not None  # noqa: S101
     if tree.depth.max() > _DEEPEST:
         raise InputError(f"The tree is more than {_DEEPEST} tests deep. Export it as a list of rules instead.")
     body = document.add_model(
@@ -34,8 +41,8 @@ def tree_pmml(model: RuleModel, name: str, description: str) -> bytes:
     top = SubElement(body, "Node", id="all")
     SubElement(top, "True")
     elements: list[Element] = []
-    for node, label in enumerate(tree.distribution.argmax(axis=1).tolist()):
-        tests = document.tests([branch_condition(tree, node)]) if node else [document.complete]
+    for node, label in enumerate(tree.labels.tolist()):
+        tests = document.tests([tree.condition(node)]) if node else [document.complete]
         element = SubElement(elements[tree.parent[node]] if node else top, "Node", id=f"node {node}")
         element.set("recordCount", exact(tree.counts[node].sum()))
         if node in model.rules:
@@ -57,7 +64,10 @@ def rules_pmml(model: RuleModel, name: str, description: str) -> bytes:
     for leaf, rule in model.rules.items():
         element = SubElement(rules, "SimpleRule", id=f"rule {document.numbers[leaf]}", score=model.classes[rule.label])
         element.attrib |= {"recordCount": str(rule.support), "confidence": exact(rule.confidence)}
-        element.append(_all_of([document.complete, *document.tests(rule.conditions), *document.guard(rule.label)]))
+        # In a list, a state that its own rule declines must not fall through to a later rule.
+        tests = document.first_to_fit(leaf) if model.is_ordered else []
+        tests += [document.complete, *document.tests(rule.conditions), *document.guard(rule.label)]
+        element.append(_all_of(tests))
     return document.to_bytes()
 
 
@@ -65,15 +75,16 @@ class _Document:
     """What both forms share: the fields, and the tests on them."""
 
     def __init__(self, model: RuleModel, name: str, description: str) -> None:
-        self.model, self.name, self._taken = model, name, set(model.measurements)
+        self.model, self.name, self._taken = model, name, set(model.guards.measurements)
         self.numbers = {leaf: number for number, leaf in enumerate(model.rules, 1)}
         self.root = Element("PMML", xmlns="http://www.dmg.org/PMML-4_4", version="4.4")
         SubElement(SubElement(self.root, "Header", description=description), "Application", name="Gridlore")
+        self._fitted: Term = 0
         self._target = self._new_name("class")
         self._add_dictionary()
         self._derived = SubElement(self.root, "TransformationDictionary")
         self._fields = [self._add_attribute(attribute) for attribute in model.attributes]
-        self.complete = self._none_of("complete", [_apply("isMissing", field) for field in model.measurements])
+        self.complete = self._none_of("complete", [_apply("isMissing", field) for field in model.guards.measurements])
         self._unseen_count = self._derive(
             "unseen", _apply("sum", 0, *(_apply("if", test, 1, 0) for test in self._unseen()))
         )
@@ -81,7 +92,7 @@ class _Document:
     def add_model(self, tag: str, **options: str) -> Element:
         body = SubElement(self.root, tag, options, modelName=self.name, functionName="classification")
         schema = SubElement(body, "MiningSchema")
-        for measurement in self.model.measurements:
+        for measurement in self.model.guards.measurements:
             SubElement(schema, "MiningField", name=measurement, invalidValueTreatment="asMissing")
         SubElement(schema, "MiningField", name=self._target, usageType="target")
         output = SubElement(body, "Output")
@@ -96,9 +107,23 @@ class _Document:
             if isfinite(bound)
         ]
 
+    def first_to_fit(self, outcome: int) -> list[Element]:
+        """A test that no earlier rule fits. Rules must be asked for in order."""
+        if not outcome:
+            return []
+        fits = [
+            _apply(operator, self._fields[condition.attribute], bound)
+            for condition in self.model.rules[outcome - 1].conditions
+            for operator, bound in (("greaterThan", condition.above), ("lessOrEqual", condition.at_most))
+            if isfinite(bound)
+        ]
+        failed = _apply("sum", 0, *(_apply("if", test, 0, 1) for test in fits))
+        self._fitted = self._derive(f"fitted {outcome}", _apply("if", _apply("equal", failed, 0), 1, self._fitted))
+        return [Element("SimplePredicate", field=str(self._fitted), operator="equal", value="0")]
+
     def guard(self, label: int) -> list[Element]:
         model = self.model
-        if model.safe_class is None or (model.classes[label] != model.safe_class and label == len(model.classes) - 1):
+        if model.safe_class not in (None, model.classes[label]) and label == len(model.classes) - 1:
             return []
         most = 0 if model.classes[label] == model.safe_class else MOST_UNSEEN * len(model.attributes)
         return [Element("SimplePredicate", field=self._unseen_count, operator="lessOrEqual", value=exact(most))]
@@ -113,9 +138,11 @@ class _Document:
         return name
 
     def _add_dictionary(self) -> None:
-        dictionary = SubElement(self.root, "DataDictionary", numberOfFields=str(len(self.model.measurements) + 1))
-        for measurement in self.model.measurements:
-            low, high = self.model.plausible.get(measurement.rpartition(".")[2], (-1e300, 1e300))
+        dictionary = SubElement(
+            self.root, "DataDictionary", numberOfFields=str(len(self.model.guards.measurements) + 1)
+        )
+        guards = self.model.guards
+        for measurement, (low, high) in zip(guards.measurements, guards.possible_readings.T.tolist(), strict=True):
             field = SubElement(dictionary, "DataField", _NUMBER, name=measurement)
             SubElement(field, "Interval", closure="closedClosed", leftMargin=repr(low), rightMargin=repr(high))
         target = SubElement(dictionary, "DataField", _CLASS, name=self._target)
@@ -135,13 +162,23 @@ class _Document:
                 return first
             case "sum":
                 expression = _rounded(_apply("sum", *inputs))
+            case "signed_sum":
+                terms = (_apply("*", sign, name) for sign, name in zip(attribute.weights, inputs, strict=True))
+                expression = _rounded(_apply("sum", *terms))
+            case "reserve":
+                units = zip(attribute.weights, inputs, inputs[len(attribute.weights) :], strict=False)
+                expression = _rounded(_apply("sum", *(_apply("*", _apply("-", top, q), on) for top, q, on in units)))
+            case "mean_live":
+                total = _apply("sum", *(_if_dead(volts, 0, volts) for volts in inputs))
+                count = _apply("sum", *(_if_dead(volts, 0, 1) for volts in inputs))
+                expression = _rounded(_apply("/", total, _apply("max", count, 1)))
             case "angle_difference":
                 expression = _rounded(_angle_between(first, rest[0]))
             case "angle_spread":
                 angles = [_angle_between(angle, first) for angle in inputs]
                 expression = _rounded(_apply("-", _apply("max", *angles), _apply("min", *angles)))
             case "lowest_live":
-                live = (_apply("if", _apply("lessThan", _apply("abs", v), DEAD_PU), _NO_VOLTAGE, v) for v in inputs)
+                live = (_if_dead(volts, _NO_VOLTAGE, volts) for volts in inputs)
                 lowest = self._derive(f"{attribute.name}.live", _apply("min", *live))
                 expression = _apply("if", _apply("equal", lowest, _NO_VOLTAGE), 0, lowest)
             case _:
@@ -150,9 +187,9 @@ class _Document:
 
     def _unseen(self) -> list[Element]:
         """Tests for a value unlike the training data. At most one holds for each attribute."""
-        model, tests = self.model, []
-        gaps = model.ranges[:, [0, 0]] if model.gaps is None else model.gaps
-        for field, (low, high), (pause, resume) in zip(self._fields, model.ranges, gaps, strict=True):
+        guards, tests = self.model.guards, []
+        gaps = guards.ranges[:, [0, 0]] if guards.gaps is None else guards.gaps
+        for field, (low, high), (pause, resume) in zip(self._fields, guards.ranges, gaps, strict=True):
             slack = STRETCH * (high - low)
             tests += [_apply("lessThan", field, low - slack), _apply("greaterThan", field, high + slack)]
             if pause < resume:
@@ -177,6 +214,10 @@ def _apply(function: str, *terms: Term) -> Element:
         else:
             SubElement(element, "Constant", dataType="double").text = repr(float(term))
     return element
+
+
+def _if_dead(volts: str, dead: Term, live: Term) -> Element:
+    return _apply("if", _apply("lessThan", _apply("abs", volts), DEAD_PU), dead, live)
 
 
 def _rounded(value: Element) -> Element:

@@ -30,11 +30,23 @@ def as_number(value: Any) -> float | None:
         return None
 
 
-def read_snapshots(snapshots: Sequence[Snapshot], names: Sequence[str]) -> Floats:
-    """One row for each snapshot and one column for each name, with NaN for what is missing."""
+def read_snapshots(
+    snapshots: Sequence[Snapshot], names: Sequence[str], categories: Mapping[str, Sequence[str]] | None = None
+) -> Floats:
+    """One row for each snapshot and one column for each name, with NaN for what is missing.
+
+    A measurement that has `categories` is read as the position of its value among them, or infinity if it is not one.
+    """
     if len(snapshots) * len(names) > MOST_READINGS:
         raise InputError(f"This model takes at most {MOST_READINGS // len(names):,} snapshots at a time.")
     rows = [list(map(snapshot.get, names)) for snapshot in snapshots]
+    for name, known in (categories or {}).items():
+        column, codes = names.index(name), {text.casefold(): float(code) for code, text in enumerate(known)}
+        for row in rows:
+            value = row[column]
+            text = "" if value is None or value != value else str(value).strip().casefold()
+            text = text.removesuffix(".0") if isinstance(value, float) else text
+            row[column] = codes.get(text, inf) if text else nan
     cells = list(chain.from_iterable(rows))
     if set(map(type, cells)) <= {float}:
         return np.fromiter(cells, float, len(cells)).reshape(len(rows), len(names))
@@ -42,6 +54,10 @@ def read_snapshots(snapshots: Sequence[Snapshot], names: Sequence[str]) -> Float
         for column, value in enumerate(row):
             if type(value) is not float:
                 row[column] = as_number(value)
-                if row[column] is None or (type(value) is bool and not names[column].endswith(".status")):
+                if row[column] is None or (type(value) is bool and not _is_switch(names[column])):
                     raise InputError(f"In snapshot {number}, {names[column]} is {str(value)[:40]!r}, not a number.")
     return np.array(rows, float).reshape(len(rows), len(names))
+
+
+def _is_switch(name: str) -> bool:
+    return name.endswith(".status") or name.startswith("indicator.")

@@ -1,13 +1,15 @@
 """Rules: conditions on attributes, and the class that follows from them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from math import inf, isnan
+from math import inf
 
 import numpy as np
 
 from engine.learn.attributes import Attribute
-from engine.learn.tree import Tree
+
+UNDECIDED = -1
+"""The outcome of a row that lacks a value which the rules need."""
 
 
 def exact(number: float) -> str:
@@ -25,6 +27,9 @@ class Condition:
 
     def text(self, attributes: Sequence[Attribute]) -> str:
         attribute = attributes[self.attribute]
+        if attribute.categories:
+            names = (name for code, name in enumerate(attribute.categories) if self.above < code <= self.at_most)
+            return f"{attribute.label} is {' or '.join(names)}"
         bounds = [
             f"{sign} {exact(bound)}" for sign, bound in ((">", self.above), ("≤", self.at_most)) if abs(bound) < inf
         ]
@@ -39,32 +44,5 @@ class Rule:
     """The training samples that it covers."""
     confidence: float
 
-    def text(self, attributes: Sequence[Attribute]) -> str:
-        return "; ".join(condition.text(attributes) for condition in self.conditions) or "Always"
-
-
-def branch_condition(tree: Tree, child: int) -> Condition:
-    """The test that leads from a node's parent to it."""
-    node = tree.parent[child]
-    attribute, threshold, branch = (
-        int(tree.attribute[node]),
-        float(tree.threshold[node]),
-        child - int(tree.first_child[node]),
-    )
-    if isnan(threshold):
-        return Condition(attribute, branch - 1, branch)
-    return Condition(attribute, above=threshold) if branch else Condition(attribute, at_most=threshold)
-
-
-def paths(tree: Tree) -> Iterator[tuple[int, tuple[Condition, ...]]]:
-    """Each leaf, from left to right, with the conditions on the way to it. Those on one attribute are merged."""
-    pending: list[tuple[int, dict[int, Condition]]] = [(0, {})]
-    while pending:
-        node, conditions = pending.pop()
-        if not tree.child_count[node]:
-            yield node, tuple(conditions.values())
-        for child in reversed(tree.children(node)):
-            new = branch_condition(tree, child)
-            old = conditions.get(new.attribute, new)
-            merged = Condition(new.attribute, max(old.above, new.above), min(old.at_most, new.at_most))
-            pending.append((child, conditions | {new.attribute: merged}))
+    def text(self, attributes: Sequence[Attribute], ordered: bool = False) -> str:
+        return "; ".join(test.text(attributes) for test in self.conditions) or ("Otherwise" if ordered else "Always")

@@ -6,92 +6,87 @@ import numpy as np
 
 from engine.arrays import Floats, Ints
 from engine.learn.attributes import measurements_of
+from engine.learn.deciders import Decider, Opaque
+from engine.learn.guards import Guards
+from engine.learn.learners import LEARNERS, SELECTIONS, Recipe
 from engine.learn.model import RuleModel
-from engine.learn.ranking import leading
-from engine.learn.relieff import relieff
+from engine.learn.rule_list import RuleList
+from engine.learn.rules import UNDECIDED
 from engine.learn.samples import Samples
+from engine.learn.tree import Tree
 from engine.stop import StopFlag
 
-# Thresholds are rounded to about this many steps across an attribute's usual range.
-_STEPS = 2000
-
-
-@dataclass(frozen=True)
-class Recipe:
-    attributes_kept: int | None = None
-    """How many attributes Relief-F keeps. None leaves the cut to `leading`."""
-    max_rules: int | None = None
-    safe_class: str | None = None
-    seed: int = 0
+# A selection sees a random part of a table that has more values than this.
+_MOST_SELECTED_FROM = 20_000_000
 
 
 @dataclass(frozen=True)
 class Trained:
     model: RuleModel
     weights: Floats
-    """Relief-F's, for every attribute of the samples."""
+    """The selection's, for every attribute of the samples."""
     kept: Ints
     used: Ints
     """The columns of the samples that are the model's attributes."""
 
 
+def part_of(samples: Samples, rows: Ints, columns: Ints) -> Floats:
+    """A copy in which each column is contiguous."""
+    part = np.empty((len(columns), len(rows)))
+    for position, column in enumerate(columns):
+        part[position] = samples.values[:, column][rows]
+    return part.T
+
+
+def _for_columns(recipe: Recipe, samples: Samples, columns: Ints) -> Recipe:
+    nominal = [position for position, column in enumerate(columns) if samples.attributes[column].categories]
+    return replace(recipe, options=recipe.options | {"nominal": nominal})
+
+
+def select(
+    samples: Samples, recipe: Recipe, rows: Ints | None = None, stop: StopFlag | None = None
+) -> tuple[Floats, Ints]:
+    """The weight of every attribute, and the columns kept."""
+    rows, columns = np.arange(len(samples.labels)) if rows is None else rows, np.arange(len(samples.attributes))
+    most = 0 if recipe.selection == "none" else _MOST_SELECTED_FROM // len(columns)
+    if len(rows) > most:
+        rows = np.sort(np.random.default_rng(recipe.seed).choice(rows, most, replace=False))
+    values, recipe = part_of(samples, rows, columns), _for_columns(recipe, samples, columns)
+    return SELECTIONS[recipe.selection].run(values, samples.labels[rows], recipe, stop)
+
+
 def train(samples: Samples, recipe: Recipe, rows: Ints | None = None, stop: StopFlag | None = None) -> Trained:
-    """Learn from the given rows, or from all."""
-    from engine.learn.c45 import C45Classifier  # Brings in scikit-learn, which only workers need.
-
+    """Learn from the given rows, or from all. The learner may change the table that it is given."""
     rows = np.arange(len(samples.labels)) if rows is None else rows
-    # Relief-F scales by the range, which a rare reading, such as 0 pu at a bus cut off, must not set.
-    usual = np.quantile(samples.values[rows[:: 1 + len(rows) // 2000]], [0.005, 0.995], axis=0).T
-    weights = relieff(samples.values, samples.labels, rows=rows, ranges=usual, seed=recipe.seed, stop=stop)
-    kept = leading(weights, recipe.attributes_kept, most=150)
-
-    columns = np.empty((len(kept), len(rows)))
-    for position, attribute in enumerate(kept):
-        column = samples.values[:, attribute][rows]
-        columns[position] = _rounded_up(column, float(np.ptp(usual[attribute]) or np.ptp(column) or 1))
-    learner = C45Classifier(max_leaves=recipe.max_rules, resolution=0)
-    tree = learner.fit(columns.T, samples.labels[rows], stop).tree_
-    counts = np.zeros((len(tree.counts), len(samples.classes)))
-    counts[:, learner.classes_] = tree.counts
-    tested = np.unique(tree.attribute[tree.child_count > 0])
-    used = np.r_[kept[tested], _hidden_inputs(samples, kept[tested])]
-    seen = np.array([_extent(samples.values[:, attribute][rows]) for attribute in used]).reshape(-1, 4)
+    weights, kept = select(samples, recipe, rows, stop)
+    labels, classes = samples.labels[rows], len(samples.classes)
+    fitted = LEARNERS[recipe.learner].run(
+        part_of(samples, rows, kept), labels, classes, _for_columns(recipe, samples, kept), stop
+    )
+    decider: Decider
+    if isinstance(fitted, Tree | RuleList):
+        decider, tested = fitted.renumbered(fitted.tested), kept[fitted.tested]
+    else:
+        decider, tested = Opaque(fitted, np.arange(classes)), kept
+    used = tested if isinstance(decider, Opaque) else np.r_[tested, _hidden_inputs(samples, tested)]
+    guards = Guards.fit((samples.attributes[column] for column in used), (samples.values[:, c][rows] for c in used))
+    outcomes, size = decider.decide(part_of(samples, rows, tested)), len(decider.labels)
+    decided = outcomes != UNDECIDED
+    counts = np.bincount(outcomes[decided] * classes + labels[decided], minlength=size * classes).reshape(size, -1)
     model = RuleModel(
         classes=samples.classes,
-        attributes=tuple(samples.attributes[column] for column in used),
-        tree=replace(
-            tree, attribute=np.where(tree.child_count > 0, tested.searchsorted(tree.attribute), -1), counts=counts
-        ),
-        ranges=seen[:, [0, 3]],
-        confidence=tree.distribution.max(axis=1),
+        guards=guards,
+        decider=decider,
+        counts=counts,
+        confidence=counts[np.arange(size), decider.labels] / counts.sum(axis=1).clip(min=1),
         safe_class=recipe.safe_class,
-        gaps=seen[:, [1, 2]],
     )
     return Trained(model, weights, kept, used)
 
 
 def _hidden_inputs(samples: Samples, tested: Ints) -> Ints:
-    """The lowest of many readings hides one that is far too high, or zero. So the model keeps their ranges too."""
-    lowest = (samples.attributes[column] for column in tested if samples.attributes[column].operation == "lowest_live")
-    inputs = set(measurements_of(lowest))
+    """The lowest or the mean of many readings hides one that is far out. So the model keeps their ranges too."""
+    attributes = (samples.attributes[column] for column in tested)
+    inputs = set(measurements_of(each for each in attributes if each.operation in ("lowest_live", "mean_live")))
     plain = [attribute.operation == "value" and attribute.inputs[0] in inputs for attribute in samples.attributes]
     return np.setdiff1d(np.flatnonzero(plain), tested)
-
-
-def _extent(column: Floats) -> tuple[float, float, float, float]:
-    """Where the values start, pause, resume and end. They pause only for a gap that is most of their range."""
-    ordered = np.sort(column)
-    widest = np.diff(ordered).argmax()
-    pause, resume = ordered[widest : widest + 2]
-    return ordered[0], pause, resume if resume - pause > np.ptp(ordered) / 2 else pause, ordered[-1]
-
-
-def _rounded_up(column: Floats, span: float) -> Floats:
-    """C4.5's thresholds are training values, so these make them short.
-
-    Rounding upwards keeps every test exact: a value is at most a round threshold just when its rounded value is.
-    """
-    scale = 10.0 ** np.clip(np.ceil(np.log10(_STEPS / span)), 0, 15)
-    steps = np.rint(column * scale)
-    rounded: Floats = (steps + (steps / scale < column)) / scale
-    return rounded

@@ -1,12 +1,21 @@
 """A decision tree as plain arrays."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from math import isnan
 from typing import Any
 
 import numpy as np
 
 from engine.arrays import Floats, Ints
+from engine.learn.attributes import Attribute
+from engine.learn.model_file import is_list, is_number, require, require_keys
+from engine.learn.rules import UNDECIDED, Condition
+
+MOST_NODES = 100_000
+# The sum of the nodes' depths, which bounds the length of all the rules together.
+MOST_TESTS = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -20,6 +29,8 @@ class Tree:
     child_count: Ints
     counts: Floats
     """The weight of training cases at each node, by class."""
+    chosen: Ints | None = None
+    """Each node's class, where that is not always its commonest."""
 
     @classmethod
     def reachable(
@@ -88,16 +99,110 @@ class Tree:
             weights *= size[nodes] / size[self.parent[nodes]].clip(min=1e-300)
         return result
 
+    @cached_property
+    def labels(self) -> Ints:
+        return self.distribution.argmax(axis=1) if self.chosen is None else self.chosen
+
+    @property
+    def tested(self) -> Ints:
+        return np.unique(self.attribute[self.child_count > 0])
+
+    def renumbered(self, columns: Ints) -> "Tree":
+        """With each attribute known by its position among these sorted columns."""
+        return replace(self, attribute=np.where(self.child_count > 0, columns.searchsorted(self.attribute), -1))
+
+    def decide(self, values: Floats) -> Ints:
+        """Each row's leaf, or UNDECIDED."""
+        nodes = self.descend(values)
+        return np.where(self.child_count[nodes] > 0, UNDECIDED, nodes)
+
+    def lacking(self, values: Floats) -> Ints:
+        """For undecided rows, the attribute whose test they cannot answer."""
+        return self.attribute[self.descend(values)]
+
+    def possible(self, low: Floats, high: Floats) -> Iterator[tuple[int, Ints]]:
+        """Each leaf, with the rows that could reach it when their values are known only to lie within bounds."""
+        pending = [(0, np.arange(len(low)))]
+        while pending:
+            node, rows = pending.pop()
+            if not self.child_count[node]:
+                yield node, rows
+            for child in self.children(node):
+                test = self.condition(child)
+                reach = rows[(low[rows, test.attribute] <= test.at_most) & (high[rows, test.attribute] > test.above)]
+                pending += [(child, reach)] if len(reach) else []
+
+    def condition(self, child: int) -> Condition:
+        """The test that leads from a node's parent to it."""
+        node = self.parent[child]
+        attribute, threshold = int(self.attribute[node]), float(self.threshold[node])
+        branch = child - int(self.first_child[node])
+        if isnan(threshold):
+            return Condition(attribute, branch - 1, branch)
+        return Condition(attribute, above=threshold) if branch else Condition(attribute, at_most=threshold)
+
+    def paths(self) -> Iterator[tuple[int, tuple[Condition, ...]]]:
+        """Each leaf, from left to right, with the conditions on the way to it. Those on one attribute are merged."""
+        pending: list[tuple[int, dict[int, Condition]]] = [(0, {})]
+        while pending:
+            node, conditions = pending.pop()
+            if not self.child_count[node]:
+                yield node, tuple(conditions.values())
+            for child in reversed(self.children(node)):
+                new = self.condition(child)
+                old = conditions.get(new.attribute, new)
+                merged = Condition(new.attribute, max(old.above, new.above), min(old.at_most, new.at_most))
+                pending.append((child, conditions | {new.attribute: merged}))
+
     def to_json(self) -> dict[str, Any]:
         return {
+            "type": "tree",
             "attribute": self.attribute.tolist(),
             "threshold": [None if np.isnan(value) else value for value in self.threshold.tolist()],
             "child_count": self.child_count.tolist(),
             "counts": self.counts.tolist(),
+            "labels": self.labels.tolist(),
         }
 
     @classmethod
-    def from_json(cls, data: dict[str, Any]) -> "Tree":
-        children = np.array(data["child_count"], np.int64)
+    def from_json(cls, data: dict[str, Any], attributes: Sequence[Attribute], classes: int) -> "Tree":
+        """Raises InputError if it is malformed."""
+        _check_tree(data, attributes, classes)
+        children, labels = np.array(data["child_count"], np.int64), np.array(data["labels"], np.int64)
         tests = np.array(data["attribute"], np.int64), np.array(data["threshold"], float)
-        return cls(*tests, 1 + children.cumsum() - children, children, np.array(data["counts"], float))
+        return cls(*tests, 1 + children.cumsum() - children, children, np.array(data["counts"], float), labels)
+
+
+def _check_tree(tree: Any, attributes: Sequence[Attribute], classes: int) -> None:
+    require_keys(tree, {"type", "labels", "attribute", "threshold", "child_count", "counts"}, "the tree")
+    size = len(tree["counts"]) if isinstance(tree["counts"], list) else 0
+    require(
+        1 <= size <= MOST_NODES
+        and all(isinstance(column, list) and len(column) == size for key, column in tree.items() if key != "type"),
+        f"the tree's lists must have one length, of 1 to {MOST_NODES:,} nodes",
+    )
+    # Each node's children are the next nodes that have no parent yet.
+    depths = [0]
+    columns = tree["attribute"], tree["threshold"], tree["child_count"], tree["counts"]
+    for node, (attribute, threshold, children, counts) in enumerate(zip(*columns, strict=True)):
+        require(node < len(depths), f"node {node} cannot be reached from the root, or is its own ancestor")
+        require(
+            type(children) is int and children != 1 and 0 <= children <= size - len(depths),
+            f"the children of node {node} are not in the tree",
+        )
+        depths += [depths[node] + 1] * children
+        require(
+            type(attribute) is int and (0 <= attribute < len(attributes) if children else attribute == -1),
+            f"node {node} tests an attribute that it cannot have",
+        )
+        nominal = children and threshold is None and children <= len(attributes[attribute].categories)
+        require(
+            nominal or ((is_number(threshold) and children == 2) if children else threshold is None),
+            f"node {node} must have a finite threshold and two children, or neither",
+        )
+        require(
+            is_list(counts, is_number, classes, classes) and min(counts) >= 0 and (node or sum(counts) > 0),
+            f"node {node} must count its samples of each class",
+        )
+    require(sum(depths) <= MOST_TESTS, "the tree is too deep for its size")
+    require(is_list(tree["labels"], lambda label: type(label) is int and 0 <= label < classes), "a node has no class")

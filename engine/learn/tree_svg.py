@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from engine.learn.model import RuleModel
-from engine.learn.rules import branch_condition
+from engine.learn.predictor import Predictor
 from engine.learn.tree import Tree
 
 _ROW, _INDENT, _MARGIN, _TOP, _BAR = 24, 20, 20, 84, 100
@@ -15,17 +15,18 @@ _INK, _MUTED, _LINE = "#1b2733", "#5b6876", "#a9b4bf"
 PALETTE = ("#0072b2", "#e69f00", "#b8322a", "#009e73", "#cc79a7", "#56b4e9", "#34424f")
 
 
-def class_colours(model: RuleModel) -> list[str]:
+def class_colours(model: Predictor) -> list[str]:
     return [PALETTE[label % len(PALETTE)] for label in range(len(model.classes))]
 
 
 def tree_svg(model: RuleModel, title: str, class_names: Mapping[str, str]) -> bytes:
     tree, numbers = model.tree, {leaf: number for number, leaf in enumerate(model.rules, 1)}
+    assert tree is not None  # noqa: S101
     names = [class_names[label] for label in model.classes]
     colours = class_colours(model)
     y = {node: _TOP + row * _ROW for row, node in enumerate(_top_down(tree))}
     x = (_MARGIN + 6 + _INDENT * tree.depth).tolist()
-    tests = {node: branch_condition(tree, node).text(model.attributes) if node else "All samples" for node in y}
+    tests = {node: tree.condition(node).text(model.attributes) if node else "All samples" for node in y}
     verdicts = {
         leaf: f"{names[rule.label]} · rule {numbers[leaf]} · {rule.support:,} samples · "
         f"confidence {rule.confidence:.1%}"

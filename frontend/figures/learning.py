@@ -3,10 +3,10 @@
 import numpy as np
 from django.http import QueryDict
 
-from engine.learn.rules import branch_condition
+from engine.errors import InputError
 from engine.learn.tree_svg import class_colours
 from frontend.figures.theme import ACCENT, Figure, axis, cut_plot, figure, plain
-from studies.assessment import open_model
+from studies.assessment import open_model, open_rules
 from studies.models import Study, TrainedModel
 from studies.tables import read_table
 
@@ -48,14 +48,16 @@ def confusion_matrix(model: TrainedModel, scheme: str) -> Figure:
 
 def tree_nodes(record: TrainedModel) -> Figure:
     """The data from which `tree.js` draws whichever part of the tree is unfolded."""
-    model = open_model(record.key)
+    model = open_rules(record)
     tree, numbers = model.tree, {leaf: number for number, leaf in enumerate(model.rules, 1)}
+    if tree is None:
+        raise InputError("This model is not a tree.")
     nodes = [
         {
-            "test": plain(branch_condition(tree, node).text(model.attributes)) if node else "All samples",
+            "test": plain(tree.condition(node).text(model.attributes)) if node else "All samples",
             "children": list(tree.children(node)),
             "counts": tree.counts[node].round(),
-            "label": int(tree.distribution[node].argmax()),
+            "label": int(tree.labels[node]),
             "rule": numbers.get(node),
         }
         for node in range(len(tree.counts))

@@ -4,19 +4,20 @@ from collections.abc import Mapping
 from typing import Any
 
 from django import template
+from django.urls import reverse
 from django.utils import timezone
 
-from engine.learn.attributes import Attribute
 from engine.learn.rules import exact
-from studies.assessment import open_model, validity_warning
+from frontend.models import page_of
+from studies.assessment import validity_warning
 from studies.kinds import KINDS
-from studies.models import TrainedModel
+from studies.models import Network, SampleSet, TrainedModel
 
 register = template.Library()
 
 _SCHEMES = {
-    "unseen_states": "Whole curves held out",
-    "unseen_contingencies": "Whole outages held out",
+    "unseen_states": "Unseen states",
+    "unseen_contingencies": "Unseen outages",
     "random_folds": "Random folds",
 }
 
@@ -64,10 +65,16 @@ def kind_title(kind: str) -> str:
 
 
 @register.filter
-def derived_attributes(model: TrainedModel) -> list[Attribute]:
-    """Those whose label does not name all of their measurements."""
-    attributes = open_model(model.key).attributes
-    return [attribute for attribute in attributes if attribute.operation not in ("value", "angle_difference")]
+def study_form_url(subject: Network | SampleSet, kind: str) -> str:
+    return reverse("study-new" if isinstance(subject, Network) else "samples-study-new", args=[subject.pk, kind])
+
+
+@register.simple_tag(takes_context=True)
+def model_body(context: template.Context, model: TrainedModel) -> str:
+    """The figures and the contents of a model of any type."""
+    page = page_of(model)
+    with context.push(page.context(model) if hasattr(page, "context") else {}, model=model):
+        return template.Engine.get_default().get_template(f"models/{model.type}.html").render(context)
 
 
 @register.filter

@@ -1,5 +1,5 @@
+from pkgutil import iter_modules
+
 from django.urls import include, path
 
-urlpatterns = [
-    path("", include(f"frontend.urls.{area}")) for area in ("studies", "outages", "registry", "monitors", "people")
-]
+urlpatterns = [path("", include(f"{__name__}.{area.name}")) for area in iter_modules(__path__)]

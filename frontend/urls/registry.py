@@ -7,7 +7,7 @@ from studies.registry import production
 urlpatterns = [
     path("models/", models.model_list, name="models"),
     path("models/<int:pk>/", models.model_page, name="model"),
-    path("models/<int:pk>/tree.json", models.tree, name="model-tree"),
+    path("models/<int:pk>/figures/<slug:name>.json", models.figure, name="model-figure"),
     path("models/<int:pk>/confusion.json", models.confusion, name="model-confusion"),
     path("models/<int:pk>/rules/", models.rules, name="model-rules"),
     path("models/<int:pk>/guide/", models.guide, name="model-guide"),

@@ -1,7 +1,7 @@
 from django.urls import path
 
 from frontend.views import networks, records, studies
-from studies.models import Network, Study
+from studies.models import Network, SampleSet, Study
 
 urlpatterns = [
     path("", networks.home, name="home"),
@@ -10,6 +10,9 @@ urlpatterns = [
     path("networks/<int:pk>/", networks.network_page, name="network"),
     path("networks/<int:pk>/diagram.json", networks.diagram, name="network-diagram"),
     path("networks/<int:pk>/new-study/<slug:kind>/", studies.new_study, name="study-new"),
+    path(
+        "sample-sets/<int:pk>/new-study/<slug:kind>/", studies.new_study, {"model": SampleSet}, name="samples-study-new"
+    ),
     path("studies/", studies.study_list, name="studies"),
     path("studies/<int:pk>/", studies.study_page, name="study"),
     path("studies/<int:pk>/cancel/", studies.cancel, name="study-cancel"),

@@ -10,16 +10,18 @@ from django.views.decorators.http import require_GET
 from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 
+from engine.errors import InputError
 from frontend import study_form
-from frontend.figures.learning import confusion_matrix, tree_nodes
+from frontend.figures.learning import confusion_matrix
 from frontend.figures.theme import figure_response
+from frontend.models import page_of
 from frontend.tables import table_page
 from frontend.views.records import find, has_role, may_plan, render_list
 from studies.api.base import TeamViewSet
-from studies.assessment import open_model
+from studies.assessment import open_rules
 from studies.kinds import KINDS
 from studies.models import TrainedModel
-from studies.registry.exports import EXPORTS, MODEL_FILE
+from studies.registry.exports import EXPORTS, MODEL_FILE, exports_of
 from studies.registry.lineage import is_member, lineage
 from studies.registry.models import Promotion
 from studies.registry.rule_tables import attribute_rows, rule_rows, rule_table
@@ -59,8 +61,8 @@ def model_page(request: HttpRequest, pk: int) -> HttpResponse:
     context = _about(request.user, model)
     context |= {
         "exports": [
-            (export.title, reverse(f"api:model-{name}", args=[pk]))
-            for name, export in EXPORTS.items()
+            (EXPORTS[name].title, reverse(f"api:model-{name}", args=[pk]))
+            for name in exports_of(model)
             if context["member"] or name != MODEL_FILE
         ],
         "pending": Promotion.objects.visible_to(request.user).filter(version__model=model, state="pending").first(),
@@ -70,17 +72,24 @@ def model_page(request: HttpRequest, pk: int) -> HttpResponse:
     return render(request, "model.html", context)
 
 
+def _with_rules(request: HttpRequest, pk: int) -> TrainedModel:
+    model = find(request, TrainedModel, pk)
+    if model.type != "rules" or not model.rule_count:
+        raise Http404("This model has no list of rules.")
+    return model
+
+
 @require_GET
 def guide(request: HttpRequest, pk: int) -> HttpResponse:
     """The operating guide: one page with no scripts or outside files, to print or to keep."""
-    model = find(request, TrainedModel, pk)
-    rules = open_model(model.key)
+    model = _with_rules(request, pk)
+    rules = open_rules(model)
     rows = rule_rows(rules)
     classes = [
         {"label": label, "name": model.class_names[label], "rules": [row for row in rows if row["label"] == label]}
         for label in reversed(rules.classes)
     ]
-    context = {"classes": classes, "attributes": attribute_rows(rules), "rules": rules}
+    context = {"classes": classes, "rows": rows, "attributes": attribute_rows(rules), "rules": rules}
     return render(request, "registry/guide.html", _about(request.user, model) | context)
 
 
@@ -93,8 +102,8 @@ class GuideViewSet(TeamViewSet):
 
 @require_GET
 def rules(request: HttpRequest, pk: int) -> HttpResponse:
-    model = find(request, TrainedModel, pk)
-    table = rule_table(open_model(model.key))
+    model = _with_rules(request, pk)
+    table = rule_table(open_rules(model))
     ends = ["confidence_low", "confidence_high"]
     intervals = [
         "" if low is None else f"{low:.0%}–{high:.0%}"
@@ -110,8 +119,14 @@ def rules(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 @require_GET
-def tree(request: HttpRequest, pk: int) -> HttpResponse:
-    return figure_response(tree_nodes(find(request, TrainedModel, pk)))
+def figure(request: HttpRequest, pk: int, name: str) -> HttpResponse:
+    model = find(request, TrainedModel, pk)
+    if name not in page_of(model).FIGURES:
+        raise Http404
+    try:
+        return figure_response(page_of(model).FIGURES[name](model, request.GET))
+    except InputError as error:
+        return figure_response({"message": str(error)})
 
 
 @require_GET

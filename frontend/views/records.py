@@ -16,7 +16,7 @@ from engine.errors import InputError
 from frontend.tables import table_page
 from studies import services
 from studies.jobs.queue import ready_workers
-from studies.models import Network, Study
+from studies.models import Network, SampleSet, Study
 from studies.tables import read_table
 from studies.teams.models import Role, User
 from studies.teams.scope import TeamOwned, teams_of
@@ -58,7 +58,7 @@ def error_lines(errors: Any) -> Iterator[str]:
 
 
 @require_GET
-def progress(request: HttpRequest, pk: int, model: type[Network | Study]) -> HttpResponse:
+def progress(request: HttpRequest, pk: int, model: type[Network | SampleSet | Study]) -> HttpResponse:
     job = find(request, model, pk).job
     if not job.is_active:
         return HttpResponseClientRefresh()
@@ -66,7 +66,7 @@ def progress(request: HttpRequest, pk: int, model: type[Network | Study]) -> Htt
 
 
 @require_GET
-def table(request: HttpRequest, pk: int, name: str, model: type[Network | Study]) -> HttpResponse:
+def table(request: HttpRequest, pk: int, name: str, model: type[Network | SampleSet | Study]) -> HttpResponse:
     record = find(request, model, pk)
     context = table_page(read_table(record.job, name), request.GET)
     context["download"] = reverse(f"api:{model._meta.model_name}-table", args=[pk, name])
@@ -75,7 +75,7 @@ def table(request: HttpRequest, pk: int, name: str, model: type[Network | Study]
 
 
 @require_POST
-def delete(request: HttpRequest, pk: int, model: type[Network | Study]) -> HttpResponse:
+def delete(request: HttpRequest, pk: int, model: type[Network | SampleSet | Study]) -> HttpResponse:
     record = find(request, model, pk)
     try:
         services.delete(user=user_of(request), record=record)
@@ -83,4 +83,4 @@ def delete(request: HttpRequest, pk: int, model: type[Network | Study]) -> HttpR
         messages.error(request, str(error))
         return redirect(record)
     messages.success(request, f"Deleted “{record}”.")
-    return redirect("networks" if model is Network else "studies")
+    return redirect({Network: "networks", Study: "studies"}.get(model, "sample-sets"))

@@ -11,12 +11,12 @@ from engine.errors import InputError
 from engine.grid.writers import FORMAT_NAMES
 from frontend import study_form
 from frontend.figures.theme import figure_response
-from frontend.results import FIGURES
+from frontend.results import results_of
 from frontend.views.records import find, may_plan, render_list, user_of
 from studies import services
 from studies.curves import trace_again
 from studies.kinds import KINDS
-from studies.models import Network, Status, Study
+from studies.models import Network, SampleSet, Status, Study
 
 
 @require_GET
@@ -25,9 +25,9 @@ def study_list(request: HttpRequest) -> HttpResponse:
 
 
 @require_http_methods(["GET", "POST"])
-def new_study(request: HttpRequest, pk: int, kind: str) -> HttpResponse:
-    network = find(request, Network, pk)
-    if kind not in KINDS:
+def new_study(request: HttpRequest, pk: int, kind: str, model: type[Network | SampleSet] = Network) -> HttpResponse:
+    subject = find(request, model, pk)
+    if kind not in KINDS or KINDS[kind].takes != subject.family:
         raise Http404
     declared, problem = KINDS[kind].parameters, ""
     errors: Any = {}
@@ -36,7 +36,7 @@ def new_study(request: HttpRequest, pk: int, kind: str) -> HttpResponse:
         try:
             name = request.POST.get("name", "").replace("\0", "").strip()[:200]
             return redirect(
-                services.start_study(user=user_of(request), kind=kind, network=network, parameters=values, name=name)
+                services.start_study(user=user_of(request), kind=kind, subject=subject, parameters=values, name=name)
             )
         except ValidationError as error:
             errors = cast(Any, error.detail)["parameters"]
@@ -48,14 +48,15 @@ def new_study(request: HttpRequest, pk: int, kind: str) -> HttpResponse:
         values = study_form.preset_values(declared, request.GET.get("preset", ""))
     fields = study_form.fields(declared, values, errors)
     context = {
-        "network": network,
+        "subject": subject,
+        "network": subject if model is Network else None,
         "kind": KINDS[kind],
-        "kinds": KINDS.values(),
+        "kinds": [other for other in KINDS.values() if other.takes == subject.family],
         "basic": [field for field in fields if field.basic],
         "advanced": [field for field in fields if not field.basic],
         "unfold": bool(errors) or "like" in request.GET,
         "problem": problem,
-        "may_plan": may_plan(request, network),
+        "may_plan": may_plan(request, subject),
     }
     return render(request, "study_form.html", context, status=400 if errors or problem else 200)
 
@@ -69,8 +70,11 @@ def study_page(request: HttpRequest, pk: int) -> HttpResponse:
         "model": getattr(study, "model", None),
         "settings": study_form.fields(KINDS[study.kind].parameters, study.parameters, {}),
         "result": f"results/{study.kind}.html",
+        "again": KINDS[study.kind].takes != "any",
         "may_plan": may_plan(request, study),
     }
+    if study.job.status == Status.SUCCEEDED and hasattr(results_of(study), "context"):
+        context |= results_of(study).context(study)
     return render(request, "study.html", context)
 
 
@@ -84,10 +88,10 @@ def cancel(request: HttpRequest, pk: int) -> HttpResponse:
 @require_GET
 def figure(request: HttpRequest, pk: int, name: str) -> HttpResponse:
     study = find(request, Study, pk)
-    if study.job.status != Status.SUCCEEDED or name not in FIGURES[study.kind]:
+    if study.job.status != Status.SUCCEEDED or name not in results_of(study).FIGURES:
         raise Http404
     try:
-        return figure_response(FIGURES[study.kind][name](study, request.GET))
+        return figure_response(results_of(study).FIGURES[name](study, request.GET))
     except InputError as error:
         return figure_response({"message": str(error)})
 

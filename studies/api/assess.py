@@ -103,6 +103,7 @@ class ResultSerializer(serializers.Serializer[Any]):
     conditions = ConditionSerializer(many=True)
     confidence = serializers.FloatField(allow_null=True, help_text="The rule's held-out precision.")
     confidence_interval = serializers.ListField(child=serializers.FloatField(), allow_null=True, help_text="95%.")
+    model_type = serializers.CharField(allow_null=True, help_text="`rules`, `severity` or `locator`; each adds keys.")
     class_mix = serializers.DictField(child=serializers.FloatField(), help_text="What the confidence assumes.")
     warnings = serializers.ListField(child=serializers.CharField())
     basis = serializers.CharField(allow_blank=True, help_text="What the label is a statement about.")

@@ -11,7 +11,7 @@ from rest_framework.exceptions import NotFound
 from rest_framework.request import Request
 
 from studies import services
-from studies.models import Network, Status
+from studies.models import Network, SampleSet, Status
 from studies.tables import csv_response, read_table
 from studies.teams.models import Team
 from studies.teams.scope import teams_of
@@ -48,16 +48,25 @@ def only_team(user: Any) -> Team:
     return teams[0]
 
 
-class NetworkField(serializers.IntegerField):
-    """A network's id. Another team's answers 404, as it does everywhere."""
+class RecordField(serializers.IntegerField):
+    """A record's id. Another team's answers 404, as it does everywhere."""
+
+    model: Any
 
     def run_validation(self, data: Any = serializers.empty) -> Any:
-        network = (
-            Network.objects.visible_to(self.context["request"].user).filter(pk=super().run_validation(data)).first()
-        )
-        if network is None:
-            raise NotFound(f"There is no network {data} in your teams.")
-        return network
+        pk = super().run_validation(data)
+        record = self.model.objects.visible_to(self.context["request"].user).filter(pk=pk).first()
+        if record is None:
+            raise NotFound(f"There is no {self.model._meta.verbose_name} {data} in your teams.")
+        return record
+
+
+class NetworkField(RecordField):
+    model = Network
+
+
+class SampleSetField(RecordField):
+    model = SampleSet
 
 
 @extend_schema_field(OpenApiTypes.BINARY)

@@ -31,7 +31,7 @@ class ModelSerializer(RecordSerializer):
         model = TrainedModel
         fields = (
             *RECORD, "page", "study", "sample_set", "version", "published", "valid_from", "valid_until",
-            "basis", "class_names", "measurements", "rule_count", "validation",
+            "type", "basis", "class_names", "measurements", "rule_count", "validation",
         )  # fmt: skip
 
     @cached_property

@@ -1,8 +1,7 @@
-"""The endpoints of studies and their sample sets."""
+"""The endpoints of studies."""
 
 from typing import Any
 
-from django.http import StreamingHttpResponse
 from django_filters import rest_framework as filters
 from drf_spectacular.utils import PolymorphicProxySerializer, extend_schema, extend_schema_field
 from rest_framework import serializers, status
@@ -12,21 +11,18 @@ from rest_framework.response import Response
 
 from studies import services
 from studies.api.base import (
-    CSV,
     JOB,
     RECORD,
     JobOwnerSerializer,
     JobOwnerViewSet,
     NetworkField,
-    RecordSerializer,
+    SampleSetField,
     TeamField,
-    TeamViewSet,
 )
 from studies.api.filters import IdFilter, TeamFilter
 from studies.kinds import KINDS
 from studies.kinds.base import StrictSerializer
-from studies.models import SampleSet, Status, Study
-from studies.tables import csv_response, read_parquet
+from studies.models import Status, Study
 
 
 @extend_schema_field(
@@ -40,15 +36,22 @@ class ParametersField(serializers.DictField):
 
 class StudyRequestSerializer(StrictSerializer):
     kind = serializers.ChoiceField(list(KINDS))
-    network = NetworkField(min_value=0, max_value=2**63 - 1)
+    network = NetworkField(min_value=0, max_value=2**63 - 1, required=False)
+    sample_set = SampleSetField(min_value=0, max_value=2**63 - 1, required=False, help_text="In place of a network.")
     parameters = ParametersField(default=dict, help_text="Those of the kind. Each has a default.")
     name = serializers.CharField(max_length=200, default="", allow_blank=True)
     team = TeamField(required=False, help_text="If given, it must be the network's.")
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
-        if attrs.pop("team", attrs["network"].team) != attrs["network"].team:
-            raise serializers.ValidationError({"team": f"The network belongs to team {attrs['network'].team}."})
-        return attrs
+        given = [attrs.pop(key) for key in ("network", "sample_set") if key in attrs]
+        if len(given) != 1:
+            raise serializers.ValidationError({"network": "Give either a network or a sample_set."})
+        (subject,) = given
+        if attrs.pop("team", subject.team) != subject.team:
+            raise serializers.ValidationError(
+                {"team": f"The {subject._meta.verbose_name} belongs to team {subject.team}."}
+            )
+        return attrs | {"subject": subject}
 
 
 class StudySerializer(JobOwnerSerializer):
@@ -56,7 +59,7 @@ class StudySerializer(JobOwnerSerializer):
     activity = serializers.CharField(source="job.activity", allow_blank=True)
     seconds_left = serializers.FloatField(source="job.seconds_left", allow_null=True)
     cpu_seconds = serializers.FloatField(source="job.cpu_seconds")
-    sample_set = serializers.IntegerField(source="sample_set.pk", allow_null=True)
+    sample_set = serializers.SerializerMethodField(help_text="The one that it made, or was run on.")
     model = serializers.IntegerField(source="model.pk", allow_null=True)
 
     class Meta:
@@ -66,15 +69,8 @@ class StudySerializer(JobOwnerSerializer):
             "progress", "activity", "seconds_left", "cpu_seconds", "sample_set", "model",
         )  # fmt: skip
 
-
-class SampleSetSerializer(RecordSerializer):
-    status = serializers.ChoiceField(Status.choices, source="study.job.status")
-    error = serializers.CharField(source="study.job.error", allow_blank=True)
-    attributes = serializers.ListField(child=serializers.CharField())
-
-    class Meta:
-        model = SampleSet
-        fields = (*RECORD, "status", "error", "study", "rows", "attributes")
+    def get_sample_set(self, study: Study) -> int | None:
+        return study.sample_set.pk if hasattr(study, "sample_set") else study.source_id
 
 
 class StudyFilter(TeamFilter):
@@ -83,15 +79,11 @@ class StudyFilter(TeamFilter):
     status = filters.ChoiceFilter("job__status", choices=Status.choices)
 
 
-class SampleSetFilter(TeamFilter):
-    study = IdFilter()
-
-
 class StudyViewSet(JobOwnerViewSet):
     """Studies run in the background: poll until the `status` is `succeeded`, `failed` or `cancelled`."""
 
     model, related = Study, ("job", "sample_set", "model")
-    deferred = ("model__definition", "model__limits", "sample_set__attributes")
+    deferred = ("model__definition", "model__limits", "sample_set__attributes", "sample_set__meaning")
     filterset_class = StudyFilter
     serializer_class = StudySerializer
 
@@ -107,15 +99,3 @@ class StudyViewSet(JobOwnerViewSet):
         study = self.get_object()
         services.cancel_study(user=self.user, study=study)
         return Response(self.get_serializer(study).data)
-
-
-class SampleSetViewSet(TeamViewSet):
-    """The labelled states that models are learned from."""
-
-    model, related = SampleSet, ("study__job",)
-    serializer_class, filterset_class = SampleSetSerializer, SampleSetFilter
-
-    @extend_schema(responses=CSV)
-    def samples(self, request: Request, pk: str) -> StreamingHttpResponse:
-        """Every sample, as CSV."""
-        return csv_response(read_parquet(self.get_object().file), "samples.csv")

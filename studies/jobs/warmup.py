@@ -7,13 +7,15 @@ import numpy as np
 from engine.grid.contingencies import INTACT
 from engine.grid.matpower import from_tables
 from engine.learn.attributes import Attribute
+from engine.learn.learners import Recipe
 from engine.learn.samples import Samples
-from engine.learn.training import Recipe, train
+from engine.learn.training import train
 from engine.powerflow.continuation import switch_distances
 from engine.powerflow.dispatch import fleet_of, share_out
 from engine.powerflow.solver import Solver
 from engine.voltage.margins import margins
 from engine.voltage.modes import critical_mode
+from studies.kinds import KINDS
 from studies.tables import write_table
 
 
@@ -38,5 +40,7 @@ def _learning() -> None:
 
 def warm_up(worker_number: int) -> None:
     """Workers go in different orders, so that on a first start each finds the other's half in the cache."""
-    for step in (_power_flow, _learning)[:: -1 if worker_number % 2 else 1]:
+    for step in (_power_flow, _learning, *(kind.warm for kind in KINDS.values() if kind.warm))[
+        :: -1 if worker_number % 2 else 1
+    ]:
         step()

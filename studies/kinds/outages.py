@@ -102,8 +102,9 @@ class OutageParameters(Parameters):
         default="n-1", style=BASIC, label="Outages", help_text="Each is studied alone, beside the intact grid."
     )
 
-    def check(self, network: Network) -> None:
-        super().check(network)
+    def check(self, subject: Any) -> None:
+        super().check(subject)
+        network = open_network(subject)
         if not isinstance(choice := self.validated_data["contingencies"], str):
             _contingencies(network, choice)
 
@@ -126,7 +127,7 @@ def _contingencies(network: Network, choice: Any) -> tuple[list[Contingency], li
 @lru_cache(maxsize=4)
 def _of_study(study: Study, created_at: datetime) -> tuple[list[Contingency], list[str]]:
     """A study never changes. Its time is in the key because a restored database may use an id again."""
-    return _contingencies(open_network(study.network), study.parameters["contingencies"])
+    return _contingencies(open_network(study.case), study.parameters["contingencies"])
 
 
 def study_outages(study: Study) -> list[Contingency]:

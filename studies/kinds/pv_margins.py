@@ -22,6 +22,7 @@ from studies.kinds.base import Kind, solver_for
 from studies.kinds.outages import OutageParameters, outages_of
 from studies.kinds.power_flow import PowerFlowParameters
 from studies.kinds.stress import NamesField, StressParameters, describe
+from studies.networks import open_network
 from studies.solvers import stress_of
 
 # A curve takes about this long, in seconds: a fixed part, and a part for each bus. Regulators multiply it.
@@ -36,8 +37,9 @@ Rows = dict[str, list[Any]]
 
 
 class CurveParameters(OutageParameters, StressParameters, PowerFlowParameters):
-    def check(self, network: Network) -> None:
-        super().check(network)
+    def check(self, subject: Any) -> None:
+        super().check(subject)
+        network = open_network(subject)
         stress_of(network, self.validated_data)
 
 
@@ -49,8 +51,9 @@ class PvMarginsParameters(CurveParameters):
         most=_MOST_QV_BUSES, label="Q-V buses", help_text="Buses whose reactive margin is found after every outage."
     )
 
-    def check(self, network: Network) -> None:
-        super().check(network)
+    def check(self, subject: Any) -> None:
+        super().check(subject)
+        network = open_network(subject)
         _interfaces(network, self.validated_data)
         _qv_buses(network, self.validated_data)
 

@@ -3,6 +3,7 @@
 from engine.grid.limits import Limits
 from engine.grid.measurements import PLAUSIBLE
 from engine.learn.samples import Samples
+from engine.learn.validation import HeldOut
 from engine.voltage.sampling import CLASS_NAMES, band_accuracy
 from studies.jobs.pipeline import Step
 from studies.kinds.base import solver_for
@@ -16,18 +17,19 @@ _BASES = {
 }
 
 
+def band_figures(samples: Samples, held_out: HeldOut) -> dict[str, float]:
+    return {"band_accuracy": band_accuracy(samples.notes["margin_pct"], held_out.predicted)}
+
+
 def publish(step: Step) -> None:
     parameters = step.job.study.parameters
     meaning = Meaning(
         basis=f"{_BASES[parameters['margin_basis']]} {describe(parameters)}",
         class_names=CLASS_NAMES,
         plausible=PLAUSIBLE,
-        limits=_limits(step, samples_of(step)),
-        more_figures=lambda samples, predicted: {
-            "band_accuracy": band_accuracy(samples.notes["margin_pct"], predicted)
-        },
+        limits=_limits(step, samples_of(step)).to_json(),
     )
-    publish_model(step, meaning)
+    publish_model(step, meaning, band_figures)
 
 
 def _limits(step: Step, samples: Samples) -> Limits:

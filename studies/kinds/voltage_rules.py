@@ -10,9 +10,9 @@ from rest_framework import serializers
 from engine.errors import InputError
 from engine.grid.network import name_some
 from engine.learn.attributes import Attribute, compute, measurements_of
+from engine.learn.learners import Recipe
 from engine.learn.ranking import leading
 from engine.learn.samples import Samples
-from engine.learn.training import Recipe
 from engine.voltage.attributes import Participation, candidates
 from engine.voltage.margins import Margin, alike, trace_outage, with_limits
 from engine.voltage.meters import Meters
@@ -21,7 +21,7 @@ from studies.jobs.pipeline import Stage, Step, chunk_count, chunk_items
 from studies.kinds import pv_margins
 from studies.kinds.base import BASIC, Kind, solver_for
 from studies.kinds.outages import outages_of
-from studies.kinds.voltage_meaning import publish
+from studies.kinds.voltage_meaning import band_figures, publish
 from studies.learning import LEARN, plan_learning
 
 # Unless the user sets the number of load patterns, there are about this many curves, this share of them intact.
@@ -254,4 +254,6 @@ KIND = Kind(
         LEARN,
         Stage(publish, "Writing the rules"),
     ),
+    order=0,
+    more_figures=band_figures,
 )

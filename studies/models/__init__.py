@@ -1,6 +1,6 @@
 """The stored records."""
 
 from studies.models.jobs import Chunk, Job, LogEntry, Status, Worker
-from studies.models.records import Network, SampleSet, Study, TrainedModel
+from studies.models.records import Family, Network, SampleSet, Study, TrainedModel
 
-__all__ = ["Chunk", "Job", "LogEntry", "Network", "SampleSet", "Status", "Study", "TrainedModel", "Worker"]
+__all__ = ["Chunk", "Family", "Job", "LogEntry", "Network", "SampleSet", "Status", "Study", "TrainedModel", "Worker"]

@@ -1,17 +1,27 @@
 """Network, study, sample set, model. None changes once made, and each records what it was made from."""
 
 import uuid
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 from django.db import models
 from django.urls import reverse
 
+from engine.errors import InputError
 from engine.learn.validation import SCHEMES
 from studies.models.jobs import Job
 from studies.teams.scope import Owned, TeamOwned, TeamOwnedManager, teams_of
 
 
+class Family(models.TextChoices):
+    """What a study can be run on."""
+
+    GRID = "grid", "a grid case"
+    FEEDER = "feeder", "a feeder"
+    SAMPLES = "samples", "a sample set"
+
+
 class Network(TeamOwned):
+    family = models.CharField(max_length=10, choices=Family, default=Family.GRID)
     job = models.OneToOneField(Job, models.CASCADE, related_name="network")
     """The import. Its facts hold the summary and the warnings."""
     uploads = models.JSONField(default=list)
@@ -31,7 +41,9 @@ class Network(TeamOwned):
 class Study(TeamOwned):
     job = models.OneToOneField(Job, models.CASCADE, related_name="study")
     kind = models.CharField(max_length=50)
-    network = models.ForeignKey(Network, models.PROTECT, related_name="studies")
+    network = models.ForeignKey(Network, models.PROTECT, null=True, related_name="studies")
+    source = models.ForeignKey("SampleSet", models.PROTECT, null=True, related_name="studies")
+    """A study has either a network or this."""
     parameters = models.JSONField()
     """Complete: the defaults are filled in."""
     product_version = models.CharField(max_length=50)
@@ -39,12 +51,39 @@ class Study(TeamOwned):
     def get_absolute_url(self) -> str:
         return reverse("study", args=[self.pk])
 
+    @property
+    def subject(self) -> "Network | SampleSet":
+        return self.source or self.case
+
+    @property
+    def case(self) -> Network:
+        """The network, of a study that must have one."""
+        if self.network is None:
+            raise InputError(f"“{self}” is a study of a sample set, and has no network.")
+        return self.network
+
 
 class SampleSet(TeamOwned):
-    study = models.OneToOneField(Study, models.CASCADE, related_name="sample_set")
-    file = models.CharField(max_length=300)
-    rows = models.PositiveIntegerField()
-    attributes = models.JSONField()
+    """Made by a study, or else uploaded."""
+
+    family = Family.SAMPLES
+
+    study = models.OneToOneField(Study, models.CASCADE, null=True, related_name="sample_set")
+    import_job = models.OneToOneField(Job, models.CASCADE, null=True, related_name="sample_set")
+    uploads = models.JSONField(default=list)
+    """As a network's."""
+    file = models.CharField(max_length=300, blank=True)
+    rows = models.PositiveIntegerField(default=0)
+    attributes = models.JSONField(default=list)
+    meaning = models.JSONField(default=dict)
+    """The fields of `studies.learning.Meaning`."""
+
+    def get_absolute_url(self) -> str:
+        return f"/sample-sets/{self.pk}/"
+
+    @property
+    def job(self) -> Job:
+        return cast(Job, self.study.job if self.study else self.import_job)
 
 
 def own_or_published(user: Any, prefix: str = "") -> models.Q:
@@ -83,6 +122,7 @@ class TrainedModel(Publishable):
     origin = models.JSONField(default=dict)
     """Of an imported model: its file's name and SHA-256, and the lineage that the file states."""
     key = models.UUIDField(default=uuid.uuid4, unique=True)
+    type = models.CharField(max_length=20, default="rules")
     definition = models.JSONField()
     """The predictor's versioned JSON."""
     measurements = models.JSONField()

@@ -7,7 +7,7 @@ from typing import Any
 from engine.learn.comparison import rule_changes, score_both
 from engine.learn.samples import Samples
 from studies import files
-from studies.assessment import open_model
+from studies.assessment import open_rules
 from studies.models import SampleSet
 from studies.registry.lineage import is_member, lineage
 from studies.registry.models import Version
@@ -16,7 +16,7 @@ from studies.teams.models import User
 
 
 def compare(user: User, old: Version, new: Version) -> dict[str, Any]:
-    before, after = open_model(old.model.key), open_model(new.model.key)
+    before, after = open_rules(old.model), open_rules(new.model)
     changes = rule_changes(before, after)
     was, now = ({row["rule"]: row for row in rule_rows(model)} for model in (before, after))
     removed, added, moved = set(changes.removed), set(changes.added), {b: a for a, b in changes.moved}
@@ -59,7 +59,7 @@ def _scores(user: User, old: Version, new: Version) -> tuple[list[dict[str, Any]
         content = hashlib.sha256(samples.values.tobytes("A") + samples.labels.tobytes()).digest()
         if content in scores:
             scores[content]["trained"].append(side)
-        elif figures := score_both(open_model(old.model.key), open_model(new.model.key), samples):
+        elif figures := score_both(open_rules(old.model), open_rules(new.model), samples):
             scores[content] = {"sample_set": sample_set.pk, "trained": [side]} | figures
         else:
             warnings.append(f"The samples of {version} lack the classes or measurements that the other version needs.")

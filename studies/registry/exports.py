@@ -8,9 +8,11 @@ from django.http import HttpResponse, HttpResponseBase
 from django.utils.http import content_disposition_header
 from django.utils.text import slugify
 
-from engine.learn.pmml import rules_pmml, tree_pmml
+from engine.errors import InputError
+from engine.learn.model import RuleModel
+from engine.learn.pmml import can_write, rules_pmml, tree_pmml
 from engine.learn.tree_svg import tree_svg
-from studies.assessment import open_model
+from studies.assessment import open_model, open_rules
 from studies.models import TrainedModel
 from studies.registry.lineage import is_member
 from studies.registry.model_files import write_model_file
@@ -25,32 +27,44 @@ from studies.workbooks import XLSX_TYPE, workbook_response
 class Export:
     title: str
     content_type: str
+    suits: Callable[[RuleModel], object] = lambda model: model.rules
 
 
 MODEL_FILE = "model.json"
 EXPORTS = {
     "rules.xlsx": Export("Rules, as an Excel workbook", XLSX_TYPE),
     "rules.csv": Export("Rules, as CSV", "text/csv"),
-    "tree.svg": Export("Tree, as an SVG drawing", "image/svg+xml"),
-    "tree.pmml": Export("Tree, as PMML", "application/xml"),
-    "rules.pmml": Export("Rule list, as PMML", "application/xml"),
+    "tree.svg": Export("Tree, as an SVG drawing", "image/svg+xml", lambda model: model.tree),
+    "tree.pmml": Export("Tree, as PMML", "application/xml", lambda model: model.tree and can_write(model)),
+    "rules.pmml": Export("Rule list, as PMML", "application/xml", can_write),
     MODEL_FILE: Export("Model file, for another Gridlore", "application/json"),
 }
 
 
+def exports_of(record: TrainedModel) -> list[str]:
+    model = open_model(record.key)
+    return [
+        name
+        for name, each in EXPORTS.items()
+        if name == MODEL_FILE or (isinstance(model, RuleModel) and each.suits(model))
+    ]
+
+
 def export(user: User, record: TrainedModel, name: str) -> HttpResponseBase:
-    model, title = open_model(record.key), one_line(record.name)
+    if name not in exports_of(record):
+        raise InputError(f"This model cannot be written as {name}. It has: {', '.join(exports_of(record))}.")
+    title = one_line(record.name)
     filename = f"{slugify(title.replace('@', ' v'))[:80] or 'model'}-{name}"
     if name == "rules.csv":
-        return csv_response(rule_table(model), filename)
+        return csv_response(rule_table(open_rules(record)), filename)
     if name == "rules.xlsx":
         return workbook_response(workbook_tables(record), filename)
     if name == MODEL_FILE and not is_member(user, record):
         raise PermissionDenied(f"The model file describes the network, so only team {record.team} may download it.")
     writers: dict[str, Callable[[], bytes]] = {
-        "tree.svg": lambda: tree_svg(model, title, record.class_names),
-        "tree.pmml": lambda: tree_pmml(model, title, record.basis),
-        "rules.pmml": lambda: rules_pmml(model, title, record.basis),
+        "tree.svg": lambda: tree_svg(open_rules(record), title, record.class_names),
+        "tree.pmml": lambda: tree_pmml(open_rules(record), title, record.basis),
+        "rules.pmml": lambda: rules_pmml(open_rules(record), title, record.basis),
         MODEL_FILE: lambda: write_model_file(record),
     }
     headers = {"Content-Disposition": content_disposition_header(True, filename) or ""}

@@ -13,15 +13,15 @@ def is_member(user: Any, model: TrainedModel) -> bool:
 def lineage(model: TrainedModel) -> dict[str, Any] | None:
     """An imported model has what its file stated, if anything."""
     study = model.study
-    if study is None or model.sample_set is None:
+    if study is None:
         return model.origin.get("lineage")
     return {
         "study": study.name,
         "kind": study.kind,
-        "network": study.network.name,
-        "files": [{"name": upload["name"], "sha256": upload["sha256"]} for upload in study.network.uploads],
+        "network": study.subject.name,
+        "files": [{"name": upload["name"], "sha256": upload["sha256"]} for upload in study.subject.uploads],
         "parameters": study.parameters,
-        "samples": model.sample_set.rows,
+        "samples": model.sample_set.rows if model.sample_set else model.validation[model.schemes[0]]["samples"],
         "product_version": study.product_version,
         "trained_at": model.created_at.isoformat(),
     }

@@ -11,9 +11,10 @@ from django.core.files.uploadedfile import UploadedFile
 from django.db import transaction
 
 from engine.errors import InputError
-from engine.learn.model import RuleModel
-from engine.learn.model_file import is_list, is_map, is_number, is_text, require
+from engine.learn.model_file import is_count, is_list, is_map, is_share, is_text, require
+from engine.learn.predictor import Predictor
 from engine.learn.validation import SCHEMES
+from engine.predictors import load_predictor
 from studies.assessment import check_limits
 from studies.models import TrainedModel
 from studies.registry.lineage import lineage
@@ -71,7 +72,8 @@ def import_model(
             team=team,
             created_by=user,
             measurements=rules.measurements,
-            rule_count=rules.tree.leaf_count,
+            type=rules.type,
+            rule_count=rules.rule_count,
             origin={"file": {"name": file.name, "sha256": digest}, "lineage": data["lineage"]},
             **{key: data[key] for key in _STORED},
         )
@@ -97,9 +99,9 @@ def _parse(content: bytes) -> dict[str, Any]:
     return data
 
 
-def _check(data: dict[str, Any]) -> RuleModel:
+def _check(data: dict[str, Any]) -> Predictor:
     """Also turns the dates and limits into what is stored."""
-    rules = RuleModel.from_json(data["definition"])
+    rules = load_predictor(data["definition"])
     data["limits"] = check_limits(data["limits"])
     require(is_name(data["name"]), "its name must be one line of at most 100 characters")
     require(is_notes(data["notes"]), "its notes must be text of at most 5,000 characters")
@@ -118,14 +120,6 @@ def _check(data: dict[str, Any]) -> RuleModel:
     return rules
 
 
-def _is_share(value: Any) -> bool:
-    return is_number(value) and 0 <= value <= 1
-
-
-def _is_count(value: Any) -> bool:
-    return type(value) is int and 0 <= value < 2**40
-
-
 def _check_validation(validation: Any, classes: tuple[str, ...]) -> None:
     require(
         isinstance(validation, dict) and validation and validation.keys() <= set(SCHEMES),
@@ -133,17 +127,17 @@ def _check_validation(validation: Any, classes: tuple[str, ...]) -> None:
     )
     size = len(classes)
     checks: dict[str, Callable[[Any], bool]] = {
-        "accuracy": _is_share,
-        "declined": _is_share,
-        "samples": _is_count,
-        "folds": _is_count,
-        "recall": lambda recall: is_map(recall, _is_share) and recall.keys() <= set(classes),
-        "confusion": lambda rows: is_list(rows, lambda row: is_list(row, _is_count, size + 1, size + 1), size, size),
+        "accuracy": is_share,
+        "declined": is_share,
+        "samples": is_count,
+        "folds": is_count,
+        "recall": lambda recall: is_map(recall, is_share) and recall.keys() <= set(classes),
+        "confusion": lambda rows: is_list(rows, lambda row: is_list(row, is_count, size + 1, size + 1), size, size),
     }
     for scheme, figures in validation.items():
         require(is_map(figures, lambda figure: True) and len(figures) <= 50, f"validation.{scheme} must hold figures")
         for key in checks | figures:
-            check = checks.get(key, lambda figure: figure is None or is_number(figure))
+            check = checks.get(key, lambda figure: _is_shallow(figure, 4))
             require(check(figures.get(key)), f"validation.{scheme}.{key} is missing or impossible")
         right = sum(row[label] for label, row in enumerate(figures["confusion"]))
         total = sum(map(sum, figures["confusion"]))
@@ -161,7 +155,7 @@ def _is_lineage(value: Any) -> bool:
         and is_list(value["files"], lambda file: is_map(file, is_text) and file.keys() == {"name", "sha256"}, 0, 1000)
         and is_map(value["parameters"], _is_shallow)
         and len(value["parameters"]) <= 100
-        and _is_count(value["samples"])
+        and is_count(value["samples"])
     )
 
 

@@ -6,28 +6,24 @@ from typing import Any
 import pyarrow as pa
 
 from engine.learn.model import RuleModel
-from studies.assessment import open_model
+from studies.assessment import open_rules
 from studies.models import TrainedModel
 
 _RULES = pa.schema(
     {"rule": pa.int64(), "conditions": pa.string(), "label": pa.string(), "support": pa.int64()}
     | dict.fromkeys(("confidence", "confidence_low", "confidence_high"), pa.float64())
 )
-_FORMULAS = {
-    "sum": "The sum of {}",
-    "angle_difference": "The first of {} less the second, brought within ±180°",
-    "angle_spread": "The largest less the smallest of {}, each taken within ±180° of the first",
-    "lowest_live": "The lowest of {}, leaving out dead buses",
-}
 
 
 def rule_rows(model: RuleModel) -> list[dict[str, Any]]:
-    """The most severe first and, within a class, those that cover the most samples."""
-    numbered = sorted(enumerate(model.rules.items(), 1), key=lambda item: (-item[1][1].label, -item[1][1].support))
+    """A list's in their order. A tree's most severe first and, within a class, those that cover the most samples."""
+    numbered = list(enumerate(model.rules.items(), 1))
+    if not model.is_ordered:
+        numbered.sort(key=lambda item: (-item[1][1].label, -item[1][1].support))
     return [
         {
             "rule": number,
-            "conditions": rule.text(model.attributes),
+            "conditions": rule.text(model.attributes, model.is_ordered),
             "label": model.classes[rule.label],
             "support": rule.support,
             "confidence": rule.confidence,
@@ -48,16 +44,16 @@ def attribute_rows(model: RuleModel) -> list[dict[str, Any]]:
         {
             "attribute": attribute.label,
             "unit": attribute.unit,
-            "source": _FORMULAS.get(attribute.operation, "{}").format(", ".join(attribute.inputs)),
+            "source": attribute.formula,
             "trained_from": low,
             "trained_to": high,
         }
-        for attribute, (low, high) in zip(model.attributes, model.ranges.tolist(), strict=True)
+        for attribute, (low, high) in zip(model.attributes, model.guards.ranges.tolist(), strict=True)
     ]
 
 
 def workbook_tables(record: TrainedModel) -> dict[str, pa.Table]:
-    model = open_model(record.key)
+    model = open_rules(record)
     rules = rule_table(model)
     names = pa.array([record.class_names[label] for label in rules["label"].to_pylist()])
     conditions = [
@@ -76,6 +72,7 @@ def workbook_tables(record: TrainedModel) -> dict[str, pa.Table]:
         "Model": record.name,
         "Team": record.team.name,
         "The class is a statement about": record.basis,
+        "Which rule applies": "The first that fits" if model.is_ordered else "Exactly one fits any state",
         "Valid from": str(record.valid_from or "Not set"),
         "Valid until": str(record.valid_until or "Not set"),
     } | {f"Accuracy, {name.replace('_', ' ')}": f"{record.validation[name]['accuracy']:.1%}" for name in record.schemes}

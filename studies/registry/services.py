@@ -126,9 +126,11 @@ def run_again(*, user: User, version: Version) -> Study:
     study = version.model.study
     if study is None:
         raise InputError(f"{version} was imported, so there is no study to run again.")
-    same: dict[str, Any] = {"kind": study.kind, "network": study.network, "parameters": study.parameters}
+    same: dict[str, Any] = {"kind": study.kind, "subject": study.subject, "parameters": study.parameters}
     name = f"{version}, run again"
-    running = Study.objects.filter(job__status__in=ACTIVE, name=name, network=study.network).first()
+    running = Study.objects.filter(
+        job__status__in=ACTIVE, name=name, network=study.network, source=study.source
+    ).first()
     return running or start_study(user=user, name=name, **same)
 
 

@@ -104,12 +104,12 @@ def test_any_one_change_to_a_model_file_is_refused_or_leaves_a_working_model():
 @pytest.mark.parametrize(
     ("path", "value", "message"),
     [
-        (("tree", "child_count"), [0, 2, 2, 2, 2, 0, 0, 0, 0], "node 0"),
-        (("tree", "child_count", 8), 2, "children of node 8"),
-        (("tree", "attribute", 0), 2, "attribute"),
-        (("tree", "attribute", 0), -1, "attribute"),
-        (("tree", "threshold", 0), nan, "finite threshold"),
-        (("tree", "threshold", 0), None, "finite threshold"),
+        (("decider", "child_count"), [0, 2, 2, 2, 2, 0, 0, 0, 0], "node 0"),
+        (("decider", "child_count", 8), 2, "children of node 8"),
+        (("decider", "attribute", 0), 2, "attribute"),
+        (("decider", "attribute", 0), -1, "attribute"),
+        (("decider", "threshold", 0), nan, "finite threshold"),
+        (("decider", "threshold", 0), None, "finite threshold"),
         (("confidence", 1), 1.5, "confidence"),
         (("attributes", 0, "operation"), "eval", "operation"),
         (("attributes", 1, "operation"), "angle_difference", "operation"),

@@ -11,8 +11,6 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from engine.errors import Stopped
 from engine.learn.c45 import C45Classifier
-from engine.learn.rules import paths
-from engine.learn.tree import Tree
 from engine.stop import StopFlag
 from tests.cases import reference
 
@@ -105,9 +103,9 @@ def test_a_cap_keeps_the_best_subtree():
 
 def test_merged_rules_say_what_the_tree_says_even_at_the_thresholds():
     values, labels = noisy_problem(7)
-    tree = Tree.from_json(C45Classifier(nominal=(4, 5)).fit(values, labels).tree_.to_json())
+    tree = C45Classifier(nominal=(4, 5)).fit(values, labels).tree_
     probes = np.vstack([values, np.column_stack([np.nextafter(values[:, :4], np.inf), values[:, 4:]])])
-    for leaf, conditions in paths(tree):
+    for leaf, conditions in tree.paths():
         assert len({condition.attribute for condition in conditions}) == len(conditions)
         holds = [(probes[:, c.attribute] > c.above) & (probes[:, c.attribute] <= c.at_most) for c in conditions]
         assert (np.all(holds, axis=0) == (tree.descend(probes) == leaf)).all()

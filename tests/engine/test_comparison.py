@@ -4,9 +4,8 @@ import numpy as np
 
 from engine.learn.attributes import Attribute
 from engine.learn.comparison import Move, RuleChanges, rule_changes, score_both
-from engine.learn.model import RuleModel
 from engine.learn.samples import Samples
-from engine.learn.tree import Tree
+from tests.rule_models import tree_model
 
 A, B, C = (Attribute(name, name.upper(), "pu", (name,)) for name in "abc")
 LOWEST = Attribute("lowest", "Lowest", "pu", ("a", "b"), "lowest_live")
@@ -20,7 +19,7 @@ def model(first, low, second, high):
         "child_count": [2, 0, 2, 0, 0],
         "counts": [[1, 1, 1], [0, 0, 1], [1, 1, 0], [0, 1, 0], [1, 0, 0]],
     }
-    return RuleModel(("N", "A", "E"), (first, second), Tree.from_json(tree), np.array([[0, 2.0]] * 2), np.ones(5))
+    return tree_model(("N", "A", "E"), (first, second), tree, [[0, 2]] * 2)
 
 
 def test_a_moved_threshold_is_told_from_a_new_rule():

@@ -3,18 +3,15 @@
 import json
 import re
 import shutil
-from dataclasses import replace
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 
 from engine.learn.attributes import Attribute
-from engine.learn.model import RuleModel
 from engine.learn.pmml import rules_pmml, tree_pmml
-from engine.learn.tree import Tree
 from engine.learn.tree_svg import tree_svg
-from tests.rule_models import MEASUREMENTS, at_thresholds, learned, readings
+from tests.rule_models import MEASUREMENTS, at_thresholds, guarded, learned, readings, tree_model
 
 WRITERS = pytest.mark.parametrize("write", [tree_pmml, rules_pmml])
 HOSTILE = '<script>alert("&")</script>'
@@ -58,9 +55,9 @@ def test_pmml_answers_alike_also_at_the_thresholds(evaluate, write, seed):
 @WRITERS
 def test_pmml_declines_as_the_model_does_far_from_the_training_data(evaluate, write):
     rng, model = np.random.default_rng(3), learned()[0]
-    ranges, gaps = model.ranges.copy(), model.gaps.copy()
+    ranges, gaps = model.guards.ranges.copy(), model.guards.gaps.copy()
     ranges[0, 0], gaps[0] = 0, (0, ranges[0, 0])  # As if bus 1 had sometimes been dead.
-    model, rows = replace(model, ranges=ranges, gaps=gaps), readings(rng, 600)
+    model, rows = guarded(model, ranges=ranges, gaps=gaps), readings(rng, 600)
     rows[:200, :3] += rng.uniform(0, 0.4, (200, 3))
     rows[200:400, 0] = rng.choice([0, 0.04, 0.05, 0.3, 0.6], 200)
     rows[400:410, :3] = 0
@@ -72,7 +69,7 @@ def test_pmml_declines_as_the_model_does_far_from_the_training_data(evaluate, wr
 
 @WRITERS
 def test_pmml_gives_no_class_for_a_missing_or_implausible_reading(evaluate, write):
-    model = replace(learned()[0], plausible={"vm_pu": (-0.05, 2)})
+    model = guarded(learned()[0], plausible={"vm_pu": (-0.05, 2)})
     snapshots = named(readings(np.random.default_rng(4), 10))
     broken = [{key: value for key, value in s.items() if key != name} for s in snapshots for name in MEASUREMENTS]
     broken += [snapshot | {"bus.2.vm_pu": 138.0} for snapshot in snapshots]
@@ -82,9 +79,7 @@ def test_pmml_gives_no_class_for_a_missing_or_implausible_reading(evaluate, writ
 @WRITERS
 def test_pmml_of_a_single_rule_and_of_awkward_names(evaluate, write):
     def model(attributes, tree):
-        return RuleModel(
-            ("N", HOSTILE), attributes, Tree.from_json(tree), np.tile([0.0, 1], (len(attributes), 1)), np.ones(3)
-        )
+        return tree_model(("N", HOSTILE), attributes, tree, np.tile([0.0, 1], (len(attributes), 1)))
 
     leaf = model((), {"attribute": [-1], "threshold": [None], "child_count": [0], "counts": [[1, 5]]})
     assert evaluate(write(leaf, "leaf", ""), [{"other": 1}]) == [HOSTILE]
@@ -118,11 +113,11 @@ def test_readings_that_add_up_to_a_threshold_count_as_on_it(evaluate, write):
     """In binary, 1.1 + 2.2 is over 3.3. A reader of the rule works in decimals."""
     rng, names = np.random.default_rng(0), tuple(f"m{number}" for number in range(12))
     tree = {"attribute": [0, -1, -1], "threshold": [10.3, None, None], "child_count": [2, 0, 0]}
-    tree = Tree.from_json(tree | {"counts": [[1, 1], [1, 0], [0, 1]]})
+    tree["counts"] = [[1, 1], [1, 0], [0, 1]]
     tenths = rng.integers(-1500, 1500, (100, 12))
     for operation, count in (("sum", 12), ("angle_difference", 2), ("angle_spread", 2)):
         tenths[:, 0] = 103 - tenths[:, 1:].sum(axis=1) if operation == "sum" else 103 + tenths[:, 1]
         attributes = (Attribute("x", "X", "", names[:count], operation),)
-        model = RuleModel(("at most", "above"), attributes, tree, np.array([[0.0, 20]]), np.ones(3))
+        model = tree_model(("at most", "above"), attributes, tree, [[0, 20]])
         snapshots = [dict(zip(names, row, strict=True)) for row in (tenths / 10).tolist()]
         assert own_labels(model, snapshots) == evaluate(write(model, "x", ""), snapshots) == ["at most"] * 100

@@ -7,11 +7,13 @@ import pytest
 from engine.errors import InputError
 from engine.learn import validation
 from engine.learn.attributes import Attribute, compute
+from engine.learn.learners import Recipe
 from engine.learn.model import RuleModel
 from engine.learn.ranking import leading
 from engine.learn.relieff import relieff
 from engine.learn.samples import Samples
-from engine.learn.training import Recipe, train
+from engine.learn.training import train
+from tests.rule_models import guarded
 
 
 def samples_of(values, labels, **notes):
@@ -23,7 +25,7 @@ def samples_of(values, labels, **notes):
 def model():
     values = np.random.default_rng(0).uniform(0.8, 1, (2000, 3))
     samples = samples_of(values, ((values[:, 0] < 0.9) & (values[:, 1] < 0.95)).astype(int))
-    trained = replace(train(samples, Recipe(safe_class="safe")).model, plausible={"vm_pu": (0, 2)})
+    trained = guarded(train(samples, Recipe(safe_class="safe")).model, plausible={"vm_pu": (0, 2)})
     return RuleModel.from_json(trained.to_json())
 
 
@@ -58,7 +60,7 @@ def test_held_out_groups_expose_what_random_folds_hide():
     for scheme, folds in validation.assign_folds(samples, 0).items():
         predicted = np.empty(1200, int)
         for fold in range(10):
-            predicted[folds == fold] = validation.predict_held_out(samples, Recipe(), folds, fold)
+            predicted[folds == fold] = validation.run_fold(samples, Recipe(), folds == fold)[1]
         accuracy[scheme] = validation.figures(samples, predicted, folds)["accuracy"]
     assert accuracy["random_folds"] > 0.95
     assert accuracy["unseen_states"] < 0.7
@@ -125,7 +127,7 @@ def test_confidence_is_near_the_precision_on_fresh_states_and_its_interval_count
     samples, recipe = samples_of(*draw(3000), curve=np.arange(3000) // 100), Recipe(max_rules=6)
     folds, predicted = validation.assign_folds(samples, 0)["unseen_states"], np.empty(3000, int)
     for fold in range(10):
-        predicted[folds == fold] = validation.predict_held_out(samples, recipe, folds, fold)
+        predicted[folds == fold] = validation.run_fold(samples, recipe, folds == fold)[1]
     trained = train(samples, recipe)
     grouped, single = (
         validation.with_held_out_confidence(trained, samples, predicted, scheme)

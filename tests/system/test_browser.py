@@ -23,7 +23,7 @@ def test_from_upload_to_tree_rules_and_matrix(server, page):
     page.get_by_role("button", name="Run study").click()
     expect(page.get_by_role("progressbar")).to_be_visible()
 
-    expect(page.locator("#accuracy .stats")).to_contain_text("Whole curves held out", timeout=180_000)
+    expect(page.locator("#accuracy .stats")).to_contain_text("Unseen states", timeout=180_000)
     expect(page.locator("#confusion")).to_contain_text(re.compile("%.*Emergency", re.DOTALL))
     expect(page.locator("#table-rules tbody tr").first).to_contain_text(
         re.compile(r"(pu|Mvar|°).*Emergency.*%", re.DOTALL)

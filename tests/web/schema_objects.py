@@ -1,9 +1,13 @@
 """One of everything that the API serves, and the values by which a call can name them."""
 
+from importlib import import_module
+from pkgutil import iter_modules
+
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from tests.cases import case_path
 from tests.rule_models import stored_model
+from tests.web import schema_parts
 from tests.web.conftest import SMALL_RULES, Caller
 
 ALIAS = "volts@production"
@@ -63,6 +67,10 @@ class Objects:
             "versions/{id}/": {"id": versions[1]},
             "monitors/": {"snapshots": [{"time": "2020-01-02T00:00:00Z", "values": snapshot}]},
         }
+        for part in iter_modules(schema_parts.__path__):
+            made = import_module(f"{schema_parts.__name__}.{part.name}").make(ada, network, study)
+            for start, values in made.items():
+                self._by_start[start] = self._by_start.get(start, {}) | values
 
     @staticmethod
     def _made(response):

@@ -108,7 +108,7 @@ def test_the_user_can_move_the_cuts(ada):
 def test_one_curve_gives_no_held_out_figure(ada):
     _, model = trained(ada, "case9", preset="published", contingencies="none")
     assert list(model["validation"]) == ["random_folds"]
-    assert "none could be held out" in ada.get(f"/models/{model['id']}/").text
+    assert "No groups of related samples could be held out" in ada.get(f"/models/{model['id']}/").text
 
 
 def test_a_model_calls_its_networks_own_power_flow_normal_and_declines_dead_telemetry(ada):

@@ -133,7 +133,9 @@ def test_publishing_shows_nothing_of_the_network_the_study_or_the_samples(ada, t
     eve, model = Caller("eve", "South", "admin"), things["model"]
     urls = [reverse(name, args=[things[owner].pk]) for name, owner in SHARED_READS.items()]
     urls += [reverse(name) for name in (*LISTS, "models", "api:model-list")]
-    urls += [reverse(name, args=[model.pk]) for name in ("model", "model-tree", "model-assess", "api:model-detail")]
+    urls += [
+        reverse(name, args=[model.pk]) for name in ("model", "model-confusion", "model-assess", "api:model-detail")
+    ]
     secrets = [b"Secret", b"case.m", model.study.network.uploads[0]["sha256"].encode(), b"/sample-sets/"]
     secrets += [f"{record.get_absolute_url()}".encode() for record in (model.study, model.study.network)]
     assert all(secret in ada.get(model.get_absolute_url()).content for secret in secrets)

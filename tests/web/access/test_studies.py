@@ -32,7 +32,7 @@ READS = {
     "study-progress": ["study"],
     "study-table": ["study", "rules"],
     "model": ["model"],
-    "model-tree": ["model"],
+    "model-figure": ["model", "tree"],
     "model-confusion": ["model"],
     "api:network-detail": ["network"],
     "api:network-table": ["network", "buses"],

@@ -14,7 +14,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from studies.models import TrainedModel
 from studies.registry import model_files
 from studies.registry.exports import EXPORTS
-from tests.rule_models import MEASUREMENTS, at_thresholds, learned, readings, stored_model
+from tests.rule_models import MEASUREMENTS, at_thresholds, guarded, learned, readings, stored_model
 from tests.web.registry.conftest import add_version, promote
 
 SCRIPT, FORMULA = "<script>alert(1)</script>", "=1+1"
@@ -33,7 +33,9 @@ def upload(caller, content, **fields):
 
 def visit(caller, model):
     """Everything that shows a model."""
-    urls = [f"/models/{model}/{page}" for page in ("", "rules/", "guide/", "tree.json", "confusion.json", "assess/")]
+    urls = [
+        f"/models/{model}/{page}" for page in ("", "rules/", "guide/", "figures/tree.json", "confusion.json", "assess/")
+    ]
     urls += [f"/api/v1/models/{model}/{name}" for name in ("", *EXPORTS)]
     responses = {url: caller.get(url) for url in urls}
     assert [url for url, response in responses.items() if response.status_code != 200] == []
@@ -99,8 +101,8 @@ def test_a_malformed_file_is_refused_with_the_cause(eve, exported, monkeypatch):
             (["limits", "voltage_pu", "bus.1"], [1.1, 0.9], "voltage_pu"),
             ([*figures, "accuracy"], 0.999, "do not follow"),
             ([*figures, "confusion"], [[1]], "confusion"),
-            (["definition", "tree", "threshold", 0], float("nan"), "not valid JSON"),
-            (["definition", "tree", "child_count", 0], 0, "malformed"),
+            (["definition", "decider", "threshold", 0], float("nan"), "not valid JSON"),
+            (["definition", "decider", "child_count", 0], 0, "malformed"),
             (["definition", "attributes", 0, "operation"], "eval", "operation"),
         ]
     ]
@@ -166,7 +168,7 @@ def test_the_tables_and_the_guide_show_the_thresholds_that_are_applied(ada, bob)
 @pytest.mark.parametrize("name", [SCRIPT, FORMULA])
 def test_names_stay_text(ada, bob, name):
     model = learned()[0]
-    model = replace(model, attributes=tuple(replace(each, label=name, unit=name) for each in model.attributes))
+    model = guarded(model, attributes=tuple(replace(each, label=name, unit=name) for each in model.attributes))
     fields = {"model": model, "class_names": dict.fromkeys(model.classes, name), "basis": name}
     old, new = (add_version(ada, name, stored_model(ada.user, **fields), notes=name, tags=[name]) for _ in range(2))
     promote(old, ada, bob)

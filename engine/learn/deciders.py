@@ -1,0 +1,68 @@
+"""The part of a rule model that turns attribute values into an outcome: a leaf, a rule of a list, or a class."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pkgutil import resolve_name
+from typing import Any, Protocol
+
+import numpy as np
+
+from engine.arrays import Floats, Ints
+from engine.learn.attributes import Attribute
+from engine.learn.model_file import require
+from engine.learn.rule_list import RuleList
+from engine.learn.rules import UNDECIDED, Condition
+from engine.learn.tree import Tree
+
+CLASSIFIERS = {"elm": "engine.learn.elm:Elm", "lp_svm": "engine.learn.lp_svm:LpSvm"}
+
+
+class Classifier(Protocol):
+    """One with no rules to read. Its class also has `from_json(data, attributes: int, classes: int)`."""
+
+    @property
+    def type(self) -> str: ...
+
+    def predict(self, values: Floats) -> Ints: ...
+
+    def to_json(self) -> dict[str, Any]: ...
+
+
+@dataclass(frozen=True)
+class Opaque:
+    """A classifier as a decider. Its outcomes are the classes, and it needs every value."""
+
+    classifier: Classifier
+    labels: Ints
+
+    def decide(self, values: Floats) -> Ints:
+        outcomes, complete = np.full(len(values), UNDECIDED), ~np.isnan(values).any(axis=1)
+        if complete.any():
+            outcomes[complete] = self.classifier.predict(values[complete])
+        return outcomes
+
+    def possible(self, low: Floats, high: Floats) -> Iterator[tuple[int, Ints]]:
+        return ((outcome, np.arange(len(low))) for outcome in range(len(self.labels)))
+
+    def lacking(self, values: Floats) -> Ints:
+        return np.isnan(values).argmax(axis=1)
+
+    def paths(self) -> Iterator[tuple[int, tuple[Condition, ...]]]:
+        return iter(())
+
+    def to_json(self) -> dict[str, Any]:
+        return self.classifier.to_json() | {"type": self.classifier.type}
+
+
+Decider = Tree | RuleList | Opaque
+
+
+def load_decider(data: Any, attributes: Sequence[Attribute], classes: int) -> Decider:
+    """Raises InputError if it is malformed."""
+    types = ["tree", "rule_list", *CLASSIFIERS]
+    require(isinstance(data, dict) and data.get("type") in types, f"its decider must be one of {', '.join(types)}")
+    if data["type"] == "tree":
+        return Tree.from_json(data, attributes, classes)
+    if data["type"] == "rule_list":
+        return RuleList.from_json(data, len(attributes), classes)
+    return Opaque(resolve_name(CLASSIFIERS[data["type"]]).from_json(data, len(attributes), classes), np.arange(classes))

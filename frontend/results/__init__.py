@@ -1,0 +1,19 @@
+"""A module for each study kind's result page, whose template is `results/<kind>.html`.
+
+It holds `FIGURES`, and may hold `context(study)`, which gives further values for the template.
+"""
+
+from collections.abc import Callable
+from importlib import import_module
+from types import ModuleType
+
+from django.http import QueryDict
+
+from frontend.figures.theme import Figure
+from studies.models import Study
+
+Figures = dict[str, Callable[[Study, QueryDict], Figure]]
+
+
+def results_of(study: Study) -> ModuleType:
+    return import_module(f"{__name__}.{study.kind}")

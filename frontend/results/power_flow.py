@@ -1,0 +1,4 @@
+from frontend.figures import diagram
+from frontend.results import Figures
+
+FIGURES: Figures = {"diagram": lambda study, query: diagram.voltage_diagram(study.case, study.job)}

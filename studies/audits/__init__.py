@@ -1,0 +1,1 @@
+"""Audits of models on fresh states."""

@@ -1,0 +1,1 @@
+"""The dynamic data of networks."""

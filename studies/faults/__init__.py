@@ -1,0 +1,1 @@
+"""Fault events on feeders."""

@@ -1,0 +1,1 @@
+"""Sample sets: uploading, describing and downloading them."""
