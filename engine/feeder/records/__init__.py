@@ -1,0 +1,1 @@
+"""Relay records: from COMTRADE files to the phasors before and during a fault."""
