@@ -1,5 +1,91 @@
-"""Operations on the angles, speeds and powers of machines during a swing."""
+"""Operations on the angles, speeds and powers of machines during a swing.
 
+The weights are the machines' inertias (H × rating, in MW s), and the inputs are one or more blocks with a row for each
+machine. Angles and speeds count from the centre of inertia, so their common reference does not matter. Angles are not
+wrapped: a machine that has slipped a pole is 360° ahead.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from engine.arrays import Floats
 from engine.learn.operations import Operation
 
-OPERATIONS: dict[str, Operation] = {}
+
+def _centred(values: Floats, inertia: Floats) -> Floats:
+    return values - (inertia * values).sum(axis=0) / inertia.sum()
+
+
+def _energy(speed: Floats, inertia: Floats) -> Floats:
+    """In MJ."""
+    return inertia * _centred(speed, inertia) ** 2
+
+
+def _acceleration(before: Floats, during: Floats, inertia: Floats) -> Floats:
+    """In percent of rated speed a second. The output before the fault stands for the mechanical power."""
+    return 100 * (before - during) / (2 * inertia)
+
+
+def _where_most(values: Floats, key: Floats) -> Floats:
+    chosen = np.take_along_axis(values, key.argmax(axis=0)[None], axis=0)[0]
+    return np.where(np.isnan(key).any(axis=0), np.nan, chosen)
+
+
+def _operation(blocks: int, compute: Callable[..., Floats], formula: str) -> Operation:
+    def apply(inputs: Floats, inertia: Floats) -> Floats:
+        with np.errstate(all="ignore"):  # An imported model may hold any weights.
+            values = compute(*np.split(inputs, blocks), inertia[:, None])
+        return np.where(np.isfinite(values), values, np.nan)
+
+    return Operation(
+        apply, f"{formula}, from {{}} and the inertias", lambda inputs, weights: inputs == blocks * weights
+    )
+
+
+OPERATIONS = {
+    "machine_mean": _operation(1, lambda values, _: values.mean(axis=0), "The mean over the machines"),
+    "mean_accelerating_power": _operation(
+        2, lambda before, during, _: (before - during).mean(axis=0), "The mean fall in a machine's output"
+    ),
+    "largest_acceleration": _operation(
+        2, lambda *readings: _acceleration(*readings).max(axis=0), "The largest fall in output over twice the inertia"
+    ),
+    "angle_of_most_accelerated": _operation(
+        3,
+        lambda angle, before, during, m: _where_most(_centred(angle, m), _acceleration(before, during, m)),
+        "The angle to the centre of inertia of the machine that accelerates most",
+    ),
+    "largest_kinetic_energy": _operation(
+        1, lambda speed, m: _energy(speed, m).max(axis=0), "The largest inertia × (speed to the centre of inertia)²"
+    ),
+    "mean_kinetic_energy": _operation(
+        1, lambda speed, m: _energy(speed, m).mean(axis=0), "The mean inertia × (speed to the centre of inertia)²"
+    ),
+    "rotor_spread": _operation(1, lambda angle, _: np.ptp(angle, axis=0), "The largest angle less the smallest"),
+    "furthest_angle": _operation(
+        1,
+        lambda angle, m: _where_most(_centred(angle, m), abs(_centred(angle, m))),
+        "The angle to the centre of inertia of the machine that is furthest from it",
+    ),
+    "speed_of_furthest": _operation(
+        2,
+        lambda angle, speed, m: 100 * _where_most(_centred(speed, m), abs(_centred(angle, m))),
+        "The speed to the centre of inertia of the machine that is furthest from it",
+    ),
+    "energy_of_leader": _operation(
+        2,
+        lambda angle, speed, m: _where_most(_energy(speed, m), angle),
+        "The kinetic energy of the machine with the largest angle",
+    ),
+    "swing_momentum": _operation(
+        1,
+        lambda speed, m: (2 * m * abs(_centred(speed, m))).sum(axis=0),
+        "The sum of twice the inertia × the size of the speed to the centre of inertia",
+    ),
+    "angle_of_most_energetic": _operation(
+        2,
+        lambda angle, speed, m: _where_most(_centred(angle, m), _energy(speed, m)),
+        "The angle to the centre of inertia of the machine with the most kinetic energy",
+    ),
+}
