@@ -178,7 +178,7 @@ def test_phasors_reject_offset_noise_and_off_nominal_frequency(per_cycle):
         assert_phasors(event, snapshot, 0.05 if "too few samples" in str(event.warnings) else 0.01)
         end_s = shape["inception_s"] + shape["duration_s"]
         assert event.pre_window_s[1] < shape["inception_s"] < event.fault_window_s[0]
-        assert event.inception_s == pytest.approx(shape["inception_s"], abs=0.005)
+        assert event.inception_s == pytest.approx(shape["inception_s"], abs=0.005 + 1 / (60 * per_cycle))
         assert end_s - 0.005 < event.clearing_s < end_s + 0.017
         assert event.transient_hz is None
 

@@ -52,10 +52,11 @@ def find_event(record: Record, wiring: Wiring | None = None) -> Event:
     # A fault that strikes near a voltage zero shows late.
     pre_end_s = timing.inception_s - cycle_s / 5
     pre_window = (pre_end_s - min(_PRE_CYCLES, int(pre_end_s / cycle_s + 1e-6)) * cycle_s, pre_end_s)
-    # Spare time is left at the start, where the offset and the ringing are.
+    # Spare time is shared between the ringing at the start and the first pole's opening at the end.
     start_s, stop_s = timing.steady_s
-    stop_s = min(stop_s, start_s + (_FAULT_CYCLES + 0.5) * cycle_s)
-    fault_window = (stop_s - int((stop_s - start_s) / cycle_s + 1e-6) * cycle_s, stop_s)
+    length_s = min(_FAULT_CYCLES, int((stop_s - start_s) / cycle_s + 1e-6)) * cycle_s
+    start_s += min(stop_s - start_s - length_s, cycle_s) / 2
+    fault_window = (start_s, start_s + length_s)
 
     calm = (pre_end_s - _FREQUENCY_CYCLES * cycle_s, pre_end_s)
     frequency_hz = fit_frequency([_within(record, channels[role], calm) for role in ROLES[:3]], timing.frequency_hz)

@@ -119,7 +119,7 @@ def _inception(changes: Floats, onset: int, n: int, noise: float) -> int:
     first = max(0, onset - 3 * n // 2)
     stretch = changes[first : onset + n // 2 + 1]
     differs = stretch > max(4 * noise, 0.02 * stretch.max())
-    return first + n - 1 + _first(differs & np.roll(differs, -1), int(stretch.argmax()))
+    return first + n - 1 + _first(differs & (np.roll(differs, -1) | np.roll(differs, -2)), int(stretch.argmax()))
 
 
 def _course(samples: Floats, plain: Complexes, inception: int, n: int, noise: float) -> tuple[int, int, int | None]:
@@ -141,7 +141,7 @@ def _course(samples: Floats, plain: Complexes, inception: int, n: int, noise: fl
         moved = np.abs(both[..., later] - both[..., (later - n).clip(min=start)]).max(axis=1).min(axis=0)
         held = _first(moved > _STEADY * steps[start] + 4 * noise / n**0.5, len(later))
         # A change shows only once about a third of a cycle of it is inside the window.
-        stop = start + held + n - 1 - (n // 3 if held < len(later) else 0)
+        stop = start + held + n - 1 - (1 + n // 3 if held < len(later) else 0)
         if stop - start >= n and start + n // 4 < over:
             return start, stop, None if over == last else _clearing(plain, over, stop, n)
     raise InputError("The fault current is never steady for a whole cycle, so its phasors cannot be measured.")

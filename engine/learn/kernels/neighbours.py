@@ -12,7 +12,7 @@ LANES = 4
 
 
 @kernel
-def nearest(columns: Floats, first: int, last: int, queries: Floats, count: int) -> Ints:
+def nearest(columns: Floats, means: Floats, first: int, last: int, queries: Floats, count: int) -> Ints:
     """For each query, the nearest of the samples first to last by city-block distance, nearest first."""
     found, distances = np.zeros((len(queries), count), np.int64), np.full((len(queries), count), np.inf, np.float32)
     tile, distance = np.zeros((len(columns), _TILE), np.float32), np.empty(_TILE, np.float32)
@@ -20,7 +20,8 @@ def nearest(columns: Floats, first: int, last: int, queries: Floats, count: int)
         size = min(_TILE, last - start)
         for a in range(len(columns)):
             for i in range(size):
-                tile[a, i] = columns[a, np.uint64(start + i)]
+                value = columns[a, np.uint64(start + i)]
+                tile[a, i] = means[a] if np.isnan(value) else value
         for q in range(len(queries)):
             distance.fill(0)
             for a in range(0, len(columns), LANES):
@@ -46,10 +47,16 @@ def nearest(columns: Floats, first: int, last: int, queries: Floats, count: int)
 
 @kernel
 def weighted_differences(columns: Floats, queries: Floats, found: Ints, factors: Floats) -> Floats:
-    """For each attribute, the sum of factor * |query - neighbour| over all the neighbours found."""
-    sums = np.zeros(len(columns))
+    """Three sums over all the neighbours found: factor * |query - neighbour|, the factors of the pairs that are known,
+    and those of the rest. Each is by the factor's sign, then by attribute."""
+    tallies = np.zeros((3, 2, len(columns)))
     for a in range(len(columns)):
         for q in range(len(queries)):
             for j in range(found.shape[1]):
-                sums[a] += factors[q, j] * abs(columns[a, found[q, j]] - queries[q, a])
-    return sums
+                factor, difference = factors[q, j], abs(columns[a, found[q, j]] - queries[q, a])
+                if np.isnan(difference):
+                    tallies[2, int(factor > 0), a] += factor
+                else:
+                    tallies[0, int(factor > 0), a] += factor * difference
+                    tallies[1, int(factor > 0), a] += factor
+    return tallies
