@@ -75,9 +75,9 @@ class StateParameters(Parameters):
                 raise serializers.ValidationError({f"{name}_low_pct": [message]})
         return super().validate(attrs)
 
-    def check(self, network: Network) -> None:
-        super().check(network)
-        variation_of(network, self.validated_data)
+    def check(self, subject: Any) -> None:
+        super().check(subject)
+        variation_of(open_network(subject), self.validated_data)
 
 
 def variation_of(network: Network, parameters: Mapping[str, Any]) -> Variation:
@@ -124,7 +124,7 @@ def _renewables(network: Network, names: list[str]) -> tuple[int, ...]:
 
 @lru_cache(maxsize=2)
 def _of_study(study: Study, created_at: datetime) -> Variation:
-    return variation_of(open_network(study.network), study.parameters)
+    return variation_of(open_network(study.case), study.parameters)
 
 
 def study_variation(study: Study) -> Variation:
