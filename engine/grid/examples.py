@@ -28,6 +28,7 @@ def example_network(key: str) -> Network:
     numbers = net.bus.name.to_numpy(float)
     for table, columns in ((bus, [0]), (gen, [0]), (branch, [0, 1])):
         table[:, columns] = numbers[table[:, columns].astype(int)]
+    gen[:, 6] = case["baseMVA"]
     # The conversion drops the voltage limits and the slack's ratings, and gives every line a ratio of 1.
     bus[:, [10, 11, 12]] = net.bus[["zone", "max_vm_pu", "min_vm_pu"]].to_numpy(float)
     gen[: len(net.ext_grid), [3, 4, 8]] = net.ext_grid[["max_q_mvar", "min_q_mvar", "max_p_mw"]].to_numpy(float)

@@ -32,7 +32,7 @@ _COLUMNS = {
     "dcline": "from to status Pf Pt Qf Qt",
 }
 _MAY_BE_INFINITE = {"Qmax", "Qmin", "Pmax", "Vmax", "Vmin", "rateA"}
-_UNUSED = {"mBase", "rateB", "rateC"}
+_UNUSED = {"rateB", "rateC"}
 FIELDS = {"baseMVA", "bus_name", *_COLUMNS}
 
 
@@ -120,6 +120,9 @@ def from_tables(case: Mapping[str, Any]) -> Network:
         regulated_bus=at_bus,
         q_share=np.ones(len(at_bus)),
         in_service=gen["status"] > 0,
+        base_mva=np.nan_to_num(gen["mBase"], posinf=0, neginf=0),
+        source_pu=np.zeros(len(at_bus), complex),
+        step_up_pu=np.zeros(len(at_bus), complex),
     )
     return Network(float(case["baseMVA"]), buses, branches, generators, Regulators.none())
 
@@ -140,7 +143,8 @@ def _columns(case: Mapping[str, Any], table: str) -> dict[str, Floats]:
     columns = {name: rows[:, column].copy() for column, name in enumerate(names) if name not in _UNUSED}
     for name, values in columns.items():
         bad = np.isnan(values) if name in _MAY_BE_INFINITE else ~(abs(values) < 1e15)
-        if bad.any():
+        # Only dynamic data need a machine base, and converters often leave it blank.
+        if bad.any() and name != "mBase":
             row = int(bad.argmax())
             raise InputError(f"Row {row + 1} of the {table} table (bus {rows[row, 0]:g}) has {name} = {values[row]}.")
     return columns

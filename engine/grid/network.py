@@ -87,6 +87,12 @@ class Generators:
     q_share: Floats
     """Its weight among the plants that regulate one bus."""
     in_service: Bools
+    base_mva: Floats
+    """The base of the next two and of the unit's dynamic data. Zero if the file does not say."""
+    source_pu: Complexes
+    """The impedance behind which its voltage stands in a fault."""
+    step_up_pu: Complexes
+    """A transformer that is part of the unit's record rather than a branch. A power flow ignores it."""
 
 
 @dataclass(frozen=True)
@@ -120,6 +126,8 @@ class Network:
     branches: Branches
     generators: Generators
     regulators: Regulators
+    frequency_hz: float = 0.0
+    """Zero if the file does not say."""
 
     @property
     def bus_count(self) -> int:
@@ -160,7 +168,7 @@ class Network:
         arrays: dict[str, Any] = {
             f"{table}.{column}": values for table in _TABLES for column, values in vars(getattr(self, table)).items()
         }
-        np.savez(file, format_version=FORMAT_VERSION, base_mva=self.base_mva, **arrays)
+        np.savez(file, format_version=FORMAT_VERSION, base_mva=self.base_mva, frequency_hz=self.frequency_hz, **arrays)
 
     @classmethod
     def load(cls, file: IO[bytes]) -> "Network":
@@ -171,7 +179,7 @@ class Network:
                 name: table(**{column.name: arrays[f"{name}.{column.name}"] for column in fields(table)})
                 for name, table in _TABLES.items()
             }
-            return cls(float(arrays["base_mva"]), **tables)
+            return cls(float(arrays["base_mva"]), **tables, frequency_hz=float(arrays["frequency_hz"]))
 
 
 _TABLES: dict[str, Any] = {"buses": Buses, "branches": Branches, "generators": Generators, "regulators": Regulators}

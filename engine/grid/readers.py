@@ -59,6 +59,6 @@ def read_case(files: Mapping[str, bytes]) -> Case:
     else:
         raise InputError(f"A network is one case, but there are several: {name_some(chosen)}.")
     network, warnings = check_network(case.network)
-    if unread := [name for name in files if name not in chosen]:
+    if unread := [name for name in files if name not in chosen and extension(name) != "dyr"]:
         warnings.append(f"Kept with the upload, but not read: {name_some(unread)}.")
     return replace(case, network=network, warnings=case.warnings + warnings)

@@ -24,9 +24,7 @@ def test_a_folder_in_a_zip_changes_nothing_and_a_dyr_is_reported():
     files = {"Winter/": "", "Winter/PEAK.RAW": RAW, "Winter/peak.dyr": "1 'GENCLS' 1 5 0 /", "__MACOSX/._PEAK.RAW": "x"}
     found = read("CASES.ZIP", zipped(files | {"Winter/notes.xlsx": "x"}))
     assert same(found.network, read("peak.raw", RAW).network)
-    assert found.warnings == [
-        "Kept with the upload, but not read: CASES.ZIP/Winter/peak.dyr, CASES.ZIP/Winter/notes.xlsx."
-    ]
+    assert found.warnings == ["Kept with the upload, but not read: CASES.ZIP/Winter/notes.xlsx."]
 
 
 def understated():

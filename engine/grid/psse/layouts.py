@@ -39,12 +39,12 @@ _RATES = f"{_repeated('RATE#=0.', 1, 3)} {_repeated('34:RATE#=0.', 4, 12)}"
 # Each field is [first version:]NAME[=default], and has its default's type. One with no default is a required integer.
 # A record may have more fields after these, which nothing here needs.
 _FIELDS = {
-    "case": "IC=0 SBASE=100. REV=0",
+    "case": "IC=0 SBASE=100. REV=0 XFRRAT=0. NXFRAT=0. BASFRQ=0.",
     "bus": "I NAME='' BASKV=0. IDE=1 AREA=1 ZONE=1 OWNER=1 VM=1. VA=0. NVHI=1.1 NVLO=0.9 EVHI=1.1 EVLO=0.9",
     "load": "I ID='1' STAT=1 AREA=0 ZONE=0 PL=0. QL=0. IP=0. IQ=0. YP=0. YQ=0. OWNER=1 SCALE=1 INTRPT=0 "
     "34:DGENP=0. 34:DGENQ=0. 34:DGENF=0",
     "fixed shunt": "I ID='1' STAT=1 GL=0. BL=0.",
-    "generator": "I ID='1' PG=0. QG=0. QT=9999. QB=-9999. VS=1. IREG=0 35:NREG=0 MBASE=100. ZR=0. ZX=1. RT=0. XT=0. "
+    "generator": "I ID='1' PG=0. QG=0. QT=9999. QB=-9999. VS=1. IREG=0 35:NREG=0 MBASE=0. ZR=0. ZX=1. RT=0. XT=0. "
     f"GTAP=1. STAT=1 RMPCT=100. PT=9999. PB=-9999. 35:BASLOD=0 {_OWNERS} WMOD=0 WPF=1.",
     "branch": f"I J CKT='1' R=0. X=nan B=0. 34:NAME='' {_RATES} GI=0. BI=0. GJ=0. BJ=0. STAT=1 MET=1 LEN=0. {_OWNERS}",
     "system switching device": f"I J CKT='1' X=0. {_RATES} STAT=1 NSTAT=1 MET=1 STYPE=1 NAME=''",
@@ -103,11 +103,11 @@ def record_line(record: str, version: int, values: dict[str, Any]) -> str:
     return ",".join(cells)
 
 
-def raw_text(version: int, base_mva: float, title: str, lines: dict[str, list[str]]) -> str:
+def raw_text(version: int, base_mva: float, title: str, lines: dict[str, list[str]], frequency_hz: float = 0.0) -> str:
     """A whole file, from the lines of each section."""
     absent = () if version > 33 else ("system switching device", "substation")
     names = [name for name in SECTIONS if name not in absent]
-    text = [f"0, {base_mva!r}, {version}, 0, 0, 60.0", title, ""]
+    text = [f"0, {base_mva!r}, {version}, 0, 0, {frequency_hz or 60.0!r}", title, ""]
     if version > 33:
         text.append("0 / END OF SYSTEM-WIDE DATA, BEGIN BUS DATA")
     for name, following in zip(names, [*names[1:], ""], strict=True):

@@ -1,6 +1,7 @@
 """Reads a RAW case: powerio converts the AC network, from a copy of the file with every field spelt out."""
 
 from collections import Counter
+from dataclasses import replace
 
 from engine.errors import InputError
 from engine.grid.draft import Case, Row
@@ -45,6 +46,9 @@ def read_raw(text: str) -> Case:
         branch["from_shunt_pu"], branch["to_shunt_pu"] = (complex(record[f"G{end}"], record[f"B{end}"]) for end in "IJ")
         if record["CKT"][0] in "@*":  # A breaker or a switch.
             branch["kind"] = SWITCH
+    for unit, record in zip(draft.generators, sections["generator"], strict=False):
+        unit["base_mva"] = record["MBASE"] or raw.base_mva
+        unit["source_pu"], unit["step_up_pu"] = complex(record["ZR"], record["ZX"]), complex(record["RT"], record["XT"])
     for add, records in (
         (converters.add_classic_dc, sections["two-terminal DC"]),
         (converters.add_vsc_dc, sections["VSC DC line"]),
@@ -56,7 +60,8 @@ def read_raw(text: str) -> Case:
         for record in records:
             add(draft, record)
     _report(draft, raw, buses)
-    return draft.finish(f"PSS/E RAW {raw.version}")
+    case = draft.finish(f"PSS/E RAW {raw.version}")
+    return replace(case, network=replace(case.network, frequency_hz=raw.frequency_hz))
 
 
 def _check(raw: Raw, buses: dict[int, Record]) -> None:
@@ -216,4 +221,4 @@ def _report(draft: PowerioDraft, raw: Raw, buses: dict[int, Record]) -> None:
         draft.ignored.append("Area interchange schedules: the slack alone balances the case.")
     if any(unit["RT"] or unit["XT"] for unit in units):
         draft.ignored.append("Step-up transformers given in generator records, which PSS/E's power flow also ignores.")
-    draft.ignored.append("Ratings after the first, emergency voltage limits, and machines' impedances and Pmin.")
+    draft.ignored.append("Ratings after the first, emergency voltage limits, and machines' Pmin.")

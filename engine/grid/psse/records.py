@@ -28,13 +28,14 @@ _LABELS = {name.upper(): name for name in SECTIONS}
 class Raw:
     version: int
     base_mva: float
+    frequency_hz: float
     sections: defaultdict[str, list[Record]]
     """Each record also has its `line`, and a record of several lines has the later ones as `parts`."""
 
 
 def read_records(text: str) -> Raw:
     lines = _Lines(text)
-    base_mva = lines.header()
+    base_mva, frequency_hz = lines.header()
     remaining = [
         name for name in SECTIONS if lines.version > 33 or name not in ("system switching device", "substation")
     ]
@@ -48,7 +49,7 @@ def read_records(text: str) -> Raw:
         label = _NEXT_SECTION.search(lines.text)
         if label and (named := _LABELS.get(label[1].upper())) in remaining:
             remaining = remaining[remaining.index(named) :]
-    return Raw(lines.version, base_mva, sections)
+    return Raw(lines.version, base_mva, frequency_hz, sections)
 
 
 def _record(lines: "_Lines", cells: list[str]) -> Record:
@@ -97,8 +98,8 @@ class _Lines:
     def exhausted(self) -> bool:
         return not self._lines
 
-    def header(self) -> float:
-        """Reads up to the first bus, and returns the MVA base."""
+    def header(self) -> tuple[float, float]:
+        """Reads up to the first bus, and returns the MVA base and the frequency."""
         try:
             case = self.parse("case", self.take())
         except InputError:
@@ -115,7 +116,7 @@ class _Lines:
             self._lines.append((self.number, self.text))
         elif first != "0":  # Solver settings.
             list(self.until_zero())
-        return float(case["SBASE"])
+        return float(case["SBASE"]), float(case["BASFRQ"]) if 10 <= case["BASFRQ"] <= 400 else 0.0
 
     def take(self) -> list[str]:
         """The fields of the next line that has any."""

@@ -57,7 +57,7 @@ class _Writer:
         self._branches({row for rows in triples for row in rows})
         for rows in triples:
             self._transformer(rows)
-        return raw_text(self.version, network.base_mva, "Written by Gridlore", self.lines)
+        return raw_text(self.version, network.base_mva, "Written by Gridlore", self.lines, network.frequency_hz)
 
     def _add(self, record: str, section: str = "", **values: Any) -> None:
         self.lines[section or record].append(record_line(record, self.version, values))
@@ -154,9 +154,10 @@ class _Writer:
                 p_mw, unit = units.p_mw[row], self._id(("unit", bus), str(units.unit[row]))
                 limits = {"QT": q_max, "QB": q_min, "PT": _finite(units.p_max_mw[row]), "PB": min(p_mw, 0)}
                 state = {"PG": p_mw, "QG": units.q_mvar[row], "VS": vm_set, "IREG": remote, "STAT": running}
-                self._add(
-                    "generator", I=self.number[bus], ID=unit, MBASE=network.base_mva, RMPCT=share, **limits, **state
-                )
+                source, step_up = units.source_pu[row] or 1j, units.step_up_pu[row]
+                machine = {"MBASE": units.base_mva[row] or network.base_mva, "ZR": source.real, "ZX": source.imag}
+                machine |= {"RT": step_up.real, "XT": step_up.imag}
+                self._add("generator", I=self.number[bus], ID=unit, RMPCT=share, **machine, **limits, **state)
 
     def _branches(self, windings: set[int]) -> None:
         branches = self.network.branches

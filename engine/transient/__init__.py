@@ -1,0 +1,1 @@
+"""Transient stability: dynamic data, the simulator and critical clearing times."""

@@ -1,0 +1,78 @@
+"""How a device model is declared: its DYR record, and the table of the family that simulates it."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from engine.arrays import Array, Bools
+from engine.errors import InputError
+
+# One row of a structured array. Kernels read its fields as attributes.
+Row = Any
+Figures = Mapping[str, float]
+Constants = dict[str, Any]
+
+MACHINE, EXCITER, GOVERNOR, STABILISER = "machine", "exciter", "governor", "stabiliser"
+
+
+@dataclass(frozen=True)
+class Family:
+    """Devices that share their equations. Each is a row of one table, with its constants and its state."""
+
+    layout: np.dtype[Any]
+    start: Callable[[Array, Array], Bools]
+    """Fits the rows to their machines' operating points, and tells which had to have a limit widened for that."""
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    role: str
+    title: str
+    parameters: str
+    """Their names, in the order of the DYR record."""
+    family: Family
+    constants: Callable[[Figures], Constants]
+    """The family's fields, from the record's figures. Raises InputError for figures that make no sense."""
+
+
+def layout(*, numbers: str = "", indices: str = "unit", **others: Any) -> np.dtype[Any]:
+    """A row type. Each of `others` is a type, then the names of the fields that have it."""
+    fields = [(name, np.float64) for name in numbers.split()] + [(name, np.int64) for name in indices.split()]
+    return np.dtype(fields + [(name, kind) for kind, names in others.values() for name in names.split()], align=True)
+
+
+def require_positive(figures: Figures, names: str) -> None:
+    for name in names.split():
+        if not figures[name] > 0:
+            raise InputError(f"{name} must be above zero, not {figures[name]:g}")
+
+
+def require_ordered(figures: Figures, *chains: str) -> None:
+    """In each chain of names, no figure may be above the next."""
+    for names in map(str.split, chains):
+        for low, high in zip(names, names[1:], strict=False):  # noqa: RUF007
+            if figures[low] > figures[high]:
+                raise InputError(f"{low} ({figures[low]:g}) must not be above {high} ({figures[high]:g})")
+
+
+def saturation(first: tuple[float, float], second: tuple[float, float]) -> Constants:
+    """The curve E * S(E) = curvature * (E - knee)^2 through two points (E, S). A point at zero means none."""
+    (e1, s1), (e2, s2) = sorted((first, second))
+    if e1 <= 0 or s2 == 0:
+        return {"knee": 0.0, "curvature": 0.0}
+    if not (e1 < e2 and 0 <= e1 * s1 < e2 * s2):
+        raise InputError(f"saturation must rise with the voltage, but is {s1:g} at {e1:g} and {s2:g} at {e2:g}")
+    ratio = math.sqrt(e1 * s1 / (e2 * s2))
+    knee = (e1 - ratio * e2) / (1 - ratio)
+    return {"knee": knee, "curvature": e2 * s2 / (e2 - knee) ** 2}
+
+
+def centre_limits(table: Array, name: str, value: Array) -> Bools:
+    """Turn `name`_low and _high into room about the starting value. Returns where it lay outside them."""
+    low, high = table[f"{name}_low"] - value, table[f"{name}_high"] - value
+    table[f"{name}_low"], table[f"{name}_high"] = np.minimum(low, 0), np.maximum(high, 0)
+    return (low > 1e-6) | (high < -1e-6)

@@ -1,0 +1,136 @@
+"""The time loop. A step predicts the machines, solves the network, and then advances the controllers implicitly."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from engine.arrays import Array, Bools, Floats, Ints
+from engine.compiled import kernel
+from engine.transient.devices import current_sources, dc_exciters, governors, machines, stabilisers, static_exciters
+from engine.transient.devices.blocks import retime
+from engine.transient.devices.grid import Grid, solve_dense, solve_sparse
+
+# How a stretch of time ends.
+REACHED, OUT_OF_STEP, INACCURATE, UNSOLVED, STOPPED = range(5)
+# What is recorded of each machine.
+ANGLE, SPEED, POWER, MECHANICAL, VOLTAGE = range(5)
+
+# Sources that depend on the voltage are iterated to this, in per unit.
+_TOLERANCE = 3e-5
+_MOST_ITERATIONS, _DAMPED_AFTER = 200, 20
+# The estimated error, in per unit of field flux or radians, beyond which the step is too long.
+_MOST_DOUBT = 0.03
+
+
+class Devices(NamedTuple):
+    """A table for each of `FAMILIES`. All are views of `memory`, in which `blocks` finds every first-order block."""
+
+    memory: Floats
+    blocks: Ints
+    machines: Array
+    dc_exciters: Array
+    simple_exciters: Array
+    potential_exciters: Array
+    compound_exciters: Array
+    simple_steam: Array
+    staged_steam: Array
+    hydro_turbines: Array
+    stabilisers: Array
+
+
+FAMILIES = (
+    machines.MACHINES,
+    dc_exciters.DC_EXCITERS,
+    static_exciters.SIMPLE_EXCITERS,
+    static_exciters.POTENTIAL_EXCITERS,
+    static_exciters.COMPOUND_EXCITERS,
+    governors.SIMPLE_STEAM,
+    governors.STAGED_STEAM,
+    governors.HYDRO_TURBINES,
+    stabilisers.STABILISERS,
+)
+MODELS = {
+    model.name: model
+    for module in (machines, dc_exciters, static_exciters, governors, stabilisers)
+    for model in module.MODELS
+}
+
+
+class Plan(NamedTuple):
+    """The steps between two switchings. The first has no length: it takes up the jump in the voltages."""
+
+    steps_s: Floats
+    rows: Ints
+    """Where to record the end of each step, or -1."""
+    needed: int
+    """How many to take even if the machines have already fallen out of step."""
+    limit: float
+    """The spread of angles, in radians, at which they have."""
+
+
+@kernel
+def _record(units: Array, into: Floats) -> None:
+    for index in range(len(units)):
+        m = units[index]
+        into[ANGLE, index], into[SPEED, index], into[VOLTAGE, index] = m.angle, m.speed.value, m.vm
+        into[POWER, index], into[MECHANICAL, index] = m.torque, m.pm
+
+
+@kernel
+def _spread(units: Array) -> float:
+    lowest, highest = np.inf, -np.inf
+    for m in units:
+        if m.watched:
+            lowest, highest = min(lowest, m.angle), max(highest, m.angle)
+    return highest - lowest
+
+
+@kernel
+def march(
+    devices: Devices, sources: Array, grid: Grid, plan: Plan, radians_per_s: float, records: Floats, stop: Bools
+) -> tuple[int, int, float]:
+    """Returns how it ended, the number of steps taken, and the largest spread of angles."""
+    units, currents, voltages, impedances = devices.machines, grid.currents, grid.voltages, grid.impedances
+    last_s, widest = -1.0, 0.0
+    for step in range(len(plan.steps_s)):
+        step_s = plan.steps_s[step]
+        if step_s != last_s:
+            retime(devices.memory, devices.blocks, step_s)
+        machines.predict(units, step_s, radians_per_s)
+        current_sources.predict(sources, step_s / last_s if last_s > 0 else 0.0)
+        for iteration in range(_MOST_ITERATIONS + 1):
+            if iteration == _MOST_ITERATIONS:
+                return UNSOLVED, step, widest
+            currents[:] = 0
+            machines.inject(units, currents)
+            current_sources.inject(sources, currents)
+            if len(impedances):
+                solve_dense(impedances, currents, voltages)
+            else:
+                solve_sparse(grid)
+            gap = current_sources.revise(sources, voltages, 1.0 if iteration < _DAMPED_AFTER else 0.4)
+            if max(gap, machines.revise(units, voltages)) < _TOLERANCE**2:
+                break
+        machines.measure(units, 1 / step_s if step_s else 0.0)
+
+        governors.advance_simple(devices.simple_steam, units)
+        governors.advance_staged(devices.staged_steam, units, step_s)
+        governors.advance_hydro(devices.hydro_turbines, units, step_s)
+        stabilisers.advance(devices.stabilisers, units, voltages)
+        dc_exciters.advance(devices.dc_exciters, units)
+        static_exciters.advance_simple(devices.simple_exciters, units)
+        static_exciters.advance_potential(devices.potential_exciters, units)
+        static_exciters.advance_compound(devices.compound_exciters, units)
+
+        doubt = machines.correct(units, step_s, last_s, radians_per_s)
+        # Once the machines are out of step the verdict stands, and only a breakdown matters.
+        if doubt > _MOST_DOUBT and (widest <= plan.limit or doubt == np.inf):
+            return INACCURATE, step, widest
+        if plan.rows[step] >= 0:
+            _record(units, records[plan.rows[step]])
+        last_s, widest = step_s, max(widest, _spread(units))
+        if widest > plan.limit and step + 1 >= plan.needed:
+            return OUT_OF_STEP, step + 1, widest
+        if stop[0]:
+            return STOPPED, step + 1, widest
+    return REACHED, len(plan.steps_s), widest

@@ -1,0 +1,174 @@
+"""A network's dynamic devices, checked and laid out in the tables that the simulator steps."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from engine.arrays import Array, Floats, Ints
+from engine.errors import InputError
+from engine.grid.network import Network, name_some
+from engine.transient.devices import stabilisers
+from engine.transient.devices.blocks import BLOCK
+from engine.transient.devices.declaration import MACHINE, Constants, Family, Row
+from engine.transient.devices.machines import longest_step_s
+from engine.transient.devices.stepping import FAMILIES, MODELS, Devices
+from engine.transient.dyr import DynamicData, Record
+from engine.transient.matching import Matched, match, unit_rows
+from engine.transient.substitutes import TYPICAL_REACTANCE_PU
+
+USUAL_FREQUENCY_HZ = 60.0
+_SHORTEST_STEP_S = 5e-5
+
+
+@dataclass(frozen=True)
+class Fleet:
+    network: Network
+    matched: Matched
+    frequency_hz: float
+    units: Ints
+    """Each machine's row among the network's generators."""
+    base_mva: Floats
+    tables: tuple[Array, ...]
+    """One for each of `FAMILIES`. A `port` in them is still a bus."""
+    longest_step_s: float
+    warnings: list[str]
+
+    @property
+    def model_counts(self) -> dict[str, int]:
+        return dict(Counter(record.model for roles in self.matched.units.values() for record in roles.values()))
+
+
+def assemble(
+    network: Network, data: DynamicData, substitutes: Mapping[str, str] | None = None, frequency_hz: float | None = None
+) -> Fleet:
+    """Raises InputError for a model with no substitute chosen, or for figures that make no sense."""
+    matched = match(network, data, substitutes)
+    matched.require_substitutes()
+    if len(matched.units) < 2:
+        raise InputError("Rotor angles can be compared only where two or more units have a machine model.")
+    builder = _Builder(network, data, matched, frequency_hz or network.frequency_hz or USUAL_FREQUENCY_HZ)
+    if not (frequency_hz or network.frequency_hz or data.base_mva):
+        builder.warnings.append(f"The case states no frequency, so {USUAL_FREQUENCY_HZ:g} Hz is assumed.")
+    rows: dict[Family, list[Constants]] = {family: [] for family in FAMILIES}
+    for row, roles in matched.units.items():
+        for record in roles.values():
+            rows[MODELS[record.model].family].append(builder.constants(row, record))
+    tables = tuple(np.zeros(len(rows[family]), family.layout) for family in FAMILIES)
+    for family, table in zip(FAMILIES, tables, strict=True):
+        for index, constants in enumerate(rows[family]):
+            _fill(table[index], constants)
+
+    units, steps = np.array(list(matched.units)), longest_step_s(tables[0], 2 * math.pi * builder.frequency_hz)
+    if not steps.min() >= _SHORTEST_STEP_S:
+        raise InputError(
+            f"{network.generator_names[units[steps.argmin()]]} has so small an inertia, reactance or time constant "
+            f"that it would need steps under {_SHORTEST_STEP_S * 1e6:g} µs. Check its machine record."
+        )
+    base_mva = tables[0]["size"] * network.base_mva
+    return Fleet(network, matched, builder.frequency_hz, units, base_mva, tables, steps.min(), builder.all_warnings())
+
+
+class _Builder:
+    def __init__(self, network: Network, data: DynamicData, matched: Matched, frequency_hz: float) -> None:
+        self.network, self.data, self.frequency_hz = network, data, frequency_hz
+        self.warnings = list(matched.warnings)
+        self._index = {row: index for index, row in enumerate(matched.units)}
+        self._rows, self._buses = unit_rows(network), {bus: at for at, bus in enumerate(network.buses.id.tolist())}
+        self._notes: dict[str, list[str]] = {}
+
+    def all_warnings(self) -> list[str]:
+        return self.warnings + [f"{note} {name_some(names)}." for note, names in self._notes.items()]
+
+    def constants(self, row: int, record: Record) -> Constants:
+        model = MODELS[record.model]
+        try:
+            figures = record.numbers(model.parameters.split())
+            if model.role == MACHINE:
+                base_mva, from_case = self._machine(row, typical=record.line < 0)
+                place = {"port": self.network.generators.bus[row], "size": base_mva / self.network.base_mva}
+                return model.constants(figures | from_case) | place
+            constants = model.constants(figures | {"RADIANS_PER_S": 2 * math.pi * self.frequency_hz})
+            if "JBUS" in figures:
+                constants["partner"] = self._partner(figures["JBUS"], record.fields[1])
+            for name, bus in (("input1", "IB"), ("input2", "IB2")) if model.family is stabilisers.STABILISERS else ():
+                signal = constants.setdefault(name, {"code": stabilisers.UNUSED})
+                signal["port"] = self._measured_bus(row, signal["code"], figures.get(bus, 0))
+        except InputError as error:
+            line = f", on line {record.line}" if record.line > 0 else ""
+            name = self.network.generator_names[row]
+            raise InputError(
+                f"{record.model} of {name}{line}: {error}".rstrip(".") + "." * (str(error)[-1] != "?")
+            ) from None
+        return constants | {"unit": self._index[row]}
+
+    def _machine(self, row: int, *, typical: bool) -> tuple[float, dict[str, float]]:
+        """Its MVA base, and the figures that a DYR record leaves to the case."""
+        units = self.network.generators
+        output_mva, base_mva = math.hypot(units.p_mw[row], units.q_mvar[row]), float(units.base_mva[row])
+        if typical:
+            return max(base_mva, output_mva / 0.85, 1.0), {"RA": 0, "XT": 0, "XSOURCE": TYPICAL_REACTANCE_PU}
+        if self.data.base_mva:
+            return self.data.base_mva, {"RA": 0, "XT": 0, "XSOURCE": 0}
+        if not 0 < base_mva < np.inf:
+            base_mva = self.network.base_mva
+            self._note(f"The case gives no machine base, so the figures are taken to be on {base_mva:g} MVA, for", row)
+        source, step_up = complex(units.source_pu[row]), complex(units.step_up_pu[row])
+        if step_up:
+            self._note("A step-up transformer in the unit's record counts as part of the stator, for", row)
+        return base_mva, {"RA": (source + step_up).real, "XT": step_up.imag, "XSOURCE": source.imag}
+
+    def _partner(self, bus: float, unit: str) -> int:
+        if not bus:
+            return -1
+        if (row := self._rows.get((f"{bus:.0f}", unit.upper()))) is None:
+            raise InputError(f"its second machine, gen.{bus:.0f}-{unit[:20]}, is not in the case")
+        return self._index.get(row, -1)
+
+    def _measured_bus(self, row: int, code: int, bus: float) -> int:
+        if not bus or code not in (stabilisers.FREQUENCY, stabilisers.VOLTAGE, stabilisers.VOLTAGE_RATE):
+            return int(self.network.generators.bus[row])
+        if f"{bus:.0f}" not in self._buses:
+            raise InputError(f"it measures bus {bus:.0f}, which is not in the case")
+        return self._buses[f"{bus:.0f}"]
+
+    def _note(self, note: str, row: int) -> None:
+        self._notes.setdefault(note, []).append(self.network.generator_names[row])
+
+
+def _fill(row: Row, constants: Constants) -> None:
+    for name, value in constants.items():
+        if isinstance(value, dict):
+            _fill(row[name], value)
+        else:
+            row[name] = value
+
+
+def _block_offsets(kind: np.dtype[Any], start: int = 0) -> Iterator[int]:
+    if kind == BLOCK:
+        yield start // 8
+    else:
+        for inner, offset, *_ in (kind.fields or {}).values():
+            yield from _block_offsets(inner, start + offset)
+
+
+def pack(tables: tuple[Array, ...]) -> Devices:
+    """Copies of the tables in one stretch of memory, so that a whole state can be saved and put back at once."""
+    memory = np.concatenate([table.view(np.float64) for table in tables])
+    blocks, start = [], 0
+    for table in tables:
+        rows = start + np.arange(len(table)) * (table.itemsize // 8)
+        blocks.append(np.add.outer(rows, np.fromiter(_block_offsets(table.dtype), np.int64)).ravel())
+        start += table.nbytes // 8
+    return viewing(memory, np.concatenate(blocks), tables)
+
+
+def viewing(memory: Floats, blocks: Ints, tables: tuple[Array, ...]) -> Devices:
+    views, start = [], 0
+    for table in tables:
+        views.append(np.ndarray(len(table), table.dtype, memory, start))
+        start += table.nbytes
+    return Devices(memory, blocks, *views)

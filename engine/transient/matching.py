@@ -1,0 +1,119 @@
+"""Matches DYR records to a network's units, and finds what cannot be simulated as it stands."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from engine.errors import InputError
+from engine.grid import network as grid
+from engine.grid.network import Network, name_some
+from engine.transient.devices.declaration import EXCITER, MACHINE, STABILISER
+from engine.transient.devices.stepping import MODELS
+from engine.transient.dyr import DynamicData, Record
+from engine.transient.substitutes import NO_MODEL, OMIT, guess_role, substitutes_for
+
+
+@dataclass
+class Matched:
+    units: dict[int, dict[str, Record]] = field(default_factory=dict)
+    """For each row of the generators that has a machine, its record for each role."""
+    unknown: dict[str, list[str]] = field(default_factory=dict)
+    """Where each model that Gridlore lacks is used."""
+    chosen: dict[str, str] = field(default_factory=dict)
+    """The substitute for each of those that has one."""
+    warnings: list[str] = field(default_factory=list)
+
+    def require_substitutes(self) -> None:
+        lines = [
+            f"{'No machine model' if model == NO_MODEL else model} at {name_some(places, 10)}: "
+            f"for {model} choose {' or '.join(substitutes_for(model))}."
+            for model, places in self.unknown.items()
+            if model not in self.chosen
+        ]
+        if lines:
+            heading = "Some devices have no model in Gridlore. Choose a substitute for each, to go on."
+            raise InputError("\n".join([heading, *lines[:100]]))
+
+
+def unit_rows(network: Network) -> dict[tuple[str, str], int]:
+    """The row of each machine, by its bus and its id in capitals."""
+    units = network.generators
+    keys = zip(network.buses.id[units.bus].tolist(), np.char.upper(units.unit).tolist(), strict=True)
+    return {key: row for row, key in enumerate(keys) if units.kind[row] == grid.MACHINE}
+
+
+def match(network: Network, data: DynamicData, substitutes: Mapping[str, str] | None = None) -> Matched:
+    chosen = {model.upper(): _choice(model.upper(), choice) for model, choice in (substitutes or {}).items()}
+    rows, names, units = unit_rows(network), network.generator_names, network.generators
+    running = units.in_service & (network.buses.kind[units.bus] != grid.DEAD)
+    roles: defaultdict[int, dict[str, Record]] = defaultdict(dict)
+    unknown: defaultdict[str, list[str]] = defaultdict(list)
+    strays, has_machine = [], set()
+
+    def place(row: int, record: Record) -> None:
+        if record.model not in MODELS:
+            unknown[record.model].append(names[row])
+            choice = chosen.get(record.model, OMIT)
+            if choice == OMIT:
+                return
+            figures = substitutes_for(record.model)[choice].figures
+            # A typical model comes from no line of the file.
+            record = replace(record, model=choice, **{} if figures is None else {"fields": figures.split(), "line": -1})
+        role = MODELS[record.model].role
+        if other := roles[row].get(role):
+            where = f", on lines {other.line} and {record.line}" if min(other.line, record.line) > 0 else ""
+            raise InputError(f"{names[row]} has two {role} models, {other.model} and {record.model}{where}.")
+        roles[row][role] = record
+
+    for record in data.records:
+        row, known = rows.get((record.bus, record.unit.upper())), record.model in MODELS
+        if row is None and known:
+            strays.append(f"gen.{record.bus}-{record.unit}")
+        elif row is None:
+            unknown[record.model].append(f"bus.{record.bus}")
+        elif running[row]:
+            place(row, record)
+            if (MODELS[record.model].role if known else guess_role(record.model)) == MACHINE:
+                has_machine.add(row)
+    if not has_machine and not roles:
+        found = f" It has records for {name_some(dict.fromkeys(strays))}." if strays else ""
+        raise InputError(f"The dynamic data fit none of this network's running units, such as {names[0]}.{found}")
+    for row in rows.values():
+        if running[row] and row not in has_machine:
+            place(row, Record("", NO_MODEL, "", ()))
+
+    idle = [name for row in sorted(roles) for name in _drop_idle(roles[row], names[row])]
+    compensators = [names[row] for row in np.flatnonzero(running & (units.kind != grid.MACHINE))]
+    notes = {
+        "Records for units that are not in the case are skipped:": strays,
+        "These controllers have nothing to act on, and are skipped:": idle,
+        "Static compensators keep the susceptance that they had before the fault:": compensators,
+    }
+    return Matched(
+        {row: roles[row] for row in sorted(roles) if roles[row]},
+        {model: list(dict.fromkeys(places)) for model, places in unknown.items()},
+        {model: chosen[model] for model in unknown if model in chosen},
+        data.warnings + [f"{note} {name_some(dict.fromkeys(found))}." for note, found in notes.items() if found],
+    )
+
+
+def _choice(model: str, choice: str) -> str:
+    if model in MODELS:
+        raise InputError(f"Gridlore has the model {model}, so it takes no substitute.")
+    offered = {name.upper(): name for name in substitutes_for(model)}
+    if choice.upper() not in offered:
+        raise InputError(f"The substitute for {model[:40]} must be {' or '.join(offered.values())}, not {choice[:40]}.")
+    return offered[choice.upper()]
+
+
+def _drop_idle(roles: dict[str, Record], name: str) -> list[str]:
+    """A classical machine has no field for an exciter, and a stabiliser acts through the exciter."""
+    if MACHINE not in roles:
+        idle = list(roles)
+    elif roles[MACHINE].model == "GENCLS" or EXCITER not in roles:
+        idle = [role for role in (EXCITER, STABILISER) if role in roles]
+    else:
+        idle = []
+    return [f"{roles.pop(role).model} of {name}" for role in idle]

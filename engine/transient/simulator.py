@@ -1,0 +1,250 @@
+"""Simulates faults from any solved operating point of one network."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+
+from engine.arrays import Array, Bools, Complexes, Floats, Ints
+from engine.errors import InputError
+from engine.grid.draft import Draft
+from engine.grid.network import SLACK
+from engine.powerflow.quantities import Quantities
+from engine.powerflow.solver import Solver
+from engine.powerflow.system import System
+from engine.stop import StopFlag
+from engine.transient.devices import current_sources, stepping
+from engine.transient.devices.grid import empty_grid, switch
+from engine.transient.devices.static_exciters import bridge_voltages
+from engine.transient.devices.stepping import FAMILIES, Plan, march
+from engine.transient.dyr import read_dyr
+from engine.transient.faults import FAULT_AT_S, Changes, Fault, changes
+from engine.transient.fleet import Fleet, assemble, pack, viewing
+from engine.transient.swings import FAILED, INSTANTS, STABLE, UNSTABLE, Curves, Swing
+
+__all__ = ["INSTANTS", "Fault", "Loads", "Simulator", "Start", "warm"]
+
+OUT_OF_STEP_DEG = 360.0
+# A run whose error estimate is too large is repeated with half the step, this many times at most.
+_HALVINGS = 4
+# The step after a switching is taken in these parts, after one of no length, since there is no history to lean on.
+_EASING = np.array([0, 0.25, 0.25, 0.5])
+_INFINITE_INERTIA_S = 1e6
+_PROBLEMS = {
+    stepping.INACCURATE: "the error stayed too large even with a far shorter step",
+    stepping.UNSOLVED: "the network's equations could not be solved",
+}
+
+
+@dataclass(frozen=True)
+class Loads:
+    """The shares of each load's P and Q that are constant current and constant power. The rest is impedance."""
+
+    p_current: float = 0.0
+    p_power: float = 0.0
+    q_current: float = 0.0
+    q_power: float = 0.0
+
+
+IMPEDANCE = Loads()
+
+
+class Simulator:
+    """What all operating points share. It and its starts serve one thread at a time."""
+
+    def __init__(
+        self,
+        system: System,
+        fleet: Fleet,
+        *,
+        horizon_s: float = 5.0,
+        step_s: float | None = None,
+        loads: Loads = IMPEDANCE,
+        stop: StopFlag | None = None,
+    ) -> None:
+        """The step is half a cycle unless given, and shorter where a machine needs it."""
+        network = system.network
+        self.system, self.fleet, self.loads, self.stop = system, fleet, loads, stop or StopFlag()
+        self.horizon_s, self.frequency_hz, self.units = horizon_s, fleet.frequency_hz, fleet.units
+        self.step_s = min(step_s or 0.5 / fleet.frequency_hz, fleet.longest_step_s)
+        self.machine_names = [network.generator_names[unit] for unit in fleet.units]
+        per_inertia = np.maximum(fleet.tables[0]["per_inertia"], 0.5 / _INFINITE_INERTIA_S)
+        self.inertia_mws: Floats = fleet.base_mva / (2 * per_inertia)
+
+        self.unmodelled = ~np.isin(np.arange(len(network.generators.bus)), fleet.units)
+        netted = network.generators.bus[self.unmodelled & network.generators.in_service]
+        varying = (network.buses.fixed_mva != 0) | ((network.buses.load_mva != 0) & (loads != IMPEDANCE))
+        self.source_buses = np.union1d(np.flatnonzero(varying), netted)
+        self.devices = pack(fleet.tables)
+        at_buses = [self.devices.machines, self.devices.stabilisers["input1"], self.devices.stabilisers["input2"]]
+        self.port_buses = np.unique(np.concatenate([self.source_buses, *(table["port"] for table in at_buses)]))
+        for table in at_buses:
+            table["port"] = np.searchsorted(self.port_buses, table["port"])
+        self.grid = empty_grid(system.pattern, system.place[self.port_buses])
+
+    def start(self, quantities: Quantities, row: int = 0) -> "Start":
+        return Start(self, quantities, row)
+
+
+class Start:
+    """Every device at rest at one operating point."""
+
+    def __init__(self, simulator: Simulator, quantities: Quantities, row: int) -> None:
+        self.simulator, self.scenario = simulator, quantities.scenario
+        system, fleet, network = simulator.system, simulator.fleet, quantities.network
+        self.running: Bools = self.scenario.running[fleet.units]
+        # These angles are not wrapped, so their differences are true ones.
+        radians = quantities.points[row].z[2 * system.place]
+        vm = np.where(quantities.live, quantities.vm_pu[row], 1)
+        voltage, output_mva = vm * np.exp(1j * radians), self._outputs(quantities.generator_mva[row])
+
+        self._devices = devices = viewing(simulator.devices.memory.copy(), simulator.devices.blocks, fleet.tables)
+        machines, buses = devices.machines, network.generators.bus[fleet.units]
+        machines["running"], machines["voltage"], machines["angle"] = self.running, voltage[buses], radians[buses]
+        machines["current"] = current = np.conj(output_mva[fleet.units] / fleet.base_mva / voltage[buses])
+        for name in ("input1", "input2") if len(devices.stabilisers) else ():
+            devices.stabilisers[name]["voltage"] = voltage[simulator.port_buses[devices.stabilisers[name]["port"]]]
+        self.beyond_limits: list[str] = []
+        """The machines with a controller that starts outside a limit, which is widened to let it."""
+        for family, table in zip(FAMILIES, devices[2:], strict=True):
+            if len(table) and (outside := family.start(table, machines)).any():
+                self.beyond_limits += [simulator.machine_names[at] for at in table["unit"][outside] if self.running[at]]
+        self._at_rest, self._island = devices.memory.copy(), system.island[buses]
+
+        drawn_pu, self._sources = self._loads(quantities, quantities.load_mva[row], output_mva, vm)
+        equations, count = self.scenario.equations, network.bus_count
+        self._matrix = np.zeros(len(simulator.grid.factors), complex)
+        self._matrix[:count] = equations.y_own + np.where(quantities.live, drawn_pu, 1)[system.order]
+        self._matrix[system.pattern.block] = equations.y_mutual
+        self._check_balance(voltage * quantities.live, buses, current * machines["size"])
+        np.add.at(self._matrix, system.place[buses], machines["admittance"] * machines["size"])
+
+        at_rest = (machines[name] for name in ("angle", "torque", "pm", "vm"))
+        self._before = np.insert(np.array(list(at_rest)), stepping.SPEED, 0, axis=0)
+        self._to_mw = fleet.base_mva * self.running
+        self._present = np.where(self.running, 1, np.nan)
+
+    def _outputs(self, solved_mva: Complexes) -> Complexes:
+        """A power flow fixes only a bus's total Q. Its machines keep the case's split, and share any change by size."""
+        fleet, outputs = self.simulator.fleet, solved_mva.copy()
+        rows, size, units = fleet.units[self.running], fleet.base_mva[self.running], fleet.network.generators
+        buses, stated = units.bus[rows], units.q_mvar[rows]
+        change = np.bincount(buses, solved_mva.imag[rows] - stated)[buses]
+        outputs.imag[rows] = stated + change * size / np.bincount(buses, size)[buses]
+        return outputs
+
+    def _loads(
+        self, quantities: Quantities, load_mva: Complexes, output_mva: Complexes, vm: Floats
+    ) -> tuple[Complexes, Array]:
+        """Each bus's admittance for all but the machines, and the sources for the parts that are not impedance."""
+        simulator, network = self.simulator, quantities.network
+        units, loads, buses = network.generators, simulator.loads, simulator.source_buses
+        netted_mva = network.buses.fixed_mva * quantities.live
+        np.add.at(netted_mva, units.bus, output_mva * simulator.unmodelled)
+        per_unit = 1 / (network.base_mva * vm**2)
+        sources = np.zeros(len(buses), current_sources.LAYOUT)
+        if len(buses):
+            load, scale = load_mva[buses], per_unit[buses]
+            sources["port"], sources["vm0"] = np.searchsorted(simulator.port_buses, buses), vm[buses]
+            p_current = loads.p_current * load.real - netted_mva[buses].real
+            sources["as_current"] = (p_current - 1j * loads.q_current * load.imag) * scale
+            sources["as_power"] = (loads.p_power * load.real - 1j * loads.q_power * load.imag) * scale
+        return np.conj(load_mva - netted_mva) * per_unit, sources
+
+    def _check_balance(self, voltage: Complexes, buses: Ints, currents: Complexes) -> None:
+        system = self.simulator.system
+        pattern, count, ordered = system.pattern, len(voltage), voltage[system.order]
+        mutual = sp.csr_array((self._matrix[pattern.block], pattern.column, pattern.row_start), (count, count))
+        mismatch = self._matrix[:count] * ordered + mutual @ ordered
+        np.subtract.at(mismatch, system.place[buses], currents)
+        if not abs(mismatch).max() < 1e-3:
+            name = system.network.bus_names[system.order[abs(mismatch).argmax()]]
+            raise InputError(f"The operating point is not a solved power flow: the currents at {name} do not balance.")
+
+    def run(self, fault: Fault, *, curves: bool = False) -> Swing:
+        simulator = self.simulator
+        switchings, step_s = changes(simulator.system, self.scenario, fault), simulator.step_s
+        bus = fault.near_bus(simulator.system)
+        island = np.bincount(self._island).argmax() if bus is None else simulator.system.island[bus]
+        for halvings in range(_HALVINGS + 1):
+            self._devices.memory[:] = self._at_rest
+            self._devices.machines["watched"] = self.running & (self._island == island)
+            swing = self._attempt(fault, switchings, step_s / 2**halvings, curves)
+            if swing.outcome != FAILED:
+                break
+        return swing
+
+    def _attempt(self, fault: Fault, switchings: tuple[Changes, Changes], step_s: float, curves: bool) -> Swing:
+        simulator = self.simulator
+        during, after, marks = _steps(fault.duration_s, step_s, simulator.frequency_hz, simulator.horizon_s)
+        # Row 0 is the state before the fault.
+        instants = np.concatenate([(0, 1), 1 + len(during) + marks])
+        rows = np.arange(1 + len(during) + len(after))
+        if not curves:
+            rows[:] = -1
+            rows[instants] = range(len(INSTANTS))
+        records = np.full((len(rows) if curves else len(INSTANTS), *self._before.shape), np.nan)
+        records[0] = self._before
+
+        sources, limit, widest, taken = self._sources.copy(), math.radians(OUT_OF_STEP_DEG), 0.0, 0
+        for steps, needed, change in zip((during, after), (len(during), int(marks[-1]) + 1), switchings, strict=True):
+            end = stepping.UNSOLVED
+            if not switch(simulator.grid, self._matrix, *change):
+                break
+            plan = Plan(steps, rows[1 + taken :], needed, limit if widest <= limit else -1.0)
+            end, count, spread = march(
+                self._devices, sources, simulator.grid, plan, 2 * math.pi * simulator.frequency_hz, records,
+                simulator.stop.cell,
+            )  # fmt: skip
+            simulator.stop.check()
+            widest, taken = max(widest, spread), taken + count
+            if end in _PROBLEMS:
+                break
+
+        outcome = UNSTABLE if widest > limit else FAILED if end in _PROBLEMS else STABLE
+        time_s = FAULT_AT_S + np.concatenate([(0,), during, after])[: taken + 1].cumsum()
+        time_s[0] = 0
+        angle, speed = (
+            np.degrees(records[:, stepping.ANGLE]) * self._present,
+            records[:, stepping.SPEED] + self._present,
+        )
+        power, mechanical = records[:, stepping.POWER] * self._to_mw, records[:, stepping.MECHANICAL] * self._to_mw
+        whole = None
+        if curves:
+            vm = records[:, stepping.VOLTAGE] * self._present
+            whole = Curves(time_s, *(values[: taken + 1] for values in (angle, speed, power, vm)))
+            angle, speed, power, mechanical = (values[instants] for values in (angle, speed, power, mechanical))
+        problem = f"At {time_s[-1]:.3f} s {_PROBLEMS[end]}." if outcome == FAILED else ""
+        ending = math.degrees(widest), float(time_s[-1]), step_s
+        return Swing(outcome, *ending, angle, speed, power, mechanical, whole, problem)
+
+
+def _steps(duration_s: float, step_s: float, frequency_hz: float, horizon_s: float) -> tuple[Floats, Floats, Ints]:
+    """The steps during the fault and after it, and which of the latter end 0, 3, 6 and 9 cycles after clearing."""
+
+    def eased(count: int, length_s: float) -> Floats:
+        steps = np.full(count + len(_EASING) - 1, length_s)
+        steps[: len(_EASING)] *= _EASING
+        return steps
+
+    count, between = (max(math.ceil(span_s / step_s - 1e-9), 1) for span_s in (duration_s, 3 / frequency_hz))
+    after_s = 3 / frequency_hz / between
+    remaining = max(round((horizon_s - FAULT_AT_S - duration_s) / after_s), 3 * between)
+    marks = np.arange(4) * between + len(_EASING) - 2
+    marks[0] = 0
+    return eased(count, duration_s / count), eased(remaining, after_s), marks
+
+
+def warm() -> None:
+    """Compile the kernels, by simulating two machines on a line."""
+    draft = Draft(100.0)
+    for bus in (draft.add_bus("1", kind=SLACK), draft.add_bus("2")):
+        draft.add_generator(bus, vm_set_pu=1.0, p_mw=10, p_max_mw=100, source_pu=0.3j)
+    draft.add_branch(0, 1, impedance_pu=0.1j)
+    solver = Solver(draft.finish("").network)
+    # Every family's table has one type, empty or not, so this compiles them all.
+    data = read_dyr("", b"1 'GENCLS' 1 4 0 /\n2 'GENCLS' 1 4 0 /")
+    simulator = Simulator(solver.system, assemble(solver.network, data), horizon_s=0.5)
+    simulator.start(solver.quantities([(solver.base, solver.power_flow())])).run(Fault(0.05, bus=0))
+    bridge_voltages(simulator.devices.compound_exciters, simulator.devices.machines)

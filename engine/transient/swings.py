@@ -1,0 +1,43 @@
+"""What a simulation gives."""
+
+from dataclasses import dataclass
+
+from engine.arrays import Floats
+
+STABLE, UNSTABLE, FAILED = "stable", "unstable", "failed"
+# `fault` is just after the fault is applied and `clear` just after it is removed. The rest are cycles later.
+INSTANTS = ("pre", "fault", "clear", "clear+3", "clear+6", "clear+9")
+
+
+@dataclass(frozen=True)
+class Curves:
+    """A row for each time and a column for each machine. A switching has a row for before it and one for after."""
+
+    time_s: Floats
+    angle_deg: Floats
+    speed_pu: Floats
+    p_mw: Floats
+    vm_pu: Floats
+
+
+@dataclass(frozen=True)
+class Swing:
+    """The arrays have a row for each of `INSTANTS` and a column for each machine.
+
+    A machine that is not running has no angle or speed (NaN) and gives 0 MW.
+    """
+
+    outcome: str
+    """`FAILED` means that the calculation broke down, and says nothing about the grid."""
+    spread_deg: float
+    """The largest difference between two rotor angles in the faulted island, up to where the run ended."""
+    end_s: float
+    step_s: float
+    angle_deg: Floats
+    speed_pu: Floats
+    p_mw: Floats
+    """Across the air gap."""
+    mechanical_mw: Floats
+    curves: Curves | None = None
+    problem: str = ""
+    """Why it failed."""
