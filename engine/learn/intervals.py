@@ -1,0 +1,19 @@
+"""Confidence intervals for a share of samples that come in groups."""
+
+import numpy as np
+
+from engine.arrays import Array, Bools
+from engine.learn.validation import wilson
+
+
+def grouped_interval(marked: Bools, groups: Array) -> tuple[float, float]:
+    """The 95% interval of the share that is marked: Wilson's, for as many independent trials as the groups are worth.
+
+    Their worth comes from the spread between groups. Where there is none to measure, each group counts as one trial.
+    """
+    group = np.unique(groups, return_inverse=True)[1]
+    sizes, share = np.bincount(group), float(marked.mean())
+    spread = ((np.bincount(group, marked) - share * sizes) ** 2).sum() / len(marked) ** 2
+    trials = share * (1 - share) / spread * (1 - 1 / len(sizes)) if spread > 1e-18 else len(sizes)
+    low, high = wilson(np.array([share]), np.array([np.clip(trials, 1, len(marked))]))[0]
+    return float(low), float(high)

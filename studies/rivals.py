@@ -1,0 +1,142 @@
+"""The stage that runs other learners on a study's folds, and the tables that compare them."""
+
+import json
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from engine.arrays import Array, Bools
+from engine.learn.learners import LEARNERS, SELECTIONS
+from engine.learn.model import RuleModel
+from engine.learn.rivals import OWN, RIVALS, Answers, judge, model_answers, run_rival
+from engine.learn.training import part_of, select, train
+from engine.learn.validation import SCHEMES
+from studies import files
+from studies.jobs.pipeline import Facts, Stage, Step
+from studies.learning import LEARN, folds_of, recipe_of, samples_of
+
+
+def stated_scheme(facts: Facts) -> str:
+    return next(scheme for scheme in SCHEMES if scheme in facts["schemes"])
+
+
+def _stated_runs(facts: Facts) -> list[int]:
+    """The places, among the folds of all schemes, of the stated scheme's."""
+    run_as = facts["schemes"][stated_scheme(facts)]
+    return [place for place, (scheme, _) in enumerate(facts["folds"]) if scheme == run_as]
+
+
+def _held(step: Step, fold: int) -> Bools:
+    return folds_of(step)[stated_scheme(step.job.facts)] == fold
+
+
+def select_in_folds(step: Step) -> None:
+    samples, rows = samples_of(step), np.flatnonzero(~_held(step, step.chunk.index))
+    began = time.process_time()
+    kept = select(samples, replace(recipe_of(step), selection="relieff"), rows, step.stop)[1]
+    step.output(kept=kept, select_s=time.process_time() - began)
+
+
+SELECT = Stage(select_in_folds, "Selecting attributes in each fold", 3, lambda facts: len(_stated_runs(facts)))
+
+
+def _prepared(step: Step, fold: int) -> dict[str, Array]:
+    """What `SELECT`, or else `LEARN`, left for a fold."""
+    chunks = step.job.chunks
+    chunk = chunks.filter(stage=SELECT.name, index=fold).first() or chunks.get(
+        stage=LEARN.name, index=1 + _stated_runs(step.job.facts)[fold]
+    )
+    return files.read(chunk.output, lambda file: dict(np.load(file, allow_pickle=False)))
+
+
+def _own(step: Step, held: Bools, prepared: dict[str, Array]) -> Answers:
+    """The study's own recipe, with its selection and its guards, as validation runs it."""
+    samples, rows = samples_of(step), np.flatnonzero(~held)
+    if "model" in prepared:
+        model, used = RuleModel.from_json(json.loads(prepared["model"].item())), prepared["used"]
+        seconds = float(prepared.get("seconds", np.nan))
+    else:
+        began = time.process_time()
+        trained = train(samples, recipe_of(step), rows, step.stop)
+        model, used, seconds = trained.model, trained.used, time.process_time() - began
+    return model_answers(model, part_of(samples, np.flatnonzero(held), used), seconds, len(rows), guarded=True)
+
+
+def rivals_stage(names: Sequence[str] | Callable[[Facts], Sequence[str]], weight: float = 20) -> Stage:
+    """It follows `LEARN` or `SELECT`, whose attributes it takes in each fold. A chunk is one learner on one fold."""
+    listed = names if callable(names) else lambda facts: names
+
+    def run_rivals(step: Step) -> None:
+        fold, place = divmod(step.chunk.index, len(listed(step.job.facts)))
+        name, held, prepared = listed(step.job.facts)[place], _held(step, fold), _prepared(step, fold)
+        selected = name != OWN and RIVALS[name].selects
+        answers = (
+            _own(step, held, prepared)
+            if name == OWN
+            else run_rival(name, samples_of(step), recipe_of(step), held, prepared["kept"], step.stop)
+        )
+        step.output(
+            **vars(answers),
+            name=name,
+            fold=fold,
+            attributes=len(prepared["kept"])
+            if selected
+            else np.nan
+            if name == OWN
+            else samples_of(step).values.shape[1],
+            select_s=prepared.get("select_s", np.nan) if selected else np.nan,
+        )
+
+    return Stage(
+        run_rivals, "Training the other learners", weight, lambda facts: len(listed(facts)) * len(_stated_runs(facts))
+    )
+
+
+def publish_rivals(step: Step) -> None:
+    """Store the tables `rivals` and `roc`, from what `rivals_stage` left."""
+    samples, scheme = samples_of(step), stated_scheme(step.job.facts)
+    folds = folds_of(step)[scheme]
+    groups = samples.notes[samples.groups[scheme]] if scheme in samples.groups else np.arange(len(folds))
+    outputs: dict[str, list[dict[str, Array]]] = {}
+    for output in step.inputs(rivals_stage(())):
+        outputs.setdefault(output["name"].item(), []).append(output)
+    back = np.argsort(folds, kind="stable").argsort()
+    rows, curves = [], []
+    for name, runs in outputs.items():
+        predicted, scores = (np.concatenate([run[key] for run in runs])[back] for key in ("predicted", "scores"))
+        figures, curve = judge(samples, predicted, scores, groups)
+        means = {
+            key: float(np.mean([run[key] for run in runs]))
+            for key in ("rules", "attributes", "select_s", "fit_s", "training_rows")
+        }
+        rows.append(_described(step, name, len(folds) - int(np.bincount(folds).min())) | figures | means)
+        curves += [{"learner": name, "false_alarm_rate": x, "detection_rate": y} for x, y in curve.tolist()]
+    step.add_table("rivals", {key: [row[key] for row in rows] for key in rows[0]})
+    step.add_table(
+        "roc", {key: [row[key] for row in curves] for key in ("learner", "false_alarm_rate", "detection_rate")}
+    )
+    step.facts["compared_on"] = {
+        "scheme": scheme,
+        "folds": int(folds.max()) + 1,
+        "samples": len(folds),
+        "first": samples.classes[0],
+        "last": samples.classes[-1],
+    }
+
+
+def _described(step: Step, name: str, rows: int) -> dict[str, Any]:
+    if name == OWN:
+        recipe = recipe_of(step)
+        note = (
+            f"{LEARNERS[recipe.learner].title}. Selection: {SELECTIONS[recipe.selection].title}. "
+            "Its time is for all its training, and a state that it declines counts as wrong."
+        )
+        return {"learner": name, "name": "This model", "note": note}
+    rival = RIVALS[name]
+    part = (
+        f" Trained on a random {rival.most_rows:,} of each fold's samples." if rows > (rival.most_rows or rows) else ""
+    )
+    return {"learner": name, "name": rival.title, "note": (rival.settings + part).strip()}
