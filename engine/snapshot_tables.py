@@ -6,8 +6,6 @@ from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from itertools import chain, islice, zip_longest
 
-import numpy as np
-
 from engine.errors import InputError
 from engine.quality_flags import find_flags
 from engine.tabular import MOST_CELLS, decimal_mark, parse_numbers, read_rows, split_header
@@ -23,7 +21,7 @@ _TYPED_PAIR = re.compile(r"^ *+(?:([^=\t\n,;]{1,200})=|([^\s,;:]{1,200})[: ]) *(
 
 @dataclass(frozen=True)
 class SnapshotTable:
-    snapshots: list[dict[str, float]]
+    snapshots: list[dict[str, float | str]]
     """NaN where a cell is empty."""
     times: list[str] | None
     """As they are written, if there is a column of them."""
@@ -37,9 +35,12 @@ class SnapshotTable:
 
 
 def read_snapshot_table(
-    filename: str, data: bytes, names: Iterable[str], statuses: Container[str] = ()
+    filename: str, data: bytes, names: Iterable[str], statuses: Container[str] = (), nominal: Container[str] = ()
 ) -> SnapshotTable:
-    """Reads the columns with these names, in any letter case. `statuses` are those that stand for a `.status`."""
+    """Reads the columns with these names, in any letter case. `statuses` are those that stand for a `.status`.
+
+    The values of the `nominal` ones stay text.
+    """
     names = list(names)
     spelling = {name.casefold(): name for name in reversed(names)} | {name: name for name in names}
     rows = read_rows(filename, data)
@@ -56,16 +57,20 @@ def read_snapshot_table(
         raise InputError(f"{filename} has {twice[0]} more than once.")
     others = dict(zip(header, map(list, zip(*body, strict=True)), strict=True))
     cells = {heading: others.pop(heading) for heading in header if heading in spelling}
-    mark = decimal_mark(chain.from_iterable(cells.values()))
-    readable = {name: _readable(column, name in statuses or name.endswith(".status")) for name, column in cells.items()}
-    numbers = np.array([parse_numbers(column, name, mark) for name, column in readable.items()])
+    mark = decimal_mark(chain.from_iterable(column for name, column in cells.items() if name not in nominal))
+    values = [
+        column
+        if name in nominal
+        else parse_numbers(_readable(column, name in statuses or name.endswith(".status")), name, mark).tolist()
+        for name, column in cells.items()
+    ]
     times = _take_times(others)
-    return SnapshotTable([dict(zip(cells, row, strict=True)) for row in numbers.T.tolist()], times, others)
+    return SnapshotTable([dict(zip(cells, row, strict=True)) for row in zip(*values, strict=True)], times, others)
 
 
-def read_pasted(text: str, names: Iterable[str]) -> SnapshotTable:
+def read_pasted(text: str, names: Iterable[str], nominal: Container[str] = ()) -> SnapshotTable:
     pairs = _TYPED_PAIR.sub(lambda pair: f"{pair[1] or pair[2]}\t{pair[3]}", text)
-    return read_snapshot_table("The pasted text", pairs.encode(), names)
+    return read_snapshot_table("The pasted text", pairs.encode(), names, nominal=nominal)
 
 
 def _list_as_table(rows: list[list[str]], spelling: dict[str, str]) -> list[list[str]] | None:

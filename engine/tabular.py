@@ -7,7 +7,7 @@ import re
 import zipfile
 import zlib
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import islice
 
 import numpy as np
@@ -20,10 +20,11 @@ from engine.errors import InputError
 MOST_BYTES = 50 * 2**20
 MOST_CELLS = 10_000_000
 _MOST_UNPACKED_BYTES = 300 * 2**20
-_MOST_TITLE_ROWS = 50
+MOST_TITLE_ROWS = 50
+WORKBOOK_START = b"PK\x03\x04"
 
 _FILLED_CELL = re.compile(rb"""\sr=["']([A-Za-z]{1,7})(\d{1,10})["'][^<>/]{0,200}>""")
-_MISSING = frozenset({"", "nan", "na", "n/a", "#n/a", "null", "none", "-", "?"})
+MISSING = frozenset({"", "nan", "na", "n/a", "#n/a", "null", "none", "-", "?"})
 # By decimal mark. Thousands may be grouped by the other mark, a space or an apostrophe.
 _NUMBER = {
     mark: re.compile(rf"[+-]?(?=[{mark}]?\d)(\d*|[1-9]\d{{0,2}}([{other} '’]\d{{3}})+)([{mark}]\d*)?([eE][+-]?\d+)?")
@@ -47,7 +48,7 @@ def read_rows(name: str, data: bytes) -> list[list[str]]:
     """The rows that hold anything, with their cells trimmed. Of a workbook, the first visible sheet that has any."""
     if len(data) > MOST_BYTES:
         raise InputError(f"{name} is over the limit of {MOST_BYTES // 2**20} MB for a table.")
-    rows = _sheet_rows(name, data) if data.startswith(b"PK\x03\x04") else _text_rows(name, read_text(name, data))
+    rows = _sheet_rows(name, data) if data.startswith(WORKBOOK_START) else _text_rows(name, read_text(name, data))
     if not rows:
         raise InputError(f"{name} is empty.")
     return rows
@@ -58,23 +59,29 @@ def _filled(rows: Iterable[Iterable[str]]) -> list[list[str]]:
 
 
 def _text_rows(name: str, text: str) -> list[list[str]]:
-    def split(lines: Iterable[str], separator: str) -> Iterable[list[str]]:
-        return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    separator, text = find_separator(name, text)
+    _check_cell_count(name, text.count(separator) + max(text.count("\n"), text.count("\r")))
+    return _filled(split_cells(name, io.StringIO(text, newline=""), separator))
 
-    def regularity(separator: str) -> int:
-        widths = Counter(len(row) for row in split(head, separator) if len(row) > 1)
-        return max(widths.values(), default=0)
 
-    # Excel's own hint, "sep=;", may be the first line.
-    hint = re.match(r"sep=([,;\t|])\s*\n", text)
-    text = text[hint.end() :] if hint else text
-    head = list(islice(io.StringIO(text, newline=""), 2 * _MOST_TITLE_ROWS))
+def split_cells(name: str, lines: Iterable[str], separator: str) -> Iterator[list[str]]:
     try:
-        separator = hint[1] if hint else max("\t;,", key=regularity)
-        _check_cell_count(name, text.count(separator) + max(text.count("\n"), text.count("\r")))
-        return _filled(split(io.StringIO(text, newline=""), separator))
+        yield from csv.reader(lines, delimiter=separator, skipinitialspace=True)
     except csv.Error as error:
         raise InputError(f"{name} cannot be read as CSV: {error}. Is a quotation mark left open?") from None
+
+
+def find_separator(name: str, text: str) -> tuple[str, str]:
+    """The separator, and the text without Excel's own hint, "sep=;", which may be its first line."""
+    if hint := re.match(r"sep=([,;\t|])\s*\n", text):
+        return hint[1], text[hint.end() :]
+    head = list(islice(io.StringIO(text, newline=""), 2 * MOST_TITLE_ROWS))
+
+    def regularity(separator: str) -> int:
+        widths = Counter(len(row) for row in split_cells(name, head, separator) if len(row) > 1)
+        return max(widths.values(), default=0)
+
+    return max("\t;,|", key=regularity), text
 
 
 def _check_cell_count(name: str, count: int) -> None:
@@ -97,7 +104,9 @@ def _sheet_rows(name: str, data: bytes) -> list[list[str]]:
                 cells = book.get_sheet_by_name(sheet.name, load_merged_cells=False).to_python()
                 if rows := _filled(map(_cell_text, row) for row in cells):
                     return rows
-    except (CalamineError, zipfile.BadZipFile, zlib.error, RuntimeError, EOFError) as error:
+    except InputError:
+        raise
+    except (CalamineError, zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, OSError, ValueError) as error:
         raise InputError(f"{name} cannot be read as a workbook: {error}") from None
     return []
 
@@ -124,7 +133,7 @@ def split_header(
     The header is the first row that the predicate accepts, or the first with the most of the expected names,
     in any letter case.
     """
-    head = rows[:_MOST_TITLE_ROWS]
+    head = rows[:MOST_TITLE_ROWS]
     if callable(expected):
         scores = [int(expected(row)) for row in head]
     else:
@@ -134,13 +143,22 @@ def split_header(
         return None
     at = scores.index(max(scores))
     width = max(place for place, cell in enumerate(rows[at], 1) if cell)
-    for row in rows[at + 1 :]:
-        if any(row[width:]):
-            raise InputError(
-                f"The row that starts “{', '.join(row[:3])[:80]}” has more cells than the header's {width}. "
-                "Name every column, and put quotation marks around a cell that holds the separator."
-            )
-    return rows[at][:width], [row[:width] + [""] * (width - len(row)) for row in rows[at + 1 :]]
+    return rows[at][:width], [padded(row, width) for row in rows[at + 1 :]]
+
+
+def padded(row: list[str], width: int) -> list[str]:
+    """The row at the header's width."""
+    if any(cell.strip() for cell in row[width:]):
+        raise InputError(
+            f"The row that starts “{', '.join(row[:3])[:80]}” has more cells than the header's {width}. "
+            "Name every column, and put quotation marks around a cell that holds the separator."
+        )
+    return row[:width] + [""] * (width - len(row))
+
+
+def is_number(cell: str) -> bool:
+    """With either decimal mark."""
+    return any(number.fullmatch(cell.translate(_TYPOGRAPHY)) for number in _NUMBER.values())
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
@@ -153,7 +171,7 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     return None
 
 
-def parse_numbers(cells: Sequence[str], column: str, mark: str | None = None) -> Floats:
+def parse_numbers(cells: Sequence[str], column: str, mark: str | None = None, first_row: int = 1) -> Floats:
     """A column's numbers; NaN where one is missing.
 
     `mark` is the table's `decimal_mark`, for a column that does not show its own. Failing both, 1.234 has a decimal
@@ -165,10 +183,10 @@ def parse_numbers(cells: Sequence[str], column: str, mark: str | None = None) ->
     stray_points = mark == "," and not any("." in cell and "," in cell for cell in cells)
     for row, written in enumerate(cells):
         cell = written if written.isascii() else written.translate(_TYPOGRAPHY)
-        if cell.lower() in _MISSING:
+        if cell.lower() in MISSING:
             continue
         if not _NUMBER[mark or "."].fullmatch(cell) or (stray_points and cell.count(".") == 1):
-            mixed = any(number.fullmatch(cell) for number in _NUMBER.values())
+            mixed = is_number(cell)
             problem = f"does not use the decimal mark “{mark}” as the other numbers do" if mixed else "is not a number"
         elif mark is None and "," in cell:
             problem = "may have a decimal comma or a thousands separator. Write it with a decimal point, or no comma"
@@ -177,5 +195,5 @@ def parse_numbers(cells: Sequence[str], column: str, mark: str | None = None) ->
             if math.isfinite(numbers[row]):
                 continue
             problem = "is too large"
-        raise InputError(f"Column {column}, data row {row + 1}: “{written[:40]}” {problem}.")
+        raise InputError(f"Column {column}, data row {row + first_row}: “{written[:40]}” {problem}.")
     return numbers

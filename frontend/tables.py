@@ -22,6 +22,7 @@ _UNITS = {
     "weight": ("", ".4f"),
     "participation": ("", ".4f"),
     "support": ("samples", ","),
+    "missing": ("", ","),
 }
 _HEADINGS = {
     "vm_pu": "Voltage",
@@ -39,12 +40,13 @@ _HEADINGS = {
     "contingency": "Outage",
     "conditions": "If all of these hold",
     "label": "The state is",
+    "in_rules": "In the rules",
 }
 
 
 def _heading(column: str, cells: pa.ChunkedArray) -> dict[str, str]:
     stem, _, ending = column.rpartition("_")
-    unit, pattern = _UNITS.get(ending, ("", ""))
+    unit, pattern = ("", "") if pa.types.is_string(cells.type) else _UNITS.get(ending, ("", ""))
     if unit in ("MW", "Mvar") and 0 < (pc.max(pc.abs(cells)).as_py() or 0) < 5:
         pattern = ".4f"  # A feeder's loads would otherwise all read 0.0.
     words = (stem if unit and stem else column).replace("_", " ").capitalize()
@@ -54,6 +56,8 @@ def _heading(column: str, cells: pa.ChunkedArray) -> dict[str, str]:
 def _cell(value: Any, pattern: str) -> str:
     if isinstance(value, bool):
         return "Yes" if value else "No"
+    if isinstance(value, float) and not pattern:
+        pattern = "z,.0f" if 1e5 <= abs(value) < 1e15 else "z,.5g"
     return "" if value is None else value if isinstance(value, str) else format(value, pattern)
 
 

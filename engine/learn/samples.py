@@ -1,11 +1,13 @@
 """The sample table: labelled states, and how they hang together."""
 
 import json
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from typing import IO
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from engine.arrays import Array, Floats, Ints
@@ -13,6 +15,18 @@ from engine.errors import InputError
 from engine.learn.attributes import Attribute
 
 FORMAT_VERSION = 1
+
+
+def unused_name(name: str, taken: Container[str]) -> str:
+    while name in taken:
+        name += "_"
+    return name
+
+
+def as_cells(attribute: Attribute, values: Floats) -> pa.Array:
+    """A nominal value as its text, and a missing one as null."""
+    cells = pa.array(values, from_pandas=True)
+    return pa.array(attribute.categories).take(cells.cast("int32")) if attribute.categories else cells
 
 
 @dataclass(frozen=True)
@@ -30,8 +44,13 @@ class Samples:
 
     def to_arrow(self) -> pa.Table:
         """The label, the notes, then the attributes."""
-        columns = [np.array(self.classes)[self.labels], *self.notes.values(), *self.values.T]
-        return pa.table(columns, ["label", *self.notes, *(attribute.name for attribute in self.attributes)])
+        names = [attribute.name for attribute in self.attributes]
+        leading: list[str] = []
+        for name in ("label", *self.notes):
+            leading.append(unused_name(name, names + leading))
+        columns = [pa.array(self.classes).take(self.labels), *self.notes.values()]
+        columns += map(as_cells, self.attributes, self.values.T)
+        return pa.table(columns, leading + names)
 
     def save(self, file: IO[bytes]) -> None:
         about = {
@@ -42,21 +61,45 @@ class Samples:
             "groups": self.groups,
         }
         table = self.to_arrow().replace_schema_metadata({"gridlore": json.dumps(about)})
-        pq.write_table(table, file, use_dictionary=["label", *self.notes], write_statistics=False)
+        texts = [field.name for field in table.schema if pa.types.is_string(field.type)]
+        pq.write_table(table, file, use_dictionary=texts, write_statistics=False)
 
     @classmethod
     def load(cls, file: IO[bytes]) -> "Samples":
-        table = pq.ParquetFile(file).read(use_threads=False)
-        about = json.loads(table.schema.metadata[b"gridlore"])
+        stored = SampleFile(file)
+        values = stored.values(range(len(stored.attributes)))
+        notes = {name: stored.note(name) for name in stored.notes}
+        return cls(stored.attributes, values, stored.classes, stored.labels(), notes, stored.groups)
+
+
+class SampleFile:
+    """Stored samples, read one column at a time: a figure needs few, and a whole table is never held twice."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._table = pq.ParquetFile(file, pre_buffer=False)
+        about = json.loads(self._table.metadata.metadata[b"gridlore"])
         if about["format_version"] != FORMAT_VERSION:
             raise InputError("This sample set was stored by a newer release of Gridlore.")
-        label, *columns = (column.to_numpy() for column in table.columns)
-        code = {name: position for position, name in enumerate(about["classes"])}
-        return cls(
-            attributes=tuple(map(Attribute.from_json, about["attributes"])),
-            values=np.array(columns[len(about["notes"]) :]).T,
-            classes=tuple(code),
-            labels=np.array([code[name] for name in label]),
-            notes=dict(zip(about["notes"], columns, strict=False)),
-            groups=about["groups"],
-        )
+        self.attributes = tuple(map(Attribute.from_json, about["attributes"]))
+        self.classes: tuple[str, ...] = tuple(about["classes"])
+        self.notes: list[str] = about["notes"]
+        self.groups: dict[str, str] = about["groups"]
+        self.rows: int = self._table.metadata.num_rows
+
+    def labels(self) -> Ints:
+        return pc.index_in(self._column(0), pa.array(self.classes)).to_numpy().astype(np.int64)
+
+    def note(self, name: str) -> Array:
+        return self._column(1 + self.notes.index(name)).to_numpy()
+
+    def values(self, columns: Sequence[int]) -> Floats:
+        """Of the attributes at these positions. Each column is contiguous."""
+        values = np.empty((len(columns), self.rows))
+        for row, column in zip(values, columns, strict=True):
+            cells, categories = self._column(1 + len(self.notes) + column), self.attributes[column].categories
+            row[:] = (pc.index_in(cells, pa.array(categories)) if categories else cells).to_numpy()
+        return values.T
+
+    def _column(self, position: int) -> pa.ChunkedArray:
+        # By position, since `ParquetFile.read` takes the dots in a name for nesting.
+        return self._table.reader.read_column(position)

@@ -13,7 +13,11 @@ from studies.tables import read_table
 
 def attribute_weights(study: Study, query: QueryDict) -> Figure:
     table = read_table(study.job, "attributes").to_pydict()
-    return cut_plot(table["description"], table["weight"], sum(table["kept"]), "Attributes by rank", "Relief-F weight")
+    # A selection may keep an attribute for what it adds to the others, though its own weight is low.
+    order = sorted(range(len(table["kept"])), key=lambda row: not table["kept"][row])
+    labels, weights = ([table[name][row] for row in order] for name in ("description", "weight"))
+    title = "Relief-F weight" if study.parameters.get("selection", "relieff") == "relieff" else "Weight"
+    return cut_plot(labels, weights, sum(table["kept"]), "Attributes by rank", title)
 
 
 def confusion_matrix(model: TrainedModel, scheme: str) -> Figure:

@@ -103,10 +103,15 @@ export async function drawTree(element, { nodes, classes, layout }, config) {
   countRules(nodes);
   unfoldLargest(nodes, FIRST_ROWS);
   await render();
-  element.on("plotly_click", ({ points }) => {
+  element.on("plotly_click", ({ points, event }) => {
     const { node } = rows[points[0].pointIndex];
-    node.open = !node.open;
-    render();
+    const onCounts = event.clientX - element.getBoundingClientRect().left >= element.layout.width - VERDICT - BAR;
+    if (!node.children.length || (onCounts && document.getElementById("node-panel"))) {
+      document.dispatchEvent(new CustomEvent("tree:samples", { detail: nodes.indexOf(node) }));
+    } else {
+      node.open = !node.open;
+      render();
+    }
   });
   for (const button of element.closest("section").querySelectorAll("[data-rows]")) {
     button.addEventListener("click", () => {

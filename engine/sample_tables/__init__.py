@@ -1,0 +1,1 @@
+"""Samples from a planner's own table: CSV, XLSX or Parquet."""

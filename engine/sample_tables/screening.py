@@ -1,0 +1,88 @@
+"""Finds the columns that would make a rule score well and be useless: identifiers, times, and the label in disguise."""
+
+import re
+
+import numpy as np
+
+from engine.arrays import Floats, Ints
+from engine.sample_tables.naming import Named, words_of
+
+_COUNTED = "sample|row|record|case|run|scenario|snapshot|simulation|sim|curve|trial|state|study|obs|observation"
+_IDENTIFIER = re.compile(
+    rf"(?!state$)({_COUNTED})( ?(number|num|no|nr|index|idx|name|id|#))?|(.+ )?(id|uuid|guid|seed)"
+    r"|#|no|nr|index|idx|fold|split|(outage )?group|unnamed \d+|index level \d+"
+)
+_TIME = re.compile(r"(utc |unix )?(time|date|date ?time|time ?stamp|epoch)( utc)?")
+_OUTCOME = re.compile(
+    r"\b(margins?|label|class|target|outcome|result|verdict|predicted|prediction|(un)?stable|stability|(in)?secure"
+    r"|security|severity|cct|p ?max|lambda|loadability)\b"
+)
+_MOST_LOOKED_AT, _FEWEST_TO_JUDGE = 20_000, 30
+
+
+def by_heading(named: Named) -> str | None:
+    """Why a column so named is left out, if it is."""
+    words = " ".join(words_of(named.attribute.name))
+    if named.is_quantity:
+        return None
+    if _TIME.fullmatch(words):
+        return "it is a time"
+    return "it names or numbers the samples" if _IDENTIFIER.fullmatch(words) else None
+
+
+def counts_rows(named: Named, values: Floats) -> bool:
+    """Whole numbers, each once, with few gaps between them or rising from row to row."""
+    if named.is_quantity or len(values) < _FEWEST_TO_JUDGE or (values != np.rint(values)).any():
+        return False
+    steps = np.diff(np.sort(values))
+    return bool(steps.all() and (np.median(steps) == 1 or (values[0] > 1e8 and (np.diff(values) > 0).all())))
+
+
+def giveaway(named: Named, values: Floats, nominal: bool, labels: Ints, label: str) -> tuple[str | None, bool]:
+    """Why the column is left out as a leak, if it is; and whether it alone gives the class.
+
+    One measurement may truly decide the class, so that alone is no reason. It must also be named like a result, or be
+    a code with one value for each class.
+    """
+    rows = np.flatnonzero(~np.isnan(values))
+    if len(rows) > _MOST_LOOKED_AT:
+        rows = np.random.default_rng(0).choice(rows, _MOST_LOOKED_AT, replace=False)
+    classes, codes = np.unique(labels[rows], return_inverse=True)
+    if len(classes) == 1 and len(rows) >= 5 and np.isnan(values[labels == classes[0]]).mean() < 0.01:
+        return "it is filled in for one class only", True
+    if len(classes) < 2 or len(rows) < _FEWEST_TO_JUDGE:
+        return None, False
+    distinct, cells = np.unique(values[rows], return_inverse=True)
+    given = _by_category(cells, codes) if nominal or len(distinct) == len(classes) else _by_band(cells, codes)
+    recall = float(np.mean(np.bincount(codes, given == codes) / np.bincount(codes)))
+    decides = recall >= 0.995 and (not nominal or len(rows) >= 5 * len(distinct))
+    words, label_words = words_of(named.attribute.name), set(words_of(label))
+    if named.is_measurement:
+        return None, decides
+    if decides and len(distinct) == len(classes):
+        return "it is the label in another form", True
+    if recall >= 0.85 and (_OUTCOME.search(" ".join(words)) or (label_words and label_words <= set(words))):
+        return f"it looks like a result of the study, and alone gives {recall:.0%} of the labels", True
+    return None, decides
+
+
+def _by_category(cells: Ints, codes: Ints) -> Ints:
+    """The commonest class of each value."""
+    classes = codes.max() + 1
+    counts = np.bincount(cells * classes + codes, minlength=(cells.max() + 1) * classes)
+    return counts.reshape(-1, classes).argmax(axis=1)[cells]
+
+
+def _by_band(ranks: Ints, codes: Ints) -> Ints:
+    """The classes that result if each takes one stretch of the values, as large as the class."""
+    sizes = np.bincount(codes)
+    order = np.argsort(np.bincount(codes, ranks) / sizes)
+    return order[np.sort(ranks)[sizes[order].cumsum() - 1].searchsorted(ranks)]
+
+
+def repeated_rows(values: Floats) -> int:
+    """How many rows are the same as an earlier one."""
+    digest = np.zeros(len(values), np.uint64)
+    for column in values.T:
+        digest = (digest ^ (digest >> np.uint64(29)) ^ column.view(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
+    return len(digest) - len(np.unique(digest))

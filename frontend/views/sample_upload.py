@@ -1,0 +1,118 @@
+"""Uploading samples: first the file, then, beside a preview, the choice of its columns."""
+
+from collections.abc import Mapping
+from pathlib import PurePosixPath
+from typing import Any
+
+from django.conf import settings
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_http_methods, require_POST
+
+from engine.errors import InputError
+from engine.learn.rules import exact
+from engine.sample_tables.reader import preview
+from frontend.views.records import error_lines, find, user_of
+from studies import files
+from studies.api.base import TeamField, UploadField
+from studies.kinds.base import StrictSerializer
+from studies.models import SampleSet
+from studies.samples.api import ChoicesSerializer
+from studies.samples.services import copy_table, import_facts, import_samples, store_table
+from studies.teams.models import Role, Team
+from studies.teams.scope import teams_of
+
+# The session's key for the one file that is being previewed.
+_DRAFT = "sample_draft"
+
+
+class _FileSerializer(StrictSerializer):
+    file = UploadField()
+    team = TeamField()
+
+
+def _start_draft(
+    request: HttpRequest, team: Team, stored: Mapping[str, str], values: Mapping[str, Any]
+) -> HttpResponse:
+    if earlier := request.session.get(_DRAFT):
+        files.delete(earlier["stored"]["file"])
+    key = PurePosixPath(stored["file"]).name
+    request.session[_DRAFT] = {"key": key, "team": team.pk, "stored": stored, "values": values}
+    return redirect("sample-set-columns", key)
+
+
+def _upload_page(request: HttpRequest, errors: list[str]) -> HttpResponse:
+    context = {
+        "errors": errors,
+        "teams": teams_of(request.user, Role.PLANNER),
+        "limit": settings.MAX_SAMPLE_UPLOAD_BYTES // 2**20,
+    }
+    return render(request, "samples/upload.html", context, status=400 if errors else 200)
+
+
+@require_http_methods(["GET", "POST"])
+def upload(request: HttpRequest) -> HttpResponse:
+    if request.method == "GET":
+        return _upload_page(request, [])
+    given = {key: source[key] for key, source in (("file", request.FILES), ("team", request.POST)) if key in source}
+    body = _FileSerializer(data=given, context={"request": request})
+    if not body.is_valid():
+        return _upload_page(request, list(error_lines(body.errors)))
+    team = body.validated_data["team"]
+    try:
+        stored = store_table(user=user_of(request), team=team, upload=body.validated_data["file"])
+    except InputError as error:
+        return _upload_page(request, [str(error)])
+    return _start_draft(request, team, stored, {})
+
+
+@require_POST
+def again(request: HttpRequest, pk: int) -> HttpResponse:
+    sample_set = find(request, SampleSet, pk)
+    try:
+        stored = copy_table(user=user_of(request), sample_set=sample_set)
+    except InputError as error:
+        messages.error(request, str(error))
+        return redirect(sample_set)
+    choices = import_facts(sample_set)["choices"]
+    typed = {
+        "name": sample_set.name,
+        "band_edges": " ".join(map(exact, choices["band_edges"])),
+        "higher_is_safer": str(choices["higher_is_safer"]).lower(),
+        "classes": ", ".join(choices["classes"]),
+    }
+    return _start_draft(request, sample_set.team, stored, choices | typed)
+
+
+@require_http_methods(["GET", "POST"])
+def columns(request: HttpRequest, key: str) -> HttpResponse:
+    draft = request.session.get(_DRAFT)
+    if not draft or draft["key"] != key:
+        messages.error(request, "That file is no longer waiting to be read. Upload it again.")
+        return redirect("sample-set-upload")
+    team, stored = get_object_or_404(teams_of(request.user), pk=draft["team"]), draft["stored"]
+    values, errors = draft["values"], []
+    if request.method == "POST":
+        posted = request.POST.copy()
+        posted.pop("csrfmiddlewaretoken", None)
+        values = posted.dict() | {name: posted.getlist(name) for name in ("leave_out", "keep")}
+        body = ChoicesSerializer(data=posted)
+        errors = [] if body.is_valid() else list(error_lines(body.errors))
+        try:
+            if not errors:
+                sample_set = import_samples(user=user_of(request), team=team, stored=stored, **body.validated_data)
+                del request.session[_DRAFT]
+                return redirect(sample_set)
+        except InputError as error:
+            errors = [str(error)]
+    try:
+        found = files.read(stored["file"], lambda file: preview(stored["name"], file))
+    except (InputError, FileNotFoundError) as error:
+        messages.error(
+            request, str(error) if isinstance(error, InputError) else "The file has expired. Upload it again."
+        )
+        return redirect("sample-set-upload")
+    context = {"filename": stored["name"], "columns": found, "values": values, "errors": errors}
+    context |= {name: set(values.get(name, ())) for name in ("leave_out", "keep")}
+    return render(request, "samples/columns.html", context, status=400 if errors else 200)

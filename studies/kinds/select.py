@@ -1,0 +1,59 @@
+"""The `select` study: a stored ranking of a sample set's attributes."""
+
+from rest_framework import serializers
+
+from engine.learn.learners import SELECTIONS, Recipe
+from engine.learn.training import select
+from engine.sample_tables.batches import MOST_COLUMNS
+from studies.jobs.pipeline import Stage, Step
+from studies.kinds.base import BASIC, Kind, Parameters, seed_field
+from studies.learning import attribute_table, open_samples
+from studies.models import Family, SampleSet
+from studies.samples.contents import file_of
+
+_SECONDS_PER_VALUE = 1.5e-7
+
+
+def selection_field(*, offer_none: bool) -> serializers.ChoiceField:
+    choices = [(name, method.title) for name, method in SELECTIONS.items() if offer_none or name != "none"]
+    return serializers.ChoiceField(
+        choices, default="relieff", style=BASIC, help_text="How the attributes are ranked, and the best chosen."
+    )
+
+
+class SelectParameters(Parameters):
+    selection = selection_field(offer_none=False)
+    attributes_kept = serializers.IntegerField(
+        default=None,
+        allow_null=True,
+        min_value=1,
+        max_value=MOST_COLUMNS,
+        help_text="The cut in the ranking. Empty to choose it automatically.",
+    )
+    seed = seed_field()
+
+    def cost(self, subject: SampleSet) -> float:
+        return 1 + _SECONDS_PER_VALUE * subject.rows * len(subject.attributes)
+
+
+def source_of(step: Step) -> SampleSet:
+    return SampleSet.objects.get(studies=step.job.study)
+
+
+def rank(step: Step) -> None:
+    samples, recipe = open_samples(file_of(source_of(step))), Recipe(**step.job.study.parameters)
+    weights, kept = select(samples, recipe, stop=step.stop)
+    step.add_table("attributes", attribute_table(samples, weights, kept))
+    step.facts |= {"kept": len(kept), "attributes": len(weights)}
+    step.messages.append(f"{len(kept):,} of {len(weights):,} attributes kept, from {len(samples.labels):,} samples.")
+
+
+KIND = Kind(
+    "select",
+    "Attribute ranking",
+    "Ranks the attributes by how well they tell the classes apart, and marks those worth keeping.",
+    SelectParameters,
+    (Stage(rank, "Ranking the attributes"),),
+    takes=Family.SAMPLES,
+    order=81,
+)

@@ -1,0 +1,118 @@
+"""The `train` study: a model from a sample set, uploaded or simulated, with any learner and selection."""
+
+from typing import Any
+
+import numpy as np
+from rest_framework import serializers
+from rest_framework.exceptions import NotFound
+
+from engine.errors import InputError
+from engine.learn.learners import LEARNERS, Recipe
+from engine.sample_tables.reader import decisive_warning
+from studies.jobs.pipeline import Stage, Step
+from studies.kinds.base import BASIC, Kind
+from studies.kinds.select import SelectParameters, selection_field, source_of
+from studies.learning import LEARN, Meaning, open_samples, plan_learning, publish_model
+from studies.models import Family, SampleSet, Study
+from studies.samples.contents import file_of
+from studies.samples.services import import_facts
+
+_SECONDS_PER_VALUE = 4e-7
+
+
+class TrainParameters(SelectParameters):
+    learner = serializers.ChoiceField(
+        [(name, method.title) for name, method in LEARNERS.items()],
+        default="c45",
+        style=BASIC | {"first": True},
+        help_text="Trees and rule lists can be read and checked. The others give only an answer.",
+    )
+    selection = selection_field(offer_none=True)
+    max_rules = serializers.IntegerField(
+        default=None,
+        allow_null=True,
+        min_value=1,
+        max_value=2000,
+        style=BASIC,
+        label="Most rules",
+        help_text="Empty for no cap. An operator can work with about 60.",
+    )
+    miss_cost = serializers.FloatField(
+        default=1.0,
+        min_value=0.01,
+        max_value=1000,
+        label="Cost of a miss",
+        help_text="Of calling a state one class safer than it is, where a false alarm costs 1. Needs a safe class.",
+    )
+    folds = serializers.IntegerField(default=10, min_value=2, max_value=20, help_text="Of each validation scheme.")
+    ranking = serializers.IntegerField(
+        default=None,
+        allow_null=True,
+        min_value=0,
+        max_value=2**63 - 1,
+        help_text="The id of a ranking of these samples. Its selection, seed and (if none is given) cut are used.",
+    )
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        """The ranking is repeated rather than copied: made from all the samples, it has seen every fold's answers."""
+        if attrs["ranking"] is None:
+            return attrs
+        ranking = Study.objects.visible_to(self.context["user"]).filter(pk=attrs["ranking"], kind="select").first()
+        if ranking is None:
+            raise NotFound(f"There is no ranking {attrs['ranking']} in your teams.")
+        return attrs | ranking.parameters | {key: attrs[key] for key in ["attributes_kept"] if attrs[key]}
+
+    def check(self, subject: SampleSet) -> None:
+        if self.validated_data["ranking"] and not subject.studies.filter(pk=self.validated_data["ranking"]).exists():
+            raise InputError(f"Ranking {self.validated_data['ranking']} is of other samples than “{subject}”.")
+        _check_costs(subject, self.validated_data["miss_cost"])
+
+    def cost(self, subject: SampleSet) -> float:
+        return 2 + _SECONDS_PER_VALUE * subject.rows * len(subject.attributes) * (1 + 2 * self.validated_data["folds"])
+
+
+def _check_costs(source: SampleSet, miss_cost: float) -> None:
+    if miss_cost != 1 and source.meaning["safe_class"] is None:
+        raise InputError(
+            "A miss has no meaning until the classes have an order. Read the table again with a safe class."
+        )
+
+
+def _costs(classes: int, miss_cost: float) -> list[list[float]] | None:
+    too_safe = np.subtract.outer(np.arange(classes), np.arange(classes))
+    return None if miss_cost == 1 else np.where(too_safe > 0, miss_cost * too_safe, too_safe < 0).tolist()
+
+
+def plan(step: Step) -> None:
+    parameters, source = step.job.study.parameters, source_of(step)
+    samples = open_samples(file_of(source))
+    _check_costs(source, parameters["miss_cost"])
+    recipe = Recipe(
+        **{key: parameters[key] for key in ("learner", "selection", "attributes_kept", "max_rules", "folds", "seed")},
+        safe_class=source.meaning["safe_class"],
+        costs=_costs(len(samples.classes), parameters["miss_cost"]),
+    )
+    plan_learning(step, samples, recipe, source.file)
+
+
+def publish(step: Step) -> None:
+    from studies.kinds import KINDS
+
+    source = source_of(step)
+    more_figures = KINDS[source.study.kind].more_figures if source.study else None
+    model = publish_model(step, Meaning(**source.meaning), more_figures)
+    decisive = import_facts(source).get("decisive", ())
+    if suspects := [attribute.name for attribute in model.attributes if attribute.name in decisive]:
+        step.facts["warning"] = decisive_warning(suspects)
+        step.messages.append(step.facts["warning"])
+
+
+KIND = Kind(
+    "train",
+    "Model",
+    "Learns rules from these samples, and tests them on samples that were held out. Nothing is simulated.",
+    TrainParameters,
+    (Stage(plan, "Laying out the folds"), LEARN, Stage(publish, "Writing the rules", 2)),
+    takes=Family.SAMPLES,
+    order=80,
+)

@@ -1,0 +1,113 @@
+"""What a sample set holds: its columns, their summary, and the samples that reach a node or a rule."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from typing import TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from engine.arrays import Bools, Floats, Ints
+from engine.errors import InputError
+from engine.learn.attributes import Attribute
+from engine.learn.model import RuleModel
+from engine.learn.rules import Condition
+from engine.learn.samples import SampleFile, as_cells, unused_name
+from studies import files
+from studies.models import SampleSet
+
+Found = TypeVar("Found")
+
+
+def file_of(sample_set: SampleSet) -> str:
+    if sample_set.job.is_active:
+        raise InputError(f"The sample set “{sample_set}” is still being read.")
+    if not sample_set.file:
+        raise InputError(f"The sample set “{sample_set}” could not be read. {sample_set.job.error}".strip())
+    return sample_set.file
+
+
+def look_in(sample_set: SampleSet, reader: Callable[[SampleFile], Found]) -> Found:
+    return files.read(file_of(sample_set), lambda file: reader(SampleFile(file)))
+
+
+@lru_cache(maxsize=16)
+def attribute_summary(file: str) -> pa.Table:
+    def row(stored: SampleFile, column: int) -> dict[str, object]:
+        attribute, values = stored.attributes[column], stored.values([column])[:, 0]
+        known = values[~np.isnan(values)]
+        figures = (known.min(), known.mean(), known.max()) if len(known) and not attribute.categories else [None] * 3
+        return {
+            "attribute": attribute.label,
+            "name": attribute.name,
+            "unit": f"{len(attribute.categories)} categories" if attribute.categories else attribute.unit,
+            **dict(zip(("lowest", "mean", "highest"), figures, strict=True)),
+            "missing": len(values) - len(known),
+        }
+
+    def table(stored: SampleFile) -> pa.Table:
+        return pa.Table.from_pylist([row(stored, column) for column in range(len(stored.attributes))])
+
+    return files.read(file, lambda opened: table(SampleFile(opened)))
+
+
+@dataclass(frozen=True)
+class Split:
+    """One test, and the samples that are put to it."""
+
+    attribute: Attribute
+    condition: Condition
+    taken: bool
+    """Whether the condition was met on the way. If not, it is the first branch of the node's own test."""
+    values: Floats
+    labels: Ints
+
+
+@dataclass(frozen=True)
+class Reached:
+    splits: list[Split]
+    counts: Ints
+    """By class."""
+    table: pa.Table
+    """The samples, with the attributes tested."""
+
+
+def reaching(stored: SampleFile, model: RuleModel, outcome: int) -> Reached:
+    """`outcome` is a tree's node or a list's rule. A sample that lacks a value stops at the test that needs it."""
+    position = {attribute.name: column for column, attribute in enumerate(stored.attributes)}
+    labels, inside = stored.labels(), np.ones(stored.rows, bool)
+
+    @cache
+    def values(attribute: int) -> Floats:
+        return stored.values([position[model.attributes[attribute].name]])[:, 0]
+
+    def fails(test: Condition) -> Bools:
+        return (values(test.attribute) <= test.above) | (values(test.attribute) > test.at_most)
+
+    tests: list[tuple[Condition, bool]] = []
+    if tree := model.tree:
+        tests, node = [(tree.condition(child), False) for child in tree.children(outcome)[:1]], outcome
+        while node:
+            tests.insert(0, (tree.condition(node), True))
+            node = tree.parent[node]
+    else:
+        for earlier in range(outcome):
+            inside &= np.any([fails(test) for test in model.rules[earlier].conditions], axis=0)
+        tests = [(test, True) for test in model.rules[outcome].conditions]
+    splits = []
+    for test, taken in tests:
+        tested = values(test.attribute)
+        splits.append(Split(model.attributes[test.attribute], test, taken, tested[inside], labels[inside]))
+        if taken:
+            inside &= ~fails(test) & ~np.isnan(tested)
+    rows = np.flatnonzero(inside)
+    columns = [("sample", rows + 1), ("label", pa.array(stored.classes).take(labels[rows]))]
+    columns += [(name, stored.note(name)[rows]) for name in stored.notes]
+    for attribute in dict.fromkeys(test.attribute for test, _ in tests):
+        described = model.attributes[attribute]
+        columns.append((described.name, as_cells(described, values(attribute)[rows])))
+    table: dict[str, object] = {}
+    for name, cells in columns:
+        table[unused_name(name, table)] = cells
+    return Reached(splits, np.bincount(labels[rows], minlength=len(stored.classes)), pa.table(table))
