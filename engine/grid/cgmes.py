@@ -72,11 +72,11 @@ def _check_xml(name: str, content: bytes) -> None:
     def refuse_dtd(*_: object) -> None:
         raise InputError(f"{name} has a DTD, which CGMES does not allow.")
 
-    parser = expat.ParserCreate()
+    parser = expat.ParserCreate(namespace_separator="}")  # As ElementTree will read it.
     parser.StartDoctypeDeclHandler = refuse_dtd
     try:
         parser.Parse(content, True)
-    except (expat.ExpatError, LookupError) as error:
+    except (expat.ExpatError, LookupError, ValueError) as error:
         raise InputError(f"{name} is not well-formed XML, and may be cut short: {error}.") from None
 
 

@@ -77,7 +77,7 @@ def _check(raw: Raw, buses: dict[int, Record]) -> None:
     ]
     for record in connected:
         for end in "IJK":
-            if record.get(end) or end == "I":
+            if record.get(end) or end == "I" or (end == "J" and "impedances" in record):
                 record[end] = abs(record[end])  # A minus sign only marks the metered end.
                 if record[end] not in buses:
                     raise InputError(f"Line {record['line']} names bus {record[end]}, which is not in the case.")

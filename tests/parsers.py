@@ -1,0 +1,186 @@
+"""Every parser of users' input, with a sound input to damage. `test_parsers.py` and `benchmarks.fuzz` run them all."""
+
+import io
+import json
+import random
+import tempfile
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import orjson
+import pandas as pd
+from scipy.io import savemat
+
+from engine import tabular
+from engine.errors import InputError
+from engine.grid.contingencies import resolve
+from engine.grid.matlab import read_fields
+from engine.grid.matpower import FIELDS
+from engine.grid.outage_files import read_outages
+from engine.grid.readers import read_case
+from engine.grid.selection import parse_interface
+from engine.grid.writers import WRITERS
+from engine.learn.learners import Recipe
+from engine.learn.samples import Samples
+from engine.learn.training import train
+from engine.predictors import load_predictor
+from engine.sample_tables.labels import Choices
+from engine.sample_tables.reader import preview, read_samples
+from engine.snapshot_tables import read_pasted, read_snapshot_table
+from tests.cases import case
+from tests.engine import test_exchange_formats as exchange
+from tests.engine import test_outage_files as outage_files
+from tests.formats import read, small_raw, zipped
+from tests.mutations import mutate
+from tests.planner_tables import saved, study_results
+
+
+class Parser(NamedTuple):
+    parse: Callable[[bytes], object]
+    """Gives a result, or raises InputError."""
+    sound: Callable[[], bytes | str]
+
+
+@cache
+def sound_input(name):
+    data = PARSERS[name].sound()
+    return data.encode() if isinstance(data, str) else data
+
+
+def damaged_input(name, number):
+    return mutate(sound_input(name), random.Random(f"{name} {number}"))
+
+
+def is_accepted(name, data):
+    try:
+        PARSERS[name].parse(data)
+    except InputError as error:
+        assert str(error).encode(), "a refusal must say why"  # noqa: PT017
+        return False
+    return True
+
+
+@cache
+def small_network():
+    return read("small.raw", small_raw(exchange.EVEN_LINE)).network
+
+
+def text(data):
+    return data.decode(errors="replace")
+
+
+def case_in(filename):
+    return lambda data: read_case({filename: data})
+
+
+def outages_in(filename):
+    return lambda data: resolve(case("case14"), read_outages(filename, data)[0])
+
+
+def mat_file():
+    file = io.BytesIO()
+    fields = read_fields(WRITERS["m"](small_network()).decode(), FIELDS)
+    savemat(file, {"mpc": fields})
+    return file.getvalue()
+
+
+def pandapower_workbook():
+    import pandapower
+
+    with tempfile.TemporaryDirectory() as folder:
+        net = pandapower.from_json_string(WRITERS["json"](small_network()).decode())
+        pandapower.to_excel(net, f"{folder}/net.xlsx")
+        return Path(folder, "net.xlsx").read_bytes()
+
+
+def numbers(data):
+    header, rows = tabular.split_header(tabular.read_rows("t", data), ["mw"]) or ([], [])
+    return [tabular.parse_numbers(column, "mw") for column in list(zip(*rows, strict=True))[1 : len(header)]]
+
+
+def samples_by(**choices):
+    def parse(data):
+        stored = io.BytesIO()
+        samples = read_samples("t", io.BytesIO(data), Choices(**choices)).samples
+        samples.save(stored)
+        assert np.array_equal(Samples.load(stored).values, samples.values, equal_nan=True)
+        return preview("t", io.BytesIO(data))
+
+    return parse
+
+
+def tag_map(data):
+    from studies.monitors.tags import check_tags, read_tags
+
+    check_tags(read_tags("t", data))
+
+
+def times(data):
+    from studies.monitors.times import read_times
+
+    return read_times(text(data).splitlines())
+
+
+def model_file(learner):
+    model = train(table_samples(), Recipe(learner=learner, max_rules=6, safe_class="normal")).model
+    return json.dumps(replace(model, guards=replace(model.guards, plausible={"vm_pu": (0, 2)})).to_json())
+
+
+@cache
+def table_samples():
+    return read_samples("t", io.BytesIO(saved(study_results(100), "csv")), Choices("state")).samples
+
+
+def model(data):
+    """One that is accepted must also work."""
+    try:
+        definition = orjson.loads(data)
+    except ValueError as error:
+        raise InputError(str(error)) from None
+    predictor = load_predictor(definition)
+    list(predictor.verdicts([{}, dict.fromkeys(predictor.measurements, 1.0)]))
+    return load_predictor(orjson.loads(orjson.dumps(predictor.to_json())))
+
+
+LOADS = pd.DataFrame({"name": ["Málaga", "Örebro", "a, b"], "mw": [1.5, 2000, None]})
+NAMES = ["bus.1.vm_pu", "bus.2.vm_pu", "gen.1-1.status"]
+STATES = "Export\ntime;bus.1.vm_pu;bus.2.vm_pu;gen.1-1.status;quality\n2030-01-01 00:00;0,98;1,01;true;good\n"
+LISTED = "tag,value,unit\nbus.1.vm_pu,0.98,pu\nbus.2.vm_pu,1.01,pu\n"
+INTERFACES = "area.1 > area.SOUTH + zone.3\nbranch.2-5-A1 - branch.2-5-A2"
+TIMES = "2030-01-31T14:05:00+01:00\n1900000000.5\n31/01/2030 14:05\n31 Jan 2030 2:05 PM"
+
+PARSERS = {
+    "matpower": Parser(case_in("case.m"), lambda: WRITERS["m"](small_network())),
+    "mat": Parser(case_in("case.mat"), mat_file),
+    "raw": Parser(case_in("case.raw"), lambda: WRITERS["raw"](small_network())),
+    "pandapower-json": Parser(case_in("net.json"), lambda: WRITERS["json"](small_network())),
+    "pandapower-xlsx": Parser(case_in("net.xlsx"), pandapower_workbook),
+    "cgmes": Parser(case_in("case.zip"), lambda: zipped(exchange.profiles(exchange.small_grid()))),
+    "ucte": Parser(case_in("case.uct"), lambda: exchange.UCTE),
+    "zip": Parser(case_in("case.zip"), lambda: zipped({"a/inner.zip": zipped({"case.raw": small_raw()})})),
+    "con": Parser(outages_in("list.con"), lambda: outage_files.CON),
+    "outage-table": Parser(outages_in("list.csv"), lambda: outage_files.CSV),
+    "outage-ends": Parser(outages_in("list.csv"), lambda: "name;from bus;to bus;ckt\nA;1;2;1\nB;2;3;\n"),
+    "interfaces": Parser(
+        lambda data: [parse_interface(small_network(), one) for one in text(data).split("\n")], lambda: INTERFACES
+    ),
+    "csv": Parser(numbers, lambda: saved(LOADS, "csv")),
+    "xlsx": Parser(numbers, lambda: saved(LOADS, "xlsx")),
+    "snapshot-table": Parser(lambda data: read_snapshot_table("t", data, NAMES).flags, lambda: STATES),
+    "snapshot-list": Parser(lambda data: read_pasted(text(data), NAMES).flags, lambda: LISTED),
+    "tag-map": Parser(tag_map, lambda: "tag,measurement,sign,scale\nV1,bus.1.vm_pu,+,0.01\nQ,gen.1-1.q_mvar,-1,\n"),
+    "times": Parser(times, lambda: TIMES),
+    "model-tree": Parser(model, lambda: model_file("c45")),
+    "model-list": Parser(model, lambda: model_file("ant_miner")),
+    "model-elm": Parser(model, lambda: model_file("elm")),
+    "samples-csv": Parser(samples_by(label="state", group="curve"), lambda: saved(study_results(40), "csv")),
+    "samples-margin": Parser(
+        samples_by(label="margin", band_edges=[5]), lambda: saved(study_results(8), "csv", sep=";", decimal=",")
+    ),
+    "samples-xlsx": Parser(samples_by(label="state"), lambda: saved(study_results(8), "xlsx")),
+    "samples-parquet": Parser(samples_by(label="state"), lambda: saved(study_results(40), "parquet", compression=None)),
+}
