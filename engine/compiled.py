@@ -16,12 +16,15 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 FAST_MATH = {"contract", "nsz"}
 
 
+def cache_root() -> Path:
+    return Path(numba.config.CACHE_DIR or user_cache_path("gridlore"))
+
+
 @cache
 def _cache_folder(package: Path) -> str:
     # numba does not notice a changed callee in another file, so the folder is keyed on the whole package.
     sources = b"".join(path.read_bytes() for path in [Path(__file__), *sorted(package.glob("*.py"))])
-    root = Path(numba.config.CACHE_DIR or user_cache_path("gridlore"))
-    return str(root / f"{package.name}-{hashlib.sha256(sources).hexdigest()[:16]}")
+    return str(cache_root() / f"{package.name}-{hashlib.sha256(sources).hexdigest()[:16]}")
 
 
 def kernel(function: Function) -> Function:

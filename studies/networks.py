@@ -1,6 +1,5 @@
 """Networks: uploading, importing, opening and downloading them."""
 
-import hashlib
 import re
 from collections.abc import Sequence
 from functools import lru_cache
@@ -8,7 +7,6 @@ from pathlib import PurePath
 from typing import Any
 
 import numpy as np
-from django.core.files.storage import default_storage
 from django.core.files.uploadedfile import UploadedFile
 from django.db import transaction
 from django.http import Http404, HttpResponse
@@ -37,12 +35,7 @@ IMPORT = "import_network"
 
 def upload_network(*, user: User, team: Team, name: str, uploads: Sequence["UploadedFile[Any]"]) -> Network:
     require_role(user, team, Role.PLANNER)
-    stored = []
-    for upload in uploads:
-        digest = hashlib.sha256(upload.read()).hexdigest()
-        stored.append(
-            {"name": upload.name, "sha256": digest, "file": default_storage.save(f"uploads/{digest}", upload)}
-        )
+    stored = [files.store_upload(team, upload) for upload in uploads]
     with transaction.atomic():
         name = name or PurePath(uploads[0].name or "").stem[:200]
         audit.record(team, user, "uploaded", f"network {name}", grid.name_some(str(upload.name) for upload in uploads))

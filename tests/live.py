@@ -6,12 +6,15 @@ import os
 import re
 import signal
 import socket
+import sqlite3
 import subprocess
 import sys
 import time
+from contextlib import closing
 from pathlib import Path
 
 import httpx
+import psycopg
 
 GRIDLORE = Path(sys.executable).with_name("gridlore")
 
@@ -23,6 +26,20 @@ def wait_for(condition, seconds=120, pause=0.05):
             raise TimeoutError(f"still waiting after {seconds} s")
         time.sleep(pause)
     return result
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def interrupt(process):
+    process.send_signal(signal.SIGINT)
+    try:
+        process.wait(30)
+    finally:
+        process.kill()
 
 
 class Api(httpx.Client):
@@ -60,39 +77,57 @@ class Api(httpx.Client):
 
 
 class Server:
-    def __init__(self, folder, *options, command=GRIDLORE):
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            port = probe.getsockname()[1]
-        self.url, self.folder, self.command = f"http://127.0.0.1:{port}", Path(folder), command
+    """`settings` are GRIDLORE_* and other variables. `within` is a command that the server's commands run under."""
+
+    def __init__(self, folder, *options, command=GRIDLORE, settings=None, within=()):
+        self.port, self.folder, self.options = free_port(), Path(folder), options
+        self.url, self.command = f"http://127.0.0.1:{self.port}", [*within, command]
         self.log = self.folder / "server.log"
         self.environment = {
             name: value for name, value in os.environ.items() if not name.startswith(("GRIDLORE", "DJANGO"))
-        }
-        with self.log.open("w") as log:
-            arguments = self._arguments("serve", "--port", str(port), *options)
-            self.process = subprocess.Popen(arguments, stdout=log, stderr=log, cwd=folder, env=self.environment)
+        } | (settings or {})
+        self.log.write_text("")
+        self.start()
 
     def __enter__(self):
         try:
-            wait_for(self.workers, seconds=300, pause=0.2)
+            self.wait_until_ready()
         except BaseException:
             self.__exit__()
             raise
         return self
 
     def __exit__(self, *_):
-        self.process.send_signal(signal.SIGINT)
-        self.process.wait(30)
+        interrupt(self.process)
 
     def _arguments(self, *words):
-        return [self.command, *words, "--data-dir", self.folder / "data"]
+        return [*self.command, *words, "--data-dir", self.folder / "data"]
+
+    def spawn(self, *words):
+        with self.log.open("a") as log:
+            return subprocess.Popen(
+                self._arguments(*words), stdout=log, stderr=log, cwd=self.folder, env=self.environment
+            )
+
+    def start(self):
+        self.process = self.spawn("serve", *self.options, "--host", "127.0.0.1", "--port", str(self.port))
+
+    def wait_until_ready(self, workers=1):
+        wait_for(lambda: self.workers() >= workers, seconds=600, pause=0.1)
+
+    def query(self, sql):
+        """Rows straight from the server's database."""
+        if url := self.environment.get("GRIDLORE_DATABASE_URL"):
+            with psycopg.connect(url) as database:
+                return database.execute(sql).fetchall()
+        with closing(sqlite3.connect(self.folder / "data" / "gridlore.sqlite3", timeout=30)) as database:
+            return database.execute(sql).fetchall()
 
     def workers(self):
         assert self.process.poll() is None, self.log.read_text()
         try:
-            return httpx.get(f"{self.url}/healthz", trust_env=False).json()["workers"]
-        except httpx.TransportError:
+            return httpx.get(f"{self.url}/healthz", trust_env=False, verify=False).json()["workers"]
+        except (httpx.TransportError, ValueError):
             return 0
 
     def gridlore(self, *words):

@@ -1,11 +1,23 @@
-"""The product's settings, with a data folder that is thrown away."""
+"""The product's settings, with a data folder that is thrown away. The user's own GRIDLORE_* variables play no part."""
 
+import atexit
 import os
 import tempfile
+from contextlib import ExitStack
 
-_folder = tempfile.TemporaryDirectory(prefix="gridlore-tests-")
-os.environ["GRIDLORE_DATA_DIR"] = _folder.name
+from tests.backends import WANTED, chosen_backends
+
+_stack = ExitStack()
+atexit.register(_stack.close)
+for _name in [name for name in os.environ if name.startswith("GRIDLORE_")]:
+    del os.environ[_name]
+os.environ["GRIDLORE_DATA_DIR"] = _stack.enter_context(tempfile.TemporaryDirectory(prefix="gridlore-tests-"))
+os.environ.update(chosen_backends(_stack))
 
 from webapp.settings import *  # noqa: E402, F403
 
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+if not WANTED:
+    # A file, like the product's: one in memory has no snapshots. It need not outlive a power cut.
+    DATABASES["default"]["TEST"] = {"NAME": DATA_DIR / "test.sqlite3"}  # noqa: F405
+    DATABASES["default"]["OPTIONS"]["init_command"] += "; PRAGMA synchronous=OFF"  # noqa: F405

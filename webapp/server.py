@@ -1,4 +1,4 @@
-"""`gridlore serve`: the web server on a thread, and the supervisor beside it."""
+"""`gridlore serve`: the web server on a thread, and the supervisor beside it. `gridlore worker` has only the latter."""
 
 import gc
 import signal
@@ -13,6 +13,7 @@ from frontend.views.accounts import sign_in_path
 from studies.networks import add_examples
 from studies.teams.accounts import first_user
 from webapp.celery import prepare_broker
+from webapp.processes import WorkerProcess
 from webapp.supervisor import Supervisor
 
 _EVERY_ADDRESS = ("0.0.0.0", "::")  # noqa: S104
@@ -24,21 +25,36 @@ def _proxy_options() -> dict[str, str]:
     return {"trusted_proxy": settings.PROXY_ADDRESS, "trusted_proxy_headers": "x-forwarded-for x-forwarded-proto"}
 
 
-def serve(host: str, port: int, workers: int, *, examples: bool) -> None:
+def _stop_on_signal() -> threading.Event:
     stopping = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stopping.set())
+    return stopping
+
+
+def work(workers: list[WorkerProcess]) -> None:
+    stopping, supervisor = _stop_on_signal(), Supervisor(workers, examples=False)
+    prepare_broker()
+    supervisor.begin()
+    supervisor.run(stopping)
+
+
+def serve(host: str, port: int, workers: list[WorkerProcess], *, examples: bool) -> None:
+    stopping, supervisor = _stop_on_signal(), Supervisor(workers, examples=examples)
     shown = "localhost" if host in _EVERY_ADDRESS else f"[{host}]" if ":" in host else host
     settings.ALLOWED_HOSTS.append(shown)
     try:
         # A body a little over the limit gets the application's message; one far over it is not read at all.
-        limit = 2 * settings.MAX_UPLOAD_BYTES
+        limit = max(settings.MAX_UPLOAD_BYTES, settings.MAX_SAMPLE_UPLOAD_BYTES) * 5 // 4
         server = waitress.create_server(
             get_wsgi_application(),
             host=host,
             port=port,
             threads=8,
             max_request_body_size=limit,
+            # A browser keeps up to six connections open, so the default of 100 would serve 16 people.
+            connection_limit=900,
+            asyncore_use_poll=True,
             # A batch of snapshots and its answer stay in memory, and are read in large pieces.
             recv_bytes=2**20,
             inbuf_overflow=settings.DATA_UPLOAD_MAX_MEMORY_SIZE,
@@ -49,13 +65,13 @@ def serve(host: str, port: int, workers: int, *, examples: bool) -> None:
         raise SystemExit(f"Cannot listen on {shown}:{port}: {error}. Choose another with --host or --port.") from None
 
     prepare_broker()
+    supervisor.begin()
     import_module(settings.ROOT_URLCONF)
     # What is loaded by now stays. Looking through it for garbage would hold up a request for half a second.
     gc.freeze()
     user = first_user()
     if examples:
         add_examples()
-    supervisor = Supervisor(workers, examples=examples)
     threading.Thread(target=server.run, daemon=True).start()
     address = f"http://{shown}:{port}"
     print(f"Gridlore is at {address}/ with its data in {settings.DATA_DIR}. Ctrl-C stops it.", flush=True)

@@ -6,8 +6,9 @@ from typing import Any
 
 import django_stubs_ext
 import environ
+import psutil
 
-from webapp import oidc
+from webapp import backends, oidc
 from webapp.datadir import data_dir, secret_key
 
 django_stubs_ext.monkeypatch()
@@ -20,7 +21,21 @@ DEBUG = False
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *env.list("ALLOWED_HOSTS", default=[])]
 # The address of a reverse proxy that speaks HTTPS to browsers. Only its X-Forwarded headers are believed.
 PROXY_ADDRESS = env.str("PROXY_ADDRESS", "")
-SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = bool(PROXY_ADDRESS)
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = bool(PROXY_ADDRESS)
+SECURE_REDIRECT_EXEMPT = [r"^healthz$", r"^metrics$"]
+SECURE_HSTS_SECONDS, SECURE_HSTS_INCLUDE_SUBDOMAINS = 365 * 24 * 3600 if PROXY_ADDRESS else 0, True
+SILENCED_SYSTEM_CHECKS = ["security.W021"]  # HSTS preloading is for the owner of the whole domain to ask for.
+METRICS_TOKEN = env.str("METRICS_TOKEN", "")
+
+MAX_UPLOAD_BYTES = env.int("MAX_UPLOAD_MB", 200) * 2**20
+MAX_SAMPLE_UPLOAD_BYTES = env.int("MAX_SAMPLE_UPLOAD_MB", 1200) * 2**20
+MAX_TEAM_BYTES = int(env.float("MAX_TEAM_GB", 500) * 2**30)
+MAX_STUDY_CPU_HOURS = env.float("MAX_STUDY_CPU_HOURS", 1000)
+MAX_ACTIVE_JOBS = env.int("MAX_ACTIVE_JOBS", 2000)
+MAX_REQUESTS_PER_MINUTE = env.int("MAX_REQUESTS_PER_MINUTE", 60_000)
+MAX_CHUNK_SECONDS = env.float("MAX_CHUNK_SECONDS", 1800)
+MAX_WORKER_BYTES = env.int("MAX_WORKER_MB", 0) * 2**20 or psutil.virtual_memory().total * 3 // 4
+LEASE_SECONDS = env.float("LEASE_SECONDS", 30)
 
 INSTALLED_APPS = [
     "webapp",
@@ -54,7 +69,10 @@ INSTALLED_APPS = [
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
+    "webapp.middleware.observe",
     "webapp.middleware.content_security_policy",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "webapp.middleware.limit_rate",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -62,6 +80,7 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.LoginRequiredMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "allauth.account.middleware.AccountMiddleware",
+    "webapp.middleware.ShowRefusals",
 ]
 ROOT_URLCONF = "webapp.urls"
 TEMPLATES = [
@@ -79,15 +98,7 @@ TEMPLATES = [
     }
 ]
 
-DATABASES: dict[str, dict[str, Any]] = {
-    "default": {
-        "ENGINE": "django.db.backends.sqlite3",
-        "NAME": DATA_DIR / "gridlore.sqlite3",
-        "CONN_MAX_AGE": None,
-        # With Django's defaults, concurrent writers fail with "database is locked".
-        "OPTIONS": {"transaction_mode": "IMMEDIATE", "timeout": 30, "init_command": "PRAGMA journal_mode=WAL"},
-    }
-}
+DATABASES: dict[str, dict[str, Any]] = {"default": backends.database(env, DATA_DIR)}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 # The sign-in rate limit needs a cache that all processes share, and one too large to be flushed by guessing names.
 CACHES = {
@@ -97,12 +108,14 @@ CACHES = {
         "OPTIONS": {"MAX_ENTRIES": 100_000},
     }
 }
-BROKER_FILE = DATA_DIR / "broker.sqlite3"
+BROKER_FILE, BROKER_URL = DATA_DIR / "broker.sqlite3", backends.broker_url(env)
 
+STORAGES = {
+    "default": backends.file_store(env),
+    "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
+}
 MEDIA_ROOT = DATA_DIR / "files"
 FILE_UPLOAD_PERMISSIONS, FILE_UPLOAD_DIRECTORY_PERMISSIONS = 0o600, 0o700
-MAX_UPLOAD_BYTES = 200 * 2**20
-MAX_SAMPLE_UPLOAD_BYTES = 1200 * 2**20
 DATA_UPLOAD_MAX_MEMORY_SIZE = 64 * 2**20
 
 STATIC_URL = "static/"
@@ -160,8 +173,17 @@ SPECTACULAR_SETTINGS = {
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
-    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "formatters": {
+        "plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"},
+        "json": {
+            "()": "pythonjsonlogger.json.JsonFormatter",
+            "format": "%(levelname)s %(name)s %(process)d %(message)s",
+            "rename_fields": {"levelname": "level", "name": "logger"},
+            "timestamp": "time",
+        },
+    },
+    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": env.str("LOG_FORMAT", "plain")}},
     "root": {"handlers": ["console"], "level": "WARNING"},
-    "loggers": {name: {"level": "ERROR"} for name in ("django.request", "waitress.queue", "pandapower")},
+    "loggers": {name: {"level": "ERROR"} for name in ("django.request", "waitress.queue", "pandapower")}
+    | {name: {"level": env.str("LOG_LEVEL", "WARNING").upper()} for name in ("studies", "webapp")},
 }

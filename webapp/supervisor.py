@@ -1,83 +1,129 @@
-"""Keeps the workers running, and does the upkeep that no request or message triggers."""
+"""Keeps this host's workers running within their limits, and does the upkeep that no request or message triggers."""
 
 import logging
-import os
-import subprocess
-import sys
 import threading
 import time
+from contextlib import suppress
 from datetime import timedelta
 
-from django.db import close_old_connections
-from django.db.models import Q
+import psutil
+from django import db
+from django.conf import settings
+from django.core.cache import cache
+from django.template.defaultfilters import filesizeformat
 from django.utils import timezone
 
-from studies.jobs import queue
-from studies.jobs.runner import worker_name
+from studies.jobs import queue, shares
+from studies.jobs.runner import DATABASE_DOWN, worker_name
 from studies.models import Chunk, Worker
 from studies.networks import add_examples
+from studies.operations.cleanup import clean_up
 from webapp.celery import tidy_broker
+from webapp.processes import RELIEF, WorkerProcess
 
-_TICK_SECONDS, _SWEEP_SECONDS, _RESTART_SECONDS = 0.2, 2.0, 2.0
+_TICK_SECONDS, _SWEEP_SECONDS, _RESTART_SECONDS, _CLEAN_SECONDS = 0.2, 2.0, 2.0, 6 * 3600
 # A worker in a library call cannot see a cancel. After this long it is replaced instead.
 _CANCEL_GRACE = timedelta(seconds=1.2)
-_CHUNK_LIMIT = timedelta(minutes=30)
-# Workers give the parallelism. Threads inside them would only compete for the same cores.
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"), "1")
 
 logger = logging.getLogger(__name__)
 
 
-class _WorkerProcess:
-    def __init__(self, number: int) -> None:
-        # -P keeps an engine.py in the user's folder from shadowing ours. A new session keeps Ctrl-C to the supervisor.
-        command = [sys.executable, "-P", "-m", "webapp.worker", str(number)]
-        environment = os.environ | _ONE_THREAD
-        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, env=environment, start_new_session=True)
-        self.name, self.started = worker_name(self.process.pid), time.monotonic()
+def _name(worker: WorkerProcess) -> str:
+    return worker_name(worker.process.pid)
 
-    def stop(self, *, lost: bool) -> None:
-        """Nothing is lost by a kill: a chunk's results count only once they are committed."""
-        with self.process:
-            self.process.kill()
-        Worker.objects.filter(name=self.name).delete()
-        queue.release(Chunk.objects.filter(worker=self.name), lost=lost)
+
+def _forget(name: str, cause: str = "") -> None:
+    queue.release(Chunk.objects.filter(worker=name), cause)
+    Worker.objects.filter(name=name).delete()
+
+
+def _fault(worker: WorkerProcess, chunk: Chunk | None) -> str | None:
+    """Why the worker must be replaced, if it must."""
+    if worker.process.poll() is not None:
+        return queue.WORKER_DIED if time.monotonic() - worker.started > _RESTART_SECONDS else None
+    if chunk is None or chunk.started_at is None:
+        return None
+    now = timezone.now()
+    if chunk.job.finished_at and chunk.job.finished_at < now - _CANCEL_GRACE:
+        return "its job has ended"
+    # An overdue chunk is tried again like any lost one, since a computer that slept looks just the same.
+    if (now - chunk.started_at).total_seconds() > settings.MAX_CHUNK_SECONDS:
+        return f"a part of it ran past the time limit of {settings.MAX_CHUNK_SECONDS:,g} s"
+    if worker.memory_bytes() > settings.MAX_WORKER_BYTES:
+        return f"its worker went over the memory limit of {filesizeformat(settings.MAX_WORKER_BYTES)}"
+    return None
+
+
+def _keep_clean() -> None:
+    """Of all the hosts, the first to ask does it."""
+    while True:
+        try:
+            if cache.add("cleaned", True, _CLEAN_SECONDS):
+                logger.info("Deleted %d orphaned files", len(clean_up()))
+        except Exception:
+            logger.exception("The clean-up failed, and will be tried again")
+        db.connection.close()
+        time.sleep(_CLEAN_SECONDS / 10)
 
 
 class Supervisor:
-    def __init__(self, workers: int, *, examples: bool) -> None:
-        self.examples = examples
-        self.workers = [_WorkerProcess(number) for number in range(workers)]
+    def __init__(self, workers: list[WorkerProcess], *, examples: bool) -> None:
+        self.workers, self.examples = workers, examples
         self._swept = 0.0
 
+    def begin(self) -> None:
+        """After a crash, the work of this host's former workers need not wait for their leases to run out."""
+        for name in Worker.objects.filter(name__startswith=worker_name("")).values_list("name", flat=True):
+            if name in map(_name, self.workers) or not psutil.pid_exists(int(name.rpartition(":")[2])):
+                _forget(name, "the server stopped unexpectedly")
+        for worker in self.workers:
+            worker.begin()
+
     def run(self, stopping: threading.Event) -> None:
+        threading.Thread(target=_keep_clean, daemon=True).start()
         try:
             while not stopping.is_set():
-                try:
-                    close_old_connections()
-                    self._tick()
-                except Exception:
-                    logger.exception("Upkeep failed, and will be tried again")
-                time.sleep(_TICK_SECONDS)
+                time.sleep(_TICK_SECONDS if self._tick() else _SWEEP_SECONDS)
         finally:
             for worker in self.workers:
-                worker.stop(lost=False)
+                worker.kill()
+            with suppress(db.Error):
+                for worker in self.workers:
+                    _forget(_name(worker))
 
-    def _tick(self) -> None:
-        if self.examples:
-            add_examples()
-        # An overdue chunk is tried again like any lost one, since a computer that slept looks just the same.
-        now = timezone.now()
-        overdue = Q(job__finished_at__lt=now - _CANCEL_GRACE) | Q(started_at__lt=now - _CHUNK_LIMIT)
-        stuck = set(Chunk.objects.filter(overdue, state=Chunk.State.RUNNING).values_list("worker", flat=True))
-        for number, worker in enumerate(self.workers):
-            dead = worker.process.poll() is not None and time.monotonic() - worker.started > _RESTART_SECONDS
-            if not dead and worker.name not in stuck:
-                continue
-            logger.warning("Replacing worker %s", worker.name)
-            worker.stop(lost=True)
-            self.workers[number] = _WorkerProcess(number)
-        if time.monotonic() - self._swept > _SWEEP_SECONDS:
-            self._swept = time.monotonic()
-            queue.sweep()
-            tidy_broker()
+    def _tick(self) -> bool:
+        try:
+            db.close_old_connections()
+            if self.examples:
+                add_examples()
+            if self.workers:
+                self._tend_workers()
+            if time.monotonic() - self._swept > _SWEEP_SECONDS:
+                self._swept = time.monotonic()
+                queue.sweep()
+                tidy_broker()
+        except DATABASE_DOWN as error:
+            logger.warning("The database failed, and will be tried again: %s", error)
+        except Exception:
+            logger.exception("Upkeep failed, and will be tried again")
+        else:
+            return True
+        return False
+
+    def _tend_workers(self) -> None:
+        running = Chunk.objects.filter(state=Chunk.State.RUNNING, worker__in=list(map(_name, self.workers)))
+        held = {
+            chunk.worker: chunk
+            for chunk in running.select_related("job").only("worker", "started_at", "job__finished_at")
+        }
+        for worker in list(self.workers):
+            if cause := _fault(worker, held.get(_name(worker))):
+                worker.kill()
+                _forget(_name(worker), cause)
+                self.workers.remove(worker)
+                if worker.place != RELIEF:
+                    logger.warning("Replacing worker %s, since %s", _name(worker), cause)
+                    self.workers.append(WorkerProcess(worker.place).begin())
+        all_busy = all(_name(worker) in held and worker.place != RELIEF for worker in self.workers)
+        if self.workers and all_busy and shares.is_a_team_kept_waiting():
+            self.workers.append(WorkerProcess(RELIEF).begin())

@@ -4,6 +4,7 @@ from django.urls import include, path
 from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerSplitView
 
 from studies.jobs.queue import ready_workers
+from studies.operations.metrics import metrics
 from webapp import errors
 
 handler400, handler404, handler500 = errors.bad_request, errors.not_found, errors.server_error
@@ -20,6 +21,7 @@ def health(request: HttpRequest) -> JsonResponse:
 urlpatterns = [
     path("", include("frontend.urls")),
     path("healthz", health, name="health"),
+    path("metrics", metrics, name="metrics"),
     path("api/v1/", include("studies.api.urls")),
     path("api/v1/schema/", SpectacularJSONAPIView.as_view(), name="schema"),
     path("api/v1/docs/", SpectacularSwaggerSplitView.as_view(url_name="schema"), name="api-docs"),

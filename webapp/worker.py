@@ -1,46 +1,97 @@
-"""A worker process, as started by the supervisor: `python -P -m webapp.worker NUMBER`."""
+"""A worker process, as started by the supervisor: `python -P -m webapp.worker PLACE`."""
 
 import gc
+import logging
 import os
 import sys
 import threading
+import time
+from contextlib import suppress
 
 import django
 
+from webapp.processes import RELIEF
 
-def _exit_with_supervisor() -> None:
+_RELIEF_IDLE_SECONDS, _RELIEF_POLL_SECONDS = 60.0, 0.2
+
+logger = logging.getLogger("webapp.worker")
+
+
+def _follow_supervisor(prepared: threading.Event) -> None:
     """The supervisor holds the other end of standard input, which closes however it dies."""
-    os.read(0, 1)
+    while os.read(0, 1):
+        prepared.set()
     os._exit(0)
 
 
-def main(number: int) -> None:
-    threading.Thread(target=_exit_with_supervisor, daemon=True).start()
-    django.setup()
+def _relieve() -> None:
+    """Serves the teams that the regular workers keep waiting, and leaves when none has needed it for a while."""
+    from studies.jobs.runner import Runner
+    from studies.models import Worker
+
+    runner, needed = Runner(Worker.State.RELIEF), time.monotonic()
+    threading.Thread(target=runner.keep_watch, daemon=True).start()
+    while time.monotonic() - needed < _RELIEF_IDLE_SECONDS:
+        if runner.run_one():
+            needed = time.monotonic()
+        else:
+            time.sleep(_RELIEF_POLL_SECONDS)
+
+
+def _serve(number: int, prepared: threading.Event) -> None:
     from celery.signals import worker_ready
 
-    from studies.jobs.queue import WORK_TASK, wake
-    from studies.jobs.runner import Runner
-    from studies.jobs.warmup import warm_up
-    from webapp.celery import app
+    from studies.jobs import warmup
+    from studies.jobs.queue import WORK_TASK
+    from studies.jobs.runner import DATABASE_DOWN, Runner
+    from studies.models import Worker
+    from webapp.celery import app, poll_briskly
 
-    warm_up(number)
-    runner = Runner()
+    runner = Runner(Worker.State.READY if warmup.is_compiled() else Worker.State.COMPILING)
 
     def work() -> None:
-        runner.work()
+        try:
+            runner.work()
+        except DATABASE_DOWN as error:
+            logger.warning("The database cannot be reached: %s", error)
+            django.db.close_old_connections()
 
     def begin(**_: object) -> None:
+        """Waiting work goes before each step of the warm-up, and compiles for itself only what it needs."""
+        threading.Thread(target=runner.keep_watch, daemon=True).start()
+        for step in warmup.steps(number):
+            work()
+            try:
+                step()
+            except Exception:
+                logger.exception("A step of the warm-up failed")
+        with suppress(OSError):
+            warmup.note_compiled()
         # What is loaded by now stays, so the collector need not look through it again in the middle of a study.
         gc.freeze()
-        threading.Thread(target=runner.keep_watch, daemon=True).start()
-        wake()
+        runner.state = Worker.State.READY
+        work()
 
+    poll_briskly()
     app.task(work, name=WORK_TASK)
     worker_ready.connect(begin, weak=False)
+    prepared.wait()
     quiet = ["--without-gossip", "--without-mingle", "--without-heartbeat", "--loglevel=WARNING"]
     app.worker_main(["--quiet", "worker", "--pool=solo", f"--hostname={runner.name}", *quiet])
 
 
+def main(place: str) -> None:
+    prepared = threading.Event()
+    threading.Thread(target=_follow_supervisor, args=[prepared], daemon=True).start()
+    gc.disable()  # Imports make no garbage.
+    django.setup()
+    gc.freeze()
+    gc.enable()
+    if place == RELIEF:
+        _relieve()
+    else:
+        _serve(int(place), prepared)
+
+
 if __name__ == "__main__":
-    main(int(sys.argv[1]))
+    main(sys.argv[1])

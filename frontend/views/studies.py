@@ -1,7 +1,9 @@
 """The pages of studies."""
 
+from contextlib import suppress
 from typing import Any, cast
 
+from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_GET, require_http_methods, require_POST
@@ -24,6 +26,13 @@ def study_list(request: HttpRequest) -> HttpResponse:
     return render_list(request, "studies.html", Study.objects.visible_to(request.user).select_related("job", "network"))
 
 
+def _estimate(request: HttpRequest, kind: str, subject: Network | SampleSet, values: dict[str, Any]) -> HttpResponse:
+    size = None
+    with suppress(ValidationError, InputError):  # The form says what is wrong when it is sent.
+        size = services.estimate_study(user=user_of(request), kind=kind, subject=subject, parameters=values)
+    return render(request, "operations/estimate.html", {"size": size})
+
+
 @require_http_methods(["GET", "POST"])
 def new_study(request: HttpRequest, pk: int, kind: str, model: type[Network | SampleSet] = Network) -> HttpResponse:
     subject = find(request, model, pk)
@@ -33,6 +42,8 @@ def new_study(request: HttpRequest, pk: int, kind: str, model: type[Network | Sa
     errors: Any = {}
     if request.method == "POST":
         values = study_form.read(declared, request.POST, request.FILES)
+        if "estimate" in request.GET:
+            return _estimate(request, kind, subject, values)
         try:
             name = request.POST.get("name", "").replace("\0", "").strip()[:200]
             return redirect(
@@ -82,6 +93,16 @@ def study_page(request: HttpRequest, pk: int) -> HttpResponse:
 def cancel(request: HttpRequest, pk: int) -> HttpResponse:
     study = find(request, Study, pk)
     services.cancel_study(user=user_of(request), study=study)
+    return redirect(study)
+
+
+@require_POST
+def resume(request: HttpRequest, pk: int) -> HttpResponse:
+    study = find(request, Study, pk)
+    try:
+        services.resume_study(user=user_of(request), study=study)
+    except InputError as error:
+        messages.error(request, str(error))
     return redirect(study)
 
 

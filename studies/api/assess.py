@@ -126,7 +126,7 @@ class AssessmentSerializer(serializers.Serializer[Any]):
 class AssessViewSet(TeamViewSet):
     parser_classes = (ReadingsParser, MultiPartParser)
     filter_backends = ()
-    assesses = True
+    assesses = repeatable = True
 
     def get_queryset(self) -> QuerySet[TrainedModel]:
         return TrainedModel.objects.visible_to(self.user).only("key", "name", "basis", "valid_from", "valid_until")

@@ -1,5 +1,6 @@
 """What all endpoints share."""
 
+from functools import partial
 from typing import Any
 
 from django.db.models import QuerySet
@@ -12,6 +13,7 @@ from rest_framework.request import Request
 
 from studies import services
 from studies.models import Network, SampleSet, Status
+from studies.operations import idempotency
 from studies.tables import csv_response, read_table
 from studies.teams.models import Team
 from studies.teams.scope import teams_of
@@ -91,8 +93,16 @@ class JobOwnerSerializer(RecordSerializer):
 class BaseViewSet(viewsets.ReadOnlyModelViewSet[Any]):
     assesses = False
     """Whether a read-and-assess token may POST to it."""
+    repeatable = False
+    """Whether its POSTs change nothing, and so need no idempotency key."""
     search_fields: tuple[str, ...] = ("name",)
     lookup_value_regex = r"\d{1,18}"
+
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        super().initial(request, *args, **kwargs)
+        keyed = request.method == "POST" and "HTTP_IDEMPOTENCY_KEY" in request.META
+        if keyed and not self.repeatable and hasattr(self, "post"):
+            self.post: Any = partial(idempotency.answer_once, self.post)
 
     def checked(self, serializer: type[Any]) -> dict[str, Any]:
         body = serializer(data=self.request.data, context=self.get_serializer_context())

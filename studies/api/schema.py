@@ -4,9 +4,11 @@ from typing import Any
 
 from drf_spectacular.openapi import AutoSchema
 from drf_spectacular.plumbing import ResolvedComponent
+from drf_spectacular.utils import OpenApiParameter
 from rest_framework.permissions import SAFE_METHODS
 
 from studies.kinds.base import StrictSerializer
+from studies.operations import idempotency
 
 _ERROR = {
     "type": "object",
@@ -20,8 +22,20 @@ _ANY_CALL = {
     "401": "The token is missing, revoked or expired.",
     "403": "The caller's role or the token's scope does not allow this.",
     "404": "There is no such object or page, or it is another team's.",
+    "429": "The caller is over the limit of requests a minute. `Retry-After` says how long to wait.",
+    "503": "The database is not answering. Try again.",
 }
-_WITH_BODY = {"413": "The body is over the size limit.", "415": "The body is not in a format that this address reads."}
+_RETRY_KEY = OpenApiParameter(
+    idempotency.HEADER,
+    location=OpenApiParameter.HEADER,
+    description="Any unique text. A repeat within a day does nothing more, and gets the first answer.",
+)
+_WITH_BODY = {
+    "422": "The idempotency key was used for a different request.",
+    "507": "The server's disk is full.",
+    "413": "The body is over the size limit.",
+    "415": "The body is not in a format that this address reads.",
+}
 
 
 class Schema(AutoSchema):
@@ -34,6 +48,10 @@ class Schema(AutoSchema):
                 answer = {"description": meaning, "content": {"application/json": {"schema": error.ref}}}
                 operation["responses"].setdefault(code, answer)
         return operation
+
+    def get_override_parameters(self) -> list[Any]:
+        keyed = self.method == "POST" and not getattr(self.view, "repeatable", True)
+        return [*super().get_override_parameters(), *[_RETRY_KEY] * keyed]
 
     def _map_serializer(self, serializer: Any, direction: Any, bypass_extensions: bool = False) -> dict[str, Any]:
         schema: dict[str, Any] = super()._map_serializer(serializer, direction, bypass_extensions)  # type: ignore[no-untyped-call]

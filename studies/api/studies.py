@@ -54,11 +54,19 @@ class StudyRequestSerializer(StrictSerializer):
         return attrs | {"subject": subject}
 
 
+class SizeSerializer(serializers.Serializer[services.Size]):
+    cpu_seconds = serializers.FloatField(allow_null=True, help_text="Rough. Null while the upload is being read.")
+    workers = serializers.IntegerField()
+    seconds = serializers.FloatField(allow_null=True, help_text="If it had all the workers to itself.")
+    refusal = serializers.CharField(allow_blank=True, help_text="Why it is too large to start, if it is.")
+
+
 class StudySerializer(JobOwnerSerializer):
     progress = serializers.FloatField(source="job.progress")
     activity = serializers.CharField(source="job.activity", allow_blank=True)
     seconds_left = serializers.FloatField(source="job.seconds_left", allow_null=True)
     cpu_seconds = serializers.FloatField(source="job.cpu_seconds")
+    resumable = serializers.BooleanField(source="job.resumable")
     sample_set = serializers.SerializerMethodField(help_text="The one that it made, or was run on.")
     model = serializers.IntegerField(source="model.pk", allow_null=True)
 
@@ -66,7 +74,8 @@ class StudySerializer(JobOwnerSerializer):
         model = Study
         fields = (
             *RECORD, *JOB, "kind", "network", "parameters", "product_version",
-            "progress", "activity", "seconds_left", "cpu_seconds", "sample_set", "model",
+            "progress", "activity", "seconds_left", "cpu_seconds", "estimated_cpu_seconds", "resumable",
+            "sample_set", "model",
         )  # fmt: skip
 
     def get_sample_set(self, study: Study) -> int | None:
@@ -91,6 +100,22 @@ class StudyViewSet(JobOwnerViewSet):
     def create(self, request: Request) -> Response:
         study = services.start_study(user=self.user, **self.checked(StudyRequestSerializer))
         return Response(self.get_serializer(study).data, status.HTTP_201_CREATED)
+
+    @extend_schema(request=StudyRequestSerializer, responses=SizeSerializer)
+    @action(detail=False, methods=["post"])
+    def estimate(self, request: Request) -> Response:
+        """Check a study and estimate its size, without starting it."""
+        body = self.checked(StudyRequestSerializer)
+        del body["name"]
+        return Response(SizeSerializer(services.estimate_study(user=self.user, **body)).data)
+
+    @extend_schema(request=None)
+    @action(detail=True, methods=["post"])
+    def resume(self, request: Request, pk: str) -> Response:
+        """Go on with a failed study that is `resumable`, from the parts that it has finished."""
+        study = self.get_object()
+        services.resume_study(user=self.user, study=study)
+        return Response(self.get_serializer(study).data)
 
     @extend_schema(request=None)
     @action(detail=True, methods=["post"])

@@ -30,10 +30,13 @@ class Step:
     """Run inside the commit's transaction."""
     tables: dict[str, str] = field(default_factory=dict)
     saved: list[str] = field(default_factory=list)
+    stored_bytes: int = 0
 
     def save(self, name: str, writer: Callable[[IO[bytes]], object]) -> str:
         """Store a file that outlives the job."""
-        return self._write(files.results_folder(self.job), name, writer)
+        stored = self._write(files.results_folder(self.job), name, writer)
+        self.stored_bytes += files.size(stored)
+        return stored
 
     def add_table(self, name: str, columns: Mapping[str, Any]) -> None:
         self.tables[name] = self.save(f"{name}.parquet", partial(write_table, columns))

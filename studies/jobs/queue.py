@@ -4,71 +4,83 @@ import logging
 from datetime import timedelta
 
 from celery import current_app
+from django.conf import settings
 from django.db import transaction
-from django.db.models import Count, Exists, F, OuterRef, QuerySet
+from django.db.models import F, QuerySet
 from django.utils import timezone
 from kombu.exceptions import OperationalError
 
-from studies import files
+from studies import files, quotas
+from studies.jobs import shares
 from studies.jobs.pipeline import PIPELINES, Stage, Step
 from studies.models import Chunk, Job, LogEntry, Status, Worker
 from studies.models.jobs import ACTIVE
 from studies.teams.models import Team
 
-LEASE = timedelta(seconds=30)
 MOST_LOSSES = 3
 WORK_TASK = "gridlore.work"
+WORKER_DIED = "its worker stopped unexpectedly"
+# What every commit changes. The facts can be long, and most chunks add none.
+_COUNTERS = ("cpu_seconds", "stored_bytes", "due_at", "progress", "chunks_done")
 
 logger = logging.getLogger(__name__)
 
 
+def _lease() -> timedelta:
+    return timedelta(seconds=settings.LEASE_SECONDS)
+
+
+def live_workers() -> QuerySet[Worker]:
+    return Worker.objects.filter(seen_at__gt=timezone.now() - _lease())
+
+
 def ready_workers() -> QuerySet[Worker]:
-    return Worker.objects.filter(seen_at__gt=timezone.now() - LEASE)
+    return live_workers().filter(state=Worker.State.READY)
 
 
 def wake(workers: int = 1) -> None:
     try:
         for _ in range(workers):
-            current_app.send_task(WORK_TASK)
+            current_app.send_task(WORK_TASK, ignore_result=True)
     except OperationalError:
         logger.warning("The broker cannot be reached. The sweeper will wake a worker later.")
 
 
+def wake_idle(most: int) -> None:
+    busy = Chunk.objects.filter(state=Chunk.State.RUNNING).values("worker")
+    wake(min(most, ready_workers().exclude(name__in=busy).count()))
+
+
 def submit(team: Team, pipeline: str, after: Job | None = None) -> Job:
-    """Call this in the transaction that creates the job's owner."""
+    """Call this in the transaction that creates the job's owner. Raises InputError if the team is at a limit."""
+    quotas.check_queue(team)
+    quotas.check_room(team)
     first = PIPELINES[pipeline][0]
     job = Job.objects.create(team=team, pipeline=pipeline, after=after, activity=first.activity)
     Chunk.objects.create(job=job, stage=first.name, index=0)
-    transaction.on_commit(wake)
+
+    def count_uploads() -> None:
+        if size := sum(map(files.size, files.uploads_of(job))):
+            Job.objects.filter(pk=job.pk).update(stored_bytes=F("stored_bytes") + size)
+
+    transaction.on_commit(wake, robust=True)
+    transaction.on_commit(count_uploads, robust=True)
     return job
 
 
-def jobs_with_work() -> QuerySet[Job]:
-    waiting = Chunk.objects.filter(job=OuterRef("pk"), state=Chunk.State.WAITING)
-    return Job.objects.filter(Exists(waiting), status__in=ACTIVE).exclude(after__status__in=ACTIVE)
-
-
-def _fairest(jobs: list[tuple[int, int]]) -> int:
-    """Of (job, team) pairs, longest unserved first, the first whose team has the fewest chunks running."""
-    if len({team for _, team in jobs}) == 1:
-        return jobs[0][0]
-    running = dict(Chunk.objects.filter(state=Chunk.State.RUNNING).values_list("job__team").annotate(Count("pk")))
-    return min(jobs, key=lambda job: running.get(job[1], 0))[0]
-
-
-def claim(worker: str) -> Step | None:
-    """Take the next chunk, if any is waiting."""
-    while jobs := list(jobs_with_work().order_by(F("served_at").asc(nulls_first=True), "pk").values_list("pk", "team")):
+def claim(worker: str, *, relief: bool = False) -> Step | None:
+    """Take the next chunk, if any is waiting. A relief worker serves only teams that no other is serving."""
+    while job_id := shares.next_job(shares.unserved_jobs() if relief else shares.jobs_with_work()):
         with transaction.atomic():
-            job = Job.objects.select_for_update().filter(pk=_fairest(jobs), status__in=ACTIVE).first()
+            job = Job.objects.select_for_update().filter(pk=job_id, status__in=ACTIVE).first()
             if job is None or not (chunk := job.chunks.filter(state=Chunk.State.WAITING).order_by("index").first()):
                 continue
             now = timezone.now()
             chunk.state, chunk.attempt, chunk.worker = Chunk.State.RUNNING, chunk.attempt + 1, worker
-            chunk.started_at, chunk.lease_until = now, now + LEASE
+            chunk.started_at, chunk.lease_until = now, now + _lease()
             chunk.save(update_fields=["state", "attempt", "worker", "started_at", "lease_until"])
-            job.status, job.served_at, job.started_at = Status.RUNNING, now, job.started_at or now
-            job.save(update_fields=["status", "served_at", "started_at"])
+            job.status, job.due_at, job.started_at = Status.RUNNING, max(job.due_at or now, now), job.started_at or now
+            job.save(update_fields=["status", "due_at", "started_at"])
             return Step(job, chunk)
     return None
 
@@ -82,29 +94,36 @@ def is_wanted(chunk: Chunk) -> bool:
 
 
 def renew(chunk: Chunk) -> None:
-    _held(chunk).update(lease_until=timezone.now() + LEASE)
+    _held(chunk).update(lease_until=timezone.now() + _lease())
 
 
 @transaction.atomic
-def commit(step: Step, cpu_seconds: float, error: str = "") -> bool:
+def commit(step: Step, cpu_seconds: float, error: str = "", *, resumable: bool = False) -> bool:
     """Record an attempt. Returns whether its results were taken: not if it failed, or is no longer wanted."""
     job = Job.objects.select_for_update().filter(pk=step.job.pk).first()
-    if job is None or not _held(step.chunk).update(state=Chunk.State.DONE, output=step.chunk.output):
+    if job is None:
         return False
-    job.cpu_seconds += cpu_seconds
     taken = job.is_active and not error
+    outcome = {"state": Chunk.State.DONE, "output": step.chunk.output} if taken else {"state": Chunk.State.WAITING}
+    if not _held(step.chunk).update(**outcome):
+        return False
+    now = timezone.now()
+    job.cpu_seconds += cpu_seconds
+    job.due_at = now + (now - (step.chunk.started_at or now))
     if taken:
         for write in step.writes:
             write()
         LogEntry.objects.bulk_create(LogEntry(job=job, message=message) for message in step.messages)
         job.facts |= step.facts
         job.tables |= step.tables
+        job.stored_bytes += step.stored_bytes
         _advance(job, step.chunk.stage)
     elif job.is_active:
-        _end(job, Status.FAILED, error)
-    else:
+        _end(job, Status.FAILED, error, resumable=resumable)
+    elif not job.resumable:
         job.chunks.filter(pk=step.chunk.pk).delete()
-    job.save()
+    within_stage = taken and job.is_active and job.chunks_done and not (step.facts or step.tables)
+    job.save(update_fields=_COUNTERS if within_stage else None)
     return taken
 
 
@@ -128,45 +147,79 @@ def _advance(job: Job, stage_name: str) -> None:
 def _begin(job: Job, stage: Stage) -> None:
     job.activity, job.chunk_count, job.chunks_done = stage.activity, stage.count(job.facts), 0
     Chunk.objects.bulk_create(Chunk(job=job, stage=stage.name, index=index) for index in range(job.chunk_count))
-    if job.chunk_count > 1:  # The committing worker goes on by itself.
-        transaction.on_commit(lambda: wake(min(job.chunk_count, ready_workers().count()) - 1))
+    if job.chunk_count > 1:  # Else the committing worker goes on by itself.
+        transaction.on_commit(lambda: wake_idle(job.chunk_count), robust=True)
 
 
-def _end(job: Job, status: Status, error: str = "") -> None:
-    job.status, job.error, job.activity, job.finished_at = status, error, "", timezone.now()
+def _end(job: Job, status: Status, error: str = "", *, resumable: bool = False) -> None:
+    job.status, job.error, job.finished_at, job.resumable = status, error, timezone.now(), resumable
+    job.activity = ""
     LogEntry.objects.create(job=job, message=f"{status.label}. {error}".strip())
+    if not resumable:
+        _drop_chunks(job)
+
+
+def _drop_chunks(job: Job) -> None:
     # Running chunks stay, so that the supervisor can see a worker that fails to let go.
     job.chunks.exclude(state=Chunk.State.RUNNING).delete()
-    transaction.on_commit(lambda: files.delete_folder(files.scratch_folder(job)))
+    transaction.on_commit(lambda: files.delete_folder(files.scratch_folder(job)), robust=True)
 
 
 @transaction.atomic
-def end(job_id: int, status: Status, error: str = "") -> None:
+def end(job_id: int, status: Status, error: str = "", *, resumable: bool = False) -> None:
     """Cancel or fail a job from outside. One that has already ended stays as it is."""
     if job := Job.objects.select_for_update().filter(pk=job_id, status__in=ACTIVE).first():
-        _end(job, status, error)
+        _end(job, status, error, resumable=resumable)
         job.save()
 
 
-def release(chunks: QuerySet[Chunk], *, lost: bool) -> None:
-    """Hand back running chunks whose worker is gone. One that keeps being lost fails its job."""
+@transaction.atomic
+def resume(job_id: int) -> bool:
+    """Queue a failed job again, with the chunks that it has finished. Returns whether it could be."""
+    job = Job.objects.select_for_update().filter(pk=job_id, resumable=True).first()
+    if job is None:
+        return False
+    quotas.check_queue(job.team)
+    unfinished, now = job.chunks.exclude(state=Chunk.State.DONE), timezone.now()
+    unfinished.update(state=Chunk.State.WAITING, losses=0)
+    stage_name = unfinished.values_list("stage", flat=True)[0]
+    job.activity = next(stage.activity for stage in PIPELINES[job.pipeline] if stage.name == stage_name)
+    job.started_at = now - timedelta(seconds=job.seconds or 0)  # The pause is no part of the time that it takes.
+    job.status, job.error, job.finished_at, job.resumable, job.queued_at = Status.QUEUED, "", None, False, now
+    job.save()
+    LogEntry.objects.create(job=job, message=f"Resumed at {job.progress:.0%}.")
+    transaction.on_commit(lambda: wake_idle(job.chunk_count), robust=True)
+    return True
+
+
+@transaction.atomic
+def give_up(job_id: int) -> None:
+    """Drop what a failed job has kept in order to be resumed."""
+    if job := Job.objects.select_for_update().filter(pk=job_id, resumable=True).first():
+        job.resumable = False
+        job.save(update_fields=["resumable"])
+        _drop_chunks(job)
+
+
+def release(chunks: QuerySet[Chunk], cause: str = "") -> None:
+    """Hand back running chunks. With a cause it counts as a loss, and a chunk that keeps being lost fails its job."""
     for chunk in chunks.filter(state=Chunk.State.RUNNING):
         with transaction.atomic():
-            job = Job.objects.select_for_update().filter(pk=chunk.job_id, status__in=ACTIVE).first()
-            if job is None:
+            job = Job.objects.select_for_update().filter(pk=chunk.job_id).first()
+            losses = chunk.losses + bool(cause)
+            if job is None or not (job.is_active or job.resumable):
                 _held(chunk).delete()
-            elif _held(chunk).update(state=Chunk.State.WAITING, losses=chunk.losses + lost) and lost:
-                LogEntry.objects.create(job=job, message="A worker stopped unexpectedly. Its work will be done again.")
-                if chunk.losses + 1 >= MOST_LOSSES:
-                    end(
-                        job.pk,
-                        Status.FAILED,
-                        f"{job.activity} stopped its worker {MOST_LOSSES} times, for lack of memory or time.",
-                    )
+            elif _held(chunk).update(state=Chunk.State.WAITING, losses=losses) and cause and job.is_active:
+                if losses < MOST_LOSSES:
+                    LogEntry.objects.create(job=job, message=f"A part of the work will be done again, since {cause}.")
+                else:
+                    error = f"{job.activity} was tried {MOST_LOSSES} times. The last time, {cause}."
+                    end(job.pk, Status.FAILED, error, resumable=True)
 
 
 def sweep() -> None:
     """Recover from lost workers and lost messages."""
-    release(Chunk.objects.filter(lease_until__lt=timezone.now()), lost=True)
-    if jobs_with_work().exists():
-        wake(ready_workers().exclude(name__in=Chunk.objects.filter(state=Chunk.State.RUNNING).values("worker")).count())
+    release(Chunk.objects.filter(lease_until__lt=timezone.now()), WORKER_DIED)
+    waiting = Chunk.objects.filter(state=Chunk.State.WAITING, job__in=shares.jobs_with_work())
+    if count := waiting.count():
+        wake_idle(count)

@@ -1,34 +1,39 @@
 """A worker's loop: claim a chunk, run it, commit it."""
 
+import errno
 import logging
 import os
 import socket
 import time
 from contextlib import suppress
+from functools import partial
 
-from django.core.files.storage import default_storage
-from django.db import DatabaseError, OperationalError, close_old_connections
+import psutil
+from django import db
+from django.conf import settings
+from django.db.models import Q
 from django.utils import timezone
 
 from engine.errors import InputError, Stopped
-from studies import files
+from studies import files, services
 from studies.jobs import queue
 from studies.jobs.pipeline import PIPELINES, Step
-from studies.models import Chunk, Job, Worker
+from studies.models import Chunk, Job, Study, Worker
 from studies.models.jobs import ACTIVE
 
-_WATCH_SECONDS, _RENEW_SECONDS = 0.2, 4.0
+DATABASE_DOWN = (db.OperationalError, db.InterfaceError)
+_WATCH_SECONDS, _RETRY_SECONDS, _RENEWALS_PER_LEASE = 0.2, 0.5, 8
 
 logger = logging.getLogger(__name__)
 
 
-def worker_name(pid: int) -> str:
+def worker_name(pid: int | str) -> str:
     return f"{socket.gethostname()}:{pid}"
 
 
 class Runner:
-    def __init__(self) -> None:
-        self.name = worker_name(os.getpid())
+    def __init__(self, state: Worker.State = Worker.State.READY) -> None:
+        self.name, self.state = worker_name(os.getpid()), state
         self.current: Step | None = None
 
     def work(self) -> None:
@@ -38,57 +43,98 @@ class Runner:
 
     def run_one(self) -> bool:
         began = time.process_time()
-        step = self.current = queue.claim(self.name)
+        step = self.current = queue.claim(self.name, relief=self.state == Worker.State.RELIEF)
         if step is None:
             return False
         try:
-            error = _attempt(step)
-            taken = queue.commit(step, time.process_time() - began, error)
-        except OperationalError:
-            logger.exception("The database failed during %s, which will be run again", step.chunk)
-            queue.release(Chunk.objects.filter(pk=step.chunk.pk, worker=self.name), lost=True)
-            taken = False
+            taken = _attempt(step, began)
+        except DATABASE_DOWN as error:
+            # Its files stay: a commit whose answer was lost may have taken effect.
+            logger.warning("The database failed during %s: %s", step.chunk, error)
+            self._hand_back(step, error)
+            return True
         finally:
             self.current = None
+        about = {"job": step.job.pk, "stage": step.chunk.stage, "chunk": step.chunk.index, "taken": taken}
+        logger.info("Ran %s", step.chunk, extra=about | {"cpu_seconds": round(time.process_time() - began, 3)})
         if not taken:
-            for name in step.saved:
-                default_storage.delete(name)
-            if not Job.objects.filter(pk=step.job.pk, status__in=ACTIVE).exists():
+            files.delete(*step.saved)
+            if not Job.objects.filter(Q(status__in=ACTIVE) | Q(resumable=True), pk=step.job.pk).exists():
                 files.delete_folder(files.scratch_folder(step.job))
         return True
 
+    def _hand_back(self, step: Step, error: Exception) -> None:
+        """Waits for the database, since there is no other work to do without it."""
+        cause = "the server's disk was full" if is_disk_full(error) else "the database failed"
+        while True:
+            with suppress(*DATABASE_DOWN):
+                return queue.release(Chunk.objects.filter(pk=step.chunk.pk, attempt=step.chunk.attempt), cause)
+            db.close_old_connections()
+            time.sleep(_RETRY_SECONDS)
+
     def keep_watch(self) -> None:
         """On a thread of its own: show that the worker lives, renew its lease, and pass on a cancel."""
-        renewed = -_RENEW_SECONDS
+        due, reported = 0.0, None
         while True:
-            with suppress(DatabaseError):
-                close_old_connections()
-                step = self.current
+            with suppress(db.Error):
+                db.close_old_connections()
+                step, state = self.current, self.state
                 if step and not queue.is_wanted(step.chunk):
                     step.stop.set()
-                if time.monotonic() - renewed >= _RENEW_SECONDS:
-                    Worker.objects.update_or_create(name=self.name, defaults={"seen_at": timezone.now()})
+                if time.monotonic() >= due or state != reported:
                     if step:
                         queue.renew(step.chunk)
-                    renewed = time.monotonic()
+                    now = {
+                        "seen_at": timezone.now(),
+                        "state": state,
+                        "memory_bytes": psutil.Process().memory_info().rss,
+                    }
+                    Worker.objects.update_or_create(name=self.name, defaults=now)
+                    due, reported = time.monotonic() + settings.LEASE_SECONDS / _RENEWALS_PER_LEASE, state
             time.sleep(_WATCH_SECONDS)
 
 
-def _attempt(step: Step) -> str:
-    """Run the step. Returns why it failed, if it did."""
+def is_disk_full(error: BaseException) -> bool:
+    """As the system, SQLite or PostgreSQL says it."""
+    cause = error.__cause__
+    return (
+        getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
+        or getattr(cause, "sqlite_errorname", None) == "SQLITE_FULL"
+        or getattr(cause, "sqlstate", None) == "53100"
+    )
+
+
+def _estimate(step: Step) -> None:
+    unsized = Study.objects.filter(job=step.job, estimated_cpu_seconds=None)
+    if study := unsized.first():
+        step.writes.append(partial(unsized.update, estimated_cpu_seconds=services.estimate_late(study)))
+
+
+def _attempt(step: Step, began: float) -> bool:
+    """Run the step and record how it went. Returns whether its results were taken."""
     try:
-        next(stage for stage in PIPELINES[step.job.pipeline] if stage.name == step.chunk.stage).run(step)
-    except InputError as error:
-        return str(error)
-    except OperationalError:
+        stages = PIPELINES[step.job.pipeline]
+        if step.chunk.stage == stages[0].name:
+            _estimate(step)
+        next(stage for stage in stages if stage.name == step.chunk.stage).run(step)
+        return queue.commit(step, time.process_time() - began)
+    except DATABASE_DOWN:
         raise
-    except Stopped:
-        return "Stopped."
-    except MemoryError:
-        return "The worker ran out of memory."
     except Exception as error:
-        if queue.is_wanted(step.chunk):  # A cancel deletes the files that a step may be reading.
-            logger.exception("%s crashed", step.chunk)
-        cause = error.strerror if isinstance(error, OSError) else type(error).__name__
-        return f"Gridlore failed while {step.job.activity.lower()} ({cause}). The server's log has the details."
-    return ""
+        resumable = not isinstance(error, InputError)
+        return queue.commit(step, time.process_time() - began, _why(step, error), resumable=resumable)
+
+
+def _why(step: Step, error: Exception) -> str:
+    if isinstance(error, InputError):
+        return str(error).replace("\0", "\N{REPLACEMENT CHARACTER}")  # It may quote a file. PostgreSQL refuses NUL.
+    if isinstance(error, Stopped):
+        return "Stopped."
+    if isinstance(error, MemoryError):
+        return "The worker ran out of memory."
+    if is_disk_full(error):
+        return "The server's disk is full."
+    if queue.is_wanted(step.chunk):  # A cancel deletes the files that a step may be reading.
+        logger.error("%s crashed", step.chunk, exc_info=error)
+    cause = getattr(error, "strerror", None) or type(error).__name__
+    return f"Gridlore failed while {step.job.activity.lower()} ({cause}). The server's log has the details."

@@ -1,9 +1,17 @@
 """Runs every kernel once on a toy problem, so that no study waits for the compiler."""
 
+import hashlib
 import io
+import platform
+import sys
+from collections.abc import Callable
+from pathlib import Path
 
+import numba
 import numpy as np
 
+import engine
+from engine.compiled import cache_root
 from engine.grid.contingencies import INTACT
 from engine.grid.matpower import from_tables
 from engine.learn.attributes import Attribute
@@ -38,9 +46,24 @@ def _learning() -> None:
     write_table({"x": values[:, 0], "name": ["x"] * len(values)}, io.BytesIO())
 
 
-def warm_up(worker_number: int) -> None:
-    """Workers go in different orders, so that on a first start each finds the other's half in the cache."""
-    for step in (_power_flow, _learning, *(kind.warm for kind in KINDS.values() if kind.warm))[
-        :: -1 if worker_number % 2 else 1
-    ]:
-        step()
+def steps(worker_number: int) -> list[Callable[[], object]]:
+    """What most studies need comes first. Neighbours go in opposite orders, and so share a first start's compiling."""
+    order = -1 if worker_number % 2 else 1
+    return [*[_power_flow, _learning][::order], *[kind.warm for kind in KINDS.values() if kind.warm][::order]]
+
+
+def _note() -> Path:
+    """Beside the compiled kernels, and named after all that decides whether they can be used again."""
+    digest = hashlib.sha256(f"{sys.version} {numba.__version__} {platform.machine()}".encode())
+    for path in sorted(Path(engine.__path__[0]).rglob("*.py")):
+        digest.update(f"{path} {path.stat().st_mtime_ns}".encode())
+    return cache_root() / f"compiled-{digest.hexdigest()[:16]}"
+
+
+def is_compiled() -> bool:
+    """If so, the steps only load the cache, and a worker need not wait for them to be ready."""
+    return _note().exists()
+
+
+def note_compiled() -> None:
+    _note().touch()

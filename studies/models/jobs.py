@@ -41,7 +41,13 @@ class Job(models.Model):
     """Small results that stages leave for later stages and for the pages."""
     tables = models.JSONField(default=dict)
     """From each result table's name to its Parquet file."""
-    served_at = models.DateTimeField(null=True)
+    stored_bytes = models.BigIntegerField(default=0)
+    """Of its uploads and results."""
+    resumable = models.BooleanField(default=False)
+    """It failed through no fault of its input, and still has its chunks."""
+    queued_at = models.DateTimeField(default=timezone.now)
+    due_at = models.DateTimeField(null=True, db_index=True)
+    """Its place in the queue. After a chunk, it lets others go first for as long as that chunk took."""
     started_at = models.DateTimeField(null=True)
     finished_at = models.DateTimeField(null=True)
 
@@ -77,7 +83,7 @@ class Chunk(models.Model):
     state = models.CharField(max_length=10, choices=State, default=State.WAITING)
     attempt = models.PositiveIntegerField(default=0)
     losses = models.PositiveIntegerField(default=0)
-    """How many attempts ended with the worker's death."""
+    """How many attempts were lost with their worker or its database."""
     worker = models.CharField(max_length=200, blank=True)
     started_at = models.DateTimeField(null=True)
     lease_until = models.DateTimeField(null=True)
@@ -104,9 +110,17 @@ class LogEntry(models.Model):
 
 
 class Worker(models.Model):
-    """A worker that has compiled its kernels and takes work."""
+    """A worker process, which reports every few seconds."""
+
+    class State(models.TextChoices):
+        COMPILING = "compiling"
+        READY = "ready"
+        RELIEF = "relief"
 
     name = models.CharField(max_length=200, unique=True)
+    state = models.CharField(max_length=10, choices=State, default=State.READY)
+    memory_bytes = models.BigIntegerField(default=0)
+    started_at = models.DateTimeField(default=timezone.now)
     seen_at = models.DateTimeField()
 
     def __str__(self) -> str:

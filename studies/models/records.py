@@ -47,6 +47,8 @@ class Study(TeamOwned):
     parameters = models.JSONField()
     """Complete: the defaults are filled in."""
     product_version = models.CharField(max_length=50)
+    estimated_cpu_seconds = models.FloatField(null=True)
+    """None until its subject has been read."""
 
     def get_absolute_url(self) -> str:
         return reverse("study", args=[self.pk])

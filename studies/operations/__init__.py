@@ -1,1 +1,1 @@
-"""Running a server: limits, backups, metrics."""
+"""Running a server: its state and metrics, backups, clean-up and idempotency keys."""

@@ -1,3 +1,5 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from studies.operations.api import ServerView
+
+urlpatterns = [path("server/", ServerView.as_view(), name="server")]

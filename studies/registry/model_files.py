@@ -66,8 +66,9 @@ def import_model(
     with transaction.atomic():
         same = Version.objects.filter(registered__team=team, registered__name__iexact=name)
         dated = {f"model__{key}": day for key, day in dates.items()}
-        if known := same.filter(model__origin__file__sha256=digest, **dated).first():
-            return known
+        for pk, origin in same.filter(**dated).values_list("pk", "model__origin"):
+            if origin.get("file", {}).get("sha256") == digest:
+                return same.get(pk=pk)
         model = TrainedModel.objects.create(
             team=team,
             created_by=user,

@@ -1,10 +1,12 @@
 import os
 import shutil
+from contextlib import ExitStack
 
 import pytest
 from playwright.sync_api import sync_playwright
 
-from tests.live import Server, wait_for
+from tests.backends import chosen_backends, missing
+from tests.live import Server
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 
@@ -13,8 +15,9 @@ QUIET = ["--disable-background-networking", "--disable-component-update", "--dis
 def server(tmp_path_factory):
     folder = tmp_path_factory.mktemp("server")
     (folder / "engine.py").write_text("raise SystemExit('the working folder shadowed the package')")
-    with Server(folder, "--workers", "2") as running:
-        wait_for(lambda: running.workers() == 2)
+    with ExitStack() as stack:
+        running = stack.enter_context(Server(folder, "--workers", "2", settings=chosen_backends(stack)))
+        running.wait_until_ready(2)
         yield running
 
 
@@ -24,7 +27,7 @@ def page():
     names = (os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome")
     browser_path = next(filter(None, map(shutil.which, names)), None)
     if browser_path is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs Chromium on the PATH, or its path in CHROMIUM")
+        missing("needs Chromium on the PATH, or its path in CHROMIUM")
     with sync_playwright() as playwright:
         tab, faults = playwright.chromium.launch(executable_path=browser_path, args=QUIET).new_page(), []
         tab.on("pageerror", lambda error: faults.append(str(error)))

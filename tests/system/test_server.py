@@ -1,18 +1,15 @@
-import sqlite3
 import stat
 import subprocess
 import sys
-from contextlib import closing
 
 import psutil
 
 from tests.cases import case, case_path
-from tests.live import Server, wait_for
+from tests.live import wait_for
 
 
 def running_chunks(server):
-    with closing(sqlite3.connect(server.folder / "data" / "gridlore.sqlite3", timeout=30)) as database:
-        return [worker for (worker,) in database.execute("SELECT worker FROM studies_chunk WHERE state = 'running'")]
+    return server.query("SELECT worker FROM studies_chunk WHERE state = 'running'")
 
 
 def test_the_defaults_are_safe(server):
@@ -43,28 +40,6 @@ def test_a_cancel_stops_the_running_chunks_without_killing_a_worker(server):
     assert api.post(f"{study}cancel/").json()["status"] == "cancelled"
     wait_for(lambda: not running_chunks(server))
     assert psutil.Process(server.process.pid).children() == workers
-
-
-def test_a_killed_worker_changes_no_result(server):
-    api = server.api()
-    network = api.upload(case_path("case_ACTIVSg500"))
-    undisturbed = api.table(api.run("pv_margins", network), "margins")
-    study = api.start("pv_margins", network)
-    wait_for(lambda: api.read(study)["activity"].startswith("Tracing"), pause=0.01)
-    for worker in psutil.Process(server.process.pid).children():
-        worker.kill()
-    assert api.table(api.finished(study), "margins") == undisturbed
-    wait_for(lambda: server.workers() == 2)
-
-
-def test_ctrl_c_leaves_no_process_and_a_restart_finishes_the_study(tmp_path):
-    with Server(tmp_path, "--workers", "1", "--no-examples") as first:
-        api, children = first.api(), psutil.Process(first.process.pid).children()
-        study = api.start("pv_margins", api.upload(case_path("case_ACTIVSg500")))
-    assert (first.process.returncode, [child.is_running() for child in children]) == (0, [False])
-    with Server(tmp_path, "--workers", "1", "--no-examples") as second:
-        api = second.api()
-        assert (api.finished(study)["status"], api.read("networks/")["count"]) == ("succeeded", 1)
 
 
 def test_the_web_process_loads_neither_pandapower_nor_scikit_learn():

@@ -33,7 +33,7 @@ def test_a_chunk_that_keeps_killing_its_worker_fails_the_study(ada):
     for _ in range(3):
         assert queue.claim("doomed")
         expire_leases()
-    assert "stopped its worker 3 times" in ada.read(f"studies/{study['id']}/")["error"]
+    assert "tried 3 times. The last time, its worker stopped" in ada.read(f"studies/{study['id']}/")["error"]
 
 
 def test_a_crash_fails_only_its_study_and_leaves_no_files(ada, monkeypatch):

@@ -1,0 +1,40 @@
+"""Whose turn it is. Teams share the workers equally, and a team's jobs share its part."""
+
+from datetime import datetime, timedelta
+
+from django.db.models import Count, Exists, F, Max, OuterRef, QuerySet
+from django.db.models.functions import Coalesce
+from django.utils import timezone
+
+from studies.models import Chunk, Job
+from studies.models.jobs import ACTIVE
+
+_REMEMBERED, _PATIENCE = timedelta(hours=1), timedelta(seconds=1.5)
+
+
+def jobs_with_work() -> QuerySet[Job]:
+    waiting = Chunk.objects.filter(job=OuterRef("pk"), state=Chunk.State.WAITING)
+    return Job.objects.filter(Exists(waiting), status__in=ACTIVE).exclude(after__status__in=ACTIVE)
+
+
+def unserved_jobs() -> QuerySet[Job]:
+    """Those of teams that have nothing running."""
+    return jobs_with_work().exclude(team__in=Chunk.objects.filter(state=Chunk.State.RUNNING).values("job__team"))
+
+
+def is_a_team_kept_waiting() -> bool:
+    jobs = unserved_jobs().alias(since=Coalesce("due_at", "queued_at"))
+    return jobs.filter(since__lt=timezone.now() - _PATIENCE).exists()
+
+
+def next_job(jobs: QuerySet[Job]) -> int | None:
+    """Of the teams with the fewest chunks running, the one that is due first; then its job that is."""
+    first_of: dict[int, int] = {}
+    for job, team in jobs.order_by(F("due_at").asc(nulls_first=True), "pk").values_list("pk", "team"):
+        first_of.setdefault(team, job)
+    if len(first_of) < 2:
+        return next(iter(first_of.values()), None)
+    long_ago = timezone.now() - _REMEMBERED
+    running = dict(Chunk.objects.filter(state=Chunk.State.RUNNING).values_list("job__team").annotate(Count("pk")))
+    due: dict[int, datetime] = dict(Job.objects.filter(due_at__gt=long_ago).values_list("team").annotate(Max("due_at")))
+    return first_of[min(first_of, key=lambda team: (running.get(team, 0), due.get(team, long_ago)))]

@@ -1,0 +1,183 @@
+"""A backup is one zip file: the rows of every app as JSON lines, and every stored file. Either database reads it."""
+
+import base64
+import json
+import os
+import shutil
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from importlib.metadata import version
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from django.apps import apps
+from django.core.files.base import File
+from django.core.files.storage import default_storage
+from django.core.management.color import no_style
+from django.db import connection, models, transaction
+from django.db.migrations.recorder import MigrationRecorder
+from django.utils import timezone
+
+from engine.errors import InputError
+from studies import files
+from studies.jobs import queue
+from studies.models import Chunk
+from studies.operations.cleanup import adopt_store
+from studies.operations.models import Backup
+from studies.teams.models import Team
+
+FORMAT_VERSION = 1
+# These belong to one database or to its running. `migrate` makes the first two afresh.
+_LEFT_OUT = ("contenttypes.contenttype", "auth.permission", "sessions.session", "studies.worker", "operations.backup")
+_MANIFEST, _BATCH = "manifest.json", 200
+
+
+@dataclass(frozen=True)
+class Contents:
+    rows: int
+    files: int
+
+
+def _tables() -> dict[str, type[models.Model]]:
+    every = {model._meta.label_lower: model for model in apps.get_models(include_auto_created=True)}
+    return {label: model for label, model in every.items() if label not in _LEFT_OUT and not model._meta.proxy}
+
+
+def _migrations() -> list[str]:
+    return sorted(f"{app}.{name}" for app, name in MigrationRecorder(connection).applied_migrations())
+
+
+def _as_text(value: Any) -> str:
+    """A form that the field's `to_python` reads back exactly."""
+    return base64.b64encode(value).decode() if isinstance(value, bytes | memoryview) else str(value)
+
+
+@contextmanager
+def _snapshot() -> Iterator[None]:
+    """Every query within sees the database as of one moment, and holds up no writer."""
+    with connection.cursor() as cursor:
+        cursor.execute("BEGIN" if connection.vendor == "sqlite" else "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+        try:
+            yield
+        finally:
+            cursor.execute("ROLLBACK")
+
+
+def _write_rows(archive: zipfile.ZipFile) -> int:
+    columns, count = {}, 0
+    with _snapshot():
+        for label, model in _tables().items():
+            columns[label] = [field.attname for field in model._meta.local_concrete_fields]
+            with archive.open(f"rows/{label}.jsonl", "w", force_zip64=True) as lines:
+                for row in model._base_manager.order_by("pk").values_list(*columns[label]).iterator(_BATCH):
+                    lines.write(json.dumps(row, default=_as_text).encode() + b"\n")
+                    count += 1
+        about = {"format_version": FORMAT_VERSION, "gridlore": version("gridlore"), "made_at": str(timezone.now())}
+        archive.writestr(_MANIFEST, json.dumps(about | {"migrations": _migrations(), "columns": columns}))
+    return count
+
+
+def _write_files(archive: zipfile.ZipFile) -> int:
+    """Each file that the snapshot names was complete before it was taken, and none has been deleted since."""
+    count = 0
+    for name in files.stored_under(*files.FOLDERS):
+        with (
+            suppress(FileNotFoundError),
+            default_storage.open(name) as file,
+            archive.open(f"files/{name}", "w", force_zip64=True) as copy,
+        ):
+            shutil.copyfileobj(file, copy)
+            count += 1
+    return count
+
+
+def back_up(path: Path) -> Contents:
+    """The server may be running. The file gets its name only once it is complete."""
+    if not Team.objects.exists():
+        raise InputError("This install holds nothing to back up. Check --data-dir and GRIDLORE_DATABASE_URL.")
+    if path.is_dir() or not path.parent.is_dir():
+        raise InputError(f"Give the name of a file in a folder that exists, not {path}.")
+    record = Backup.objects.create()
+    try:
+        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".gridlore-") as folder:
+            draft = Path(folder, path.name)
+            with draft.open("wb") as file:
+                with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+                    contents = Contents(_write_rows(archive), _write_files(archive))
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(path)
+    except BaseException:
+        record.delete()
+        raise
+    Backup.objects.filter(pk=record.pk).update(finished_at=timezone.now())
+    return contents
+
+
+def _read_table(archive: zipfile.ZipFile, model: type[models.Model], columns: list[str]) -> int:
+    """By plain SQL, since saving a record would stamp it with the present time."""
+    by_name = {field.attname: field for field in model._meta.local_concrete_fields}
+    fields, quote, count = [by_name[name] for name in columns], connection.ops.quote_name, 0
+    names, slots = ", ".join(quote(str(field.column)) for field in fields), ", ".join(["%s"] * len(fields))
+    statement = f"INSERT INTO {quote(model._meta.db_table)} ({names}) VALUES ({slots})"  # noqa: S608
+
+    def prepared(line: bytes) -> list[Any]:
+        cells = zip(fields, json.loads(line), strict=True)
+        return [field.get_db_prep_save(field.to_python(cell), connection) for field, cell in cells]
+
+    with archive.open(f"rows/{model._meta.label_lower}.jsonl") as lines, connection.cursor() as cursor:
+        while batch := list(map(prepared, islice(lines, _BATCH))):
+            cursor.executemany(statement, batch)
+            count += len(batch)
+    return count
+
+
+def _read_files(archive: zipfile.ZipFile) -> int:
+    entries = [entry for entry in archive.infolist() if entry.filename.startswith("files/") and not entry.is_dir()]
+    for entry in entries:
+        name = entry.filename.removeprefix("files/")
+        default_storage.delete(name)
+        with archive.open(entry) as file:
+            content = File(file)
+            content.size = entry.file_size
+            default_storage.save(name, content)
+    return len(entries)
+
+
+def _checked_columns(archive: zipfile.ZipFile) -> dict[str, list[str]]:
+    if _MANIFEST not in archive.namelist():
+        raise InputError("This zip file is not a backup of Gridlore.")
+    manifest = json.loads(archive.read(_MANIFEST))
+    if (manifest.get("format_version"), manifest.get("migrations")) != (FORMAT_VERSION, _migrations()):
+        raise InputError(
+            f"The backup was made by Gridlore {manifest.get('gridlore')}, whose tables differ from this one's. "
+            "Restore it with that version, then upgrade."
+        )
+    if damaged := archive.testzip():
+        raise InputError(f"The backup is damaged: {damaged} fails its checksum.")
+    return dict(manifest["columns"])
+
+
+def restore(path: Path) -> Contents:
+    """Into an install that holds nothing yet. The rows arrive last, and all together or not at all."""
+    tables = _tables()
+    if any(model._base_manager.exists() for model in tables.values()):
+        raise InputError("This install already holds data. Restore into a new data folder or an empty database.")
+    try:
+        with zipfile.ZipFile(path) as archive:
+            columns = _checked_columns(archive)
+            file_count = _read_files(archive)
+            with transaction.atomic(), connection.cursor() as cursor:
+                rows = sum(_read_table(archive, model, columns[label]) for label, model in tables.items())
+                for statement in connection.ops.sequence_reset_sql(no_style(), list(tables.values())):
+                    cursor.execute(statement)
+                queue.release(Chunk.objects.all())
+    except (zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(f"The backup is damaged or cut short: {error}.") from None
+    adopt_store()
+    return Contents(rows, file_count)

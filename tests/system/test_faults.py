@@ -1,0 +1,172 @@
+"""After each fault the study must end with the very bytes of an undisturbed run, or fail with the true cause."""
+
+import json
+import signal
+import subprocess
+import sys
+from contextlib import ExitStack
+
+import psutil
+import pytest
+
+from tests.backends import missing
+from tests.cases import case_path
+from tests.live import interrupt, wait_for
+from tests.system.deployments import Embedded, TeamServer
+
+
+def deployed(kind):
+    @pytest.fixture(scope="module")
+    def fixture(tmp_path_factory):
+        with ExitStack() as stack:
+            yield kind(tmp_path_factory.mktemp(kind.__name__), stack)
+
+    return fixture
+
+
+embedded, team = deployed(Embedded), deployed(TeamServer)
+
+
+@pytest.fixture(params=["embedded", "team"])
+def site(request):
+    return request.getfixturevalue(request.param)
+
+
+def run_beside(site, code):
+    """Python, with the server's settings and disk."""
+    variables = {"DJANGO_SETTINGS_MODULE": "webapp.settings", "GRIDLORE_DATA_DIR": str(site.disk.path)}
+    subprocess.run([*site.disk.within, sys.executable, "-c", code], env=site.server.environment | variables, check=True)
+
+
+def test_a_worker_killed(site):
+    study = site.study_under_way()
+    for worker in site.workers():
+        worker.kill()
+    assert site.margins(study) == site.undisturbed
+
+
+def test_the_web_server_killed(site):
+    study, children = site.study_under_way(), psutil.Process(site.server.process.pid).children()
+    site.server.process.kill()
+    site.server.process.wait()
+    wait_for(lambda: not any(map(is_alive, children)), 30)
+    site.server.start()
+    site.server.wait_until_ready()
+    assert site.margins(study) == site.undisturbed
+
+
+def is_alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def test_everything_killed_at_once(site):
+    study = site.study_under_way()
+    site.kill_everything()
+    site.start()
+    site.server.wait_until_ready()
+    assert site.margins(study) == site.undisturbed
+
+
+def test_messages_duplicated(site):
+    studies = site.api.read("studies/")["count"]
+    study = site.study_under_way()
+    run_beside(site, "from webapp.celery import app\nfor _ in range(30): app.send_task('gridlore.work')")
+    assert site.margins(study) == site.undisturbed
+    assert site.api.read("studies/")["count"] == studies + 1
+
+
+def test_the_disk_full(site):
+    if not site.disk.within:
+        missing("needs Linux's unshare and nsenter, to make a small disk")
+    study = site.study_under_way()
+    site.disk.fill()
+    try:
+        refused = site.api.post("networks/", files={"file": ("case.m", case_path("case14").read_bytes())})
+        wait_for(lambda: site.api.read(study)["status"] == "failed" or "disk is full" in site.server.log.read_text())
+        assert site.api.get(f"{study}tables/margins.csv").status_code == 404
+    finally:
+        site.disk.free()
+    assert (refused.status_code, "disk is full" in refused.json()["detail"]) == (507, True)
+    if (ended := site.api.finished(study))["status"] == "failed":
+        assert (ended["error"], ended["resumable"]) == ("The server's disk is full.", True)
+        site.api.post(f"{study}resume/").raise_for_status()
+    assert site.margins(study) == site.undisturbed
+
+
+def test_redis_wiped_and_then_lost(team):
+    first = team.study_under_way()
+    with team.redis.client() as client:
+        client.flushall()
+    assert team.margins(first) == team.undisturbed
+    team.redis.crash()
+    second = team.start_study()
+    team.redis.start()
+    assert team.margins(second) == team.undisturbed
+
+
+def test_postgresql_restarted(team):
+    study = team.study_under_way()
+    team.postgres.crash()
+    answer = team.api.get(study)
+    wait_for(lambda: "The database failed during" in team.server.log.read_text(), 30)
+    team.postgres.start()
+    assert (answer.status_code, answer.json()["detail"]) == (503, "The database is not answering. Try again shortly.")
+    assert team.margins(study) == team.undisturbed
+
+
+def test_a_second_host_changes_no_result_and_takes_over_from_a_frozen_one(team):
+    team.server.wait_until_ready()
+    (frozen,) = team.workers()
+    team.add_host()
+    team.server.wait_until_ready(2)
+    try:
+        assert team.margins(team.start_study()) == team.undisturbed
+        study = team.study_under_way()
+        freeze_in_a_chunk(team, frozen)
+        assert team.margins(study) == team.undisturbed
+    finally:
+        frozen.resume()
+        interrupt(team.hosts.pop())
+    assert team.margins(team.start_study()) == team.undisturbed
+
+
+def freeze_in_a_chunk(team, worker):
+    def frozen():
+        worker.suspend()
+        holds = team.server.query(
+            f"SELECT 1 FROM studies_chunk WHERE state = 'running' AND worker LIKE '%:{worker.pid}'"
+        )
+        if holds and not team.server.query("SELECT 1 FROM pg_stat_activity WHERE state = 'idle in transaction'"):
+            return True
+        return worker.resume()
+
+    wait_for(frozen, 30, pause=0.02)
+
+
+def test_the_team_server_logs_json_and_passes_its_health_checks(team):
+    lines = [json.loads(line) for line in team.server.log.read_text().splitlines() if line.startswith("{")]
+    assert any(line.get("stage") == "trace_margins" and line["cpu_seconds"] > 0 for line in lines)
+    assert any(line.get("route") == "api:study-list" and line["status"] == 201 for line in lines)
+    assert team.server.gridlore(*team.services["worker"]["healthcheck"]["test"][2:]) == ""
+    web_check = team.services["web"]["healthcheck"]["test"][-1].replace("8000", str(team.server.port))
+    subprocess.run([sys.executable, "-c", web_check], env={}, check=True)
+
+
+def test_a_worker_over_the_memory_limit_fails_its_study_and_ctrl_c_leaves_no_process(embedded):
+    def restart(**settings):
+        processes = [psutil.Process(embedded.server.process.pid), *embedded.workers()]
+        embedded.server.process.send_signal(signal.SIGINT)
+        assert (embedded.server.process.wait(30), [each for each in processes if is_alive(each)]) == (0, [])
+        embedded.server.environment |= settings
+        embedded.start()
+        embedded.server.wait_until_ready()
+
+    study = embedded.study_under_way()
+    restart(GRIDLORE_MAX_WORKER_MB="1")
+    assert "its worker went over the memory limit of 1.0" in embedded.api.finished(study)["error"]
+    restart(GRIDLORE_MAX_WORKER_MB="0")
+    embedded.api.post(f"{study}resume/").raise_for_status()
+    assert embedded.margins(study) == embedded.undisturbed

@@ -1,0 +1,1 @@
+"""Django's PostgreSQL backend, with JSON kept exactly as it was written."""

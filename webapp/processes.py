@@ -1,0 +1,43 @@
+"""A worker's process, seen from outside. It can be started before Django is, so that both load side by side."""
+
+import os
+import subprocess
+import sys
+import time
+from contextlib import suppress
+
+import psutil
+
+RELIEF = "relief"
+# Workers give the parallelism. Threads inside them would only compete for the same cores.
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"), "1")
+
+
+class WorkerProcess:
+    def __init__(self, place: str) -> None:
+        """`place` is the worker's number on this host, or RELIEF."""
+        # -P keeps an engine.py in the user's folder from shadowing ours. A new session keeps Ctrl-C to the supervisor.
+        command = [sys.executable, "-P", "-m", "webapp.worker", place]
+        environment = os.environ | _ONE_THREAD | {"CELERY_SKIP_CHECKS": "1"}
+        self.process = subprocess.Popen(
+            command, stdin=subprocess.PIPE, env=environment, start_new_session=True, bufsize=0
+        )
+        self.place, self.started = place, time.monotonic()
+
+    def begin(self) -> "WorkerProcess":
+        """Tell it that the database and the broker are prepared."""
+        with suppress(OSError):
+            if self.process.stdin:
+                self.process.stdin.write(b"\n")
+        return self
+
+    def memory_bytes(self) -> int:
+        try:
+            return int(psutil.Process(self.process.pid).memory_info().rss)
+        except psutil.Error:
+            return 0
+
+    def kill(self) -> None:
+        """Nothing is lost by this: a chunk's results count only once they are committed."""
+        with self.process:
+            self.process.kill()
