@@ -44,11 +44,15 @@ def read_text(name: str, data: bytes) -> str:
     return text
 
 
-def read_rows(name: str, data: bytes) -> list[list[str]]:
-    """The rows that hold anything, with their cells trimmed. Of a workbook, the first visible sheet that has any."""
+def read_rows(name: str, data: bytes, suits: Callable[[list[list[str]]], bool] = bool) -> list[list[str]]:
+    """The rows that hold anything, with their cells trimmed.
+
+    Of a workbook: the first visible sheet that suits, or failing that the first that has any.
+    """
     if len(data) > MOST_BYTES:
         raise InputError(f"{name} is over the limit of {MOST_BYTES // 2**20} MB for a table.")
-    rows = _sheet_rows(name, data) if data.startswith(WORKBOOK_START) else _text_rows(name, read_text(name, data))
+    is_workbook = data.startswith(WORKBOOK_START)
+    rows = _sheet_rows(name, data, suits) if is_workbook else _text_rows(name, read_text(name, data))
     if not rows:
         raise InputError(f"{name} is empty.")
     return rows
@@ -89,7 +93,9 @@ def _check_cell_count(name: str, count: int) -> None:
         raise InputError(f"{name} is over the limit of {MOST_CELLS:,} cells for a table.")
 
 
-def _sheet_rows(name: str, data: bytes) -> list[list[str]]:
+def _sheet_rows(name: str, data: bytes, suits: Callable[[list[list[str]]], bool]) -> list[list[str]]:
+    first: list[list[str]] = []
+    cells_read = 0
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             if "xl/workbook.xml" not in archive.namelist():
@@ -102,13 +108,15 @@ def _sheet_rows(name: str, data: bytes) -> list[list[str]]:
         for sheet in book.sheets_metadata:
             if sheet.visible == SheetVisibleEnum.Visible:
                 cells = book.get_sheet_by_name(sheet.name, load_merged_cells=False).to_python()
-                if rows := _filled(map(_cell_text, row) for row in cells):
+                _check_cell_count(name, cells_read := cells_read + sum(map(len, cells)))
+                if suits(rows := _filled(map(_cell_text, row) for row in cells)):
                     return rows
+                first = first or rows
     except InputError:
         raise
     except (CalamineError, zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, OSError, ValueError) as error:
         raise InputError(f"{name} cannot be read as a workbook: {error}") from None
-    return []
+    return first
 
 
 def _extent(sheet_xml: bytes) -> int:

@@ -22,7 +22,7 @@ LONGEST_TEXT = 200
 _BLOCK = 4 * 2**20
 _BATCH_CELLS = 500_000
 _MOST_UNPACKED_BYTES = 16 * MOST_VALUES
-_MOST_LINES_IN_A_CELL = 100
+_MOST_LINES_IN_A_CELL, _MOST_ROWS_OF_NOTES = 100, 20
 
 Batch = list[pa.Array]
 """An array for each column: text, or what a Parquet file has typed."""
@@ -63,10 +63,17 @@ def _within_limits(name: str, batches: Iterator[Batch]) -> Iterator[Batch]:
         yield batch
 
 
+def heading_key(heading: str) -> str:
+    return " ".join(heading.casefold().split())
+
+
+def _rows_with(head: Sequence[list[str]], heading: str) -> list[int]:
+    return [at for at, row in enumerate(head) if heading_key(heading) in map(heading_key, row)]
+
+
 def _header_row(name: str, head: Sequence[list[str]], label: str) -> int:
     """Below any titles: the first row that is about as full as the fullest. An index column may have no heading."""
-    wanted = " ".join(label.casefold().split())
-    rows = [at for at, row in enumerate(head) if label and wanted in (" ".join(c.casefold().split()) for c in row)]
+    rows = _rows_with(head, label) if label else []
     filled = {at: sum(bool(cell.strip()) for cell in head[at]) for at in rows or range(len(head))}
     if not any(filled.values()):
         raise InputError(f"{name} is empty.")
@@ -84,7 +91,12 @@ def _from_rows(rows: Iterator[list[str]], width: int) -> Iterator[Batch]:
 
 
 def _workbook(name: str, file: IO[bytes], label: str) -> _Table:
-    rows = tabular.read_rows(name, file.read(tabular.MOST_BYTES + 1))
+    def holds_samples(rows: list[list[str]]) -> bool:
+        head = rows[: tabular.MOST_TITLE_ROWS]
+        has_label = not label or _rows_with(head, label)
+        return bool(has_label) and sum(len(list(filter(None, row))) > 1 for row in head) > _MOST_ROWS_OF_NOTES
+
+    rows = tabular.read_rows(name, file.read(tabular.MOST_BYTES + 1), holds_samples)
     at = _header_row(name, rows[: tabular.MOST_TITLE_ROWS], label)
     return rows[at], _from_rows(islice(rows, at + 1, None), len(rows[at]))
 

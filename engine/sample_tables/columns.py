@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import chain
+from unicodedata import normalize
 
 import numpy as np
 import pyarrow as pa
@@ -17,10 +18,9 @@ from engine.sample_tables.batches import LONGEST_TEXT, Batch
 NUMBER, TEXT, TIME = "numbers", "text", "times"
 _LOOKED_AT = 500
 _FEW_CODES = 20
-_NO_NUMBER = pa.array(sorted(tabular.MISSING))
+_NO_NUMBER = sorted(tabular.MISSING)
 # Among words, "none" is one more: no outage, or no violation.
-_NO_TEXT = pa.array(sorted(tabular.MISSING - {"none", "-"}))
-_TRUTH = pa.array(["false", "true"])
+_NO_TEXT = sorted(tabular.MISSING - {"none", "-"})
 _WITH_UNIT = re.compile(r"(.*\d) ?(%|°|p\.?u\.?|[kM]?(W|var|VA|V|A)|Hz|deg|m?s)", re.IGNORECASE)
 _DATE = (
     r"(19|20)\d\d[-/.][01]?\d[-/.][0-3]?\d|\d\d?[-/.]\d\d?[-/.](19|20)\d\d|\d\d?/\d\d?/\d\d|\d\d\.\d\d\.\d\d"
@@ -33,7 +33,7 @@ _CONTROL = re.compile(r"[\s\x00-\x1f\ufffe\uffff]+")
 def as_text(cells: pa.Array, kind: str | None = TEXT) -> pa.Array:
     """Trimmed, with null where a column of this kind has no value."""
     cells = pc.utf8_trim_whitespace(cells.cast(pa.string()))
-    return pc.if_else(pc.is_in(pc.utf8_lower(cells), _NO_TEXT if kind == TEXT else _NO_NUMBER), None, cells)
+    return pc.if_else(pc.is_in(pc.utf8_lower(cells), pa.array(_NO_TEXT if kind == TEXT else _NO_NUMBER)), None, cells)
 
 
 def table_mark(batch: Batch) -> str | None:
@@ -82,13 +82,18 @@ def _spellings(cells: pa.Array, mark: str | None) -> Iterator[pa.Array]:
     yield cells
     if pa.types.is_string(cells.type):
         cells = pc.ascii_lower(pc.ascii_trim_whitespace(cells))
-        yield (cells := pc.if_else(pc.is_in(cells, _NO_NUMBER), None, cells))
-        yield pc.coalesce(pc.index_in(cells, _TRUTH).cast(pa.string()), cells)
+        yield (cells := pc.if_else(pc.is_in(cells, pa.array(_NO_NUMBER)), None, cells))
+        yield pc.coalesce(pc.index_in(cells, pa.array(["false", "true"])).cast(pa.string()), cells)
 
 
 def tidy(text: str) -> str:
     """The whole number 1 is "1", whether a program wrote it as 1, 1.0 or 1,0."""
-    return re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", _CONTROL.sub(" ", text[:LONGEST_TEXT]).strip())
+    return re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", _CONTROL.sub(" ", normalize("NFC", text[:LONGEST_TEXT])).strip())
+
+
+def value_key(text: str) -> str:
+    """The same for the ways in which people type one word."""
+    return normalize("NFKC", text).casefold().removesuffix(".")
 
 
 @dataclass
@@ -123,14 +128,14 @@ class Column:
 
 
 def encode(cells: pa.Array) -> tuple[Ints, list[str]]:
-    """Each cell's code (-1 if empty), and the sorted values. Spellings that differ in letter case are one value."""
+    """Each cell's code (-1 if empty), and the sorted values. Each has its commonest spelling."""
     counted = pc.value_counts(cells.drop_null())
     written, counts = counted.field("values"), counted.field("counts").to_pylist()
     tidied = list(map(tidy, written.to_pylist()))
-    usual = {text.casefold(): text for _, text in sorted(zip(counts, tidied, strict=True)) if text}
+    usual = {value_key(text): text for _, text in sorted(zip(counts, tidied, strict=True)) if text}
     keys = sorted(
         usual, key=lambda key: [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", key)]
     )
     code = {key: position for position, key in enumerate(keys)}
-    codes = np.array([*(code.get(text.casefold(), -1) for text in tidied), -1])
+    codes = np.array([*(code.get(value_key(text), -1) for text in tidied), -1])
     return codes[pc.index_in(cells, written).fill_null(-1).to_numpy()], [usual[key] for key in keys]

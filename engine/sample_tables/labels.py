@@ -13,7 +13,7 @@ from engine.errors import InputError
 from engine.grid.network import name_some
 from engine.learn.model_file import MOST_CLASSES
 from engine.learn.rules import exact
-from engine.sample_tables.columns import encode, tidy
+from engine.sample_tables.columns import encode, tidy, value_key
 from engine.tabular import is_number
 
 # Words whose order is plain, safest first. A pair such as 0 and 1, or yes and no, could be meant either way.
@@ -100,7 +100,7 @@ def from_values(cells: pa.Array, heading: str, choices: Choices) -> Labels:
     warnings = [
         f"Only {count} of the samples {'is' if count == 1 else 'are'} “{name}”: too few to learn. Is it misspelt?"
         for name, count in zip(found, np.bincount(codes).tolist(), strict=True)
-        if count < 5 and len(codes) >= 50
+        if count < 5 and len(codes) >= 20
     ][:5]
     if not known:
         warnings.append(
@@ -112,15 +112,15 @@ def from_values(cells: pa.Array, heading: str, choices: Choices) -> Labels:
 
 
 def _position(name: str, classes: Sequence[str], heading: str) -> int:
-    keys = [value.casefold() for value in classes]
-    if tidy(name).casefold() not in keys:
+    keys, key = list(map(value_key, classes)), value_key(tidy(name))
+    if key not in keys:
         raise InputError(f"“{name}” is not a class of “{heading}”. Its classes: {name_some(classes)}.")
-    return keys.index(tidy(name).casefold())
+    return keys.index(key)
 
 
 def _order(found: list[str], heading: str, choices: Choices) -> tuple[list[int], bool]:
     """The classes' positions, safest first, and whether the first is known to be safe."""
-    keys = [name.casefold() for name in found]
+    keys = list(map(value_key, found))
     order, known = list(range(len(found))), False
     if choices.classes:
         order, known = [_position(name, found, heading) for name in choices.classes], True

@@ -16,13 +16,14 @@ from engine.learn.attributes import Attribute, compute
 from engine.learn.guards import Guards
 from engine.learn.samples import Samples
 from engine.sample_tables import screening
-from engine.sample_tables.batches import Batch, read_batches
+from engine.sample_tables.batches import Batch, heading_key, read_batches
 from engine.sample_tables.columns import NUMBER, TEXT, TIME, Column, as_text, encode, kind_of, table_mark
 from engine.sample_tables.labels import Choices, from_bands, from_values
 from engine.sample_tables.naming import Named, difference, name_column
 from engine.stop import StopFlag
 
 MOST_CATEGORIES = 255
+_ONLY_MEASURED = "Leave out a column that is a result of the study and cannot be measured in operation."
 _OUTAGE = re.compile("contingenc|outage", re.IGNORECASE)
 
 
@@ -116,7 +117,7 @@ def read_samples(name: str, file: IO[bytes], choices: Choices, stop: StopFlag | 
 
 
 def _find(name: str, header: Sequence[str], heading: str) -> int:
-    keys, key = [one.casefold() for one in header], " ".join(heading.casefold().split())
+    keys, key = list(map(heading_key, header)), heading_key(heading)
     if not key or key not in keys:
         raise InputError(f"{name} has no column “{heading}”. Its columns: {name_some(list(filter(None, header)))}.")
     return keys.index(key)
@@ -163,10 +164,10 @@ def _attribute(column: Column, named: Named, values: Floats, report: Report, at:
         values[:] = column.take_numbers()
         if np.isnan(values).all():
             reason = "it is empty"
-        elif not keep and screening.counts_rows(named, values):
-            reason = "it names or numbers the samples"
         elif named.is_measurement:
             _drop_impossible(named.attribute, values, report)
+        elif not keep:
+            reason = screening.by_values(named, values)
     elif column.kind == TEXT:
         cells = column.text()
         distinct = pc.count_distinct(cells).as_py()
@@ -215,6 +216,7 @@ def _with_angle_differences(found: list[Named], values: Floats, report: Report) 
     for family in dict.fromkeys(one.angle_family for one in found if one.angle_family):
         members = [at for at, one in enumerate(found) if one.angle_family == family]
         # The most complete; of those, the tool's own reference if it is there.
+        members.sort(key=lambda at: found[at].attribute.name)
         base = min(members, key=lambda at: (np.isnan(values[at]).sum(), np.nanmax(values[at]) > np.nanmin(values[at])))
         for at in set(members) - {base}:
             attributes[at] = relative = difference(found[at], found[base])
@@ -242,6 +244,9 @@ def _add_warnings(samples: Samples, report: Report) -> None:
         report.warnings.append(f"Not learned from: {name_some(unasked)}.")
     if report.decisive:
         report.warnings.append(decisive_warning(report.decisive))
+    results = [one.name for one in samples.attributes if screening.is_named_like_result(one.name)]
+    if results := [f"“{name}”" for name in results if name not in report.decisive]:
+        report.warnings.append(f"Named like a result, yet learned from: {name_some(results)}. {_ONLY_MEASURED}")
     columns = zip(samples.attributes, samples.values.T, strict=True)
     if sparse := [f"“{attribute.name}”" for attribute, values in columns if np.isnan(values).mean() > 0.1]:
         report.warnings.append(
@@ -261,7 +266,4 @@ def _add_warnings(samples: Samples, report: Report) -> None:
 
 
 def decisive_warning(names: Sequence[str]) -> str:
-    return (
-        f"The label follows from {name_some([f'“{name}”' for name in names])} alone. Leave out a column that is a "
-        "result of the study and cannot be measured in operation."
-    )
+    return f"The label follows from {name_some(f'“{name}”' for name in names)} alone. {_ONLY_MEASURED}"

@@ -17,6 +17,8 @@ _OUTCOME = re.compile(
     r"\b(margins?|label|class|target|outcome|result|verdict|predicted|prediction|(un)?stable|stability|(in)?secure"
     r"|security|severity|cct|p ?max|lambda|loadability)\b"
 )
+# The years 2000 to 2100, as a spreadsheet's days and as seconds and milliseconds since 1970.
+_CLOCKS = ((36_526, 73_051), (9.46e8, 4.11e9), (9.46e11, 4.11e12))
 _MOST_LOOKED_AT, _FEWEST_TO_JUDGE = 20_000, 30
 
 
@@ -30,12 +32,25 @@ def by_heading(named: Named) -> str | None:
     return "it names or numbers the samples" if _IDENTIFIER.fullmatch(words) else None
 
 
-def counts_rows(named: Named, values: Floats) -> bool:
-    """Whole numbers, each once, with few gaps between them or rising from row to row."""
-    if named.is_quantity or len(values) < _FEWEST_TO_JUDGE or (values != np.rint(values)).any():
-        return False
+def by_values(named: Named, values: Floats) -> str | None:
+    """Why a column of these numbers is left out, if it is."""
+    if named.is_quantity or len(values) < _FEWEST_TO_JUDGE:
+        return None
     steps = np.diff(np.sort(values))
-    return bool(steps.all() and (np.median(steps) == 1 or (values[0] > 1e8 and (np.diff(values) > 0).all())))
+    if (values == np.rint(values)).all() and steps.all() and np.median(steps) == 1:
+        return "it names or numbers the samples"
+    on_a_clock = any(low < values[0] < values[-1] < high for low, high in _CLOCKS)
+    return "it is a time" if on_a_clock and (np.diff(values) >= 0).all() and _is_even(steps) else None
+
+
+def _is_even(steps: Floats) -> bool:
+    """Unlike a quantity that the rows happen to be sorted by."""
+    rises = steps[steps > 0]
+    return bool(np.isclose(rises, np.median(rises), rtol=0.01).mean() > 0.5)
+
+
+def is_named_like_result(heading: str) -> bool:
+    return bool(_OUTCOME.search(" ".join(words_of(heading))))
 
 
 def giveaway(named: Named, values: Floats, nominal: bool, labels: Ints, label: str) -> tuple[str | None, bool]:
@@ -44,11 +59,12 @@ def giveaway(named: Named, values: Floats, nominal: bool, labels: Ints, label: s
     One measurement may truly decide the class, so that alone is no reason. It must also be named like a result, or be
     a code with one value for each class.
     """
-    rows = np.flatnonzero(~np.isnan(values))
+    # A class of a few misspelt labels must not hide a leak.
+    rows = np.flatnonzero(~np.isnan(values) & (np.bincount(labels) >= 5)[labels])
     if len(rows) > _MOST_LOOKED_AT:
         rows = np.random.default_rng(0).choice(rows, _MOST_LOOKED_AT, replace=False)
     classes, codes = np.unique(labels[rows], return_inverse=True)
-    if len(classes) == 1 and len(rows) >= 5 and np.isnan(values[labels == classes[0]]).mean() < 0.01:
+    if len(classes) == 1 and (np.isnan(values) == (labels != classes[0])).all():
         return "it is filled in for one class only", True
     if len(classes) < 2 or len(rows) < _FEWEST_TO_JUDGE:
         return None, False
@@ -56,12 +72,12 @@ def giveaway(named: Named, values: Floats, nominal: bool, labels: Ints, label: s
     given = _by_category(cells, codes) if nominal or len(distinct) == len(classes) else _by_band(cells, codes)
     recall = float(np.mean(np.bincount(codes, given == codes) / np.bincount(codes)))
     decides = recall >= 0.995 and (not nominal or len(rows) >= 5 * len(distinct))
-    words, label_words = words_of(named.attribute.name), set(words_of(label))
+    heading, label_words = named.attribute.name, set(words_of(label))
     if named.is_measurement:
         return None, decides
     if decides and len(distinct) == len(classes):
         return "it is the label in another form", True
-    if recall >= 0.85 and (_OUTCOME.search(" ".join(words)) or (label_words and label_words <= set(words))):
+    if recall >= 0.85 and (is_named_like_result(heading) or (label_words and label_words <= set(words_of(heading)))):
         return f"it looks like a result of the study, and alone gives {recall:.0%} of the labels", True
     return None, decides
 

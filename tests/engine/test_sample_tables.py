@@ -27,6 +27,14 @@ def read(content, label="state", **choices):
     return read_samples("t", io.BytesIO(data), Choices(label, **choices))
 
 
+def after_a_sheet_of_notes():
+    file = io.BytesIO()
+    with pd.ExcelWriter(file) as book:
+        pd.DataFrame({"Column": ["state", "curve"], "Meaning": ["The class", "Its P-V curve"]}).to_excel(book)
+        TABLE.to_excel(book, sheet_name="Results", index=False)
+    return file.getvalue()
+
+
 def names(found):
     return [attribute.name for attribute in found.samples.attributes]
 
@@ -47,10 +55,12 @@ def names(found):
         CSV + "Total,,,sum\n",
         saved(TABLE, "csv", index=True),
         saved(TABLE, "xlsx", startrow=2, startcol=1),
+        after_a_sheet_of_notes(),
+        CSV.replace("normal", "Normal.", 1).replace("ü", "u\u0308", 3),
         saved(TABLE, "parquet"),
         saved(TABLE.astype({"season": "category", "Load (MW)": "string"}), "parquet", index=True, row_group_size=50),
     ],
-    ids=range(14),
+    ids=range(16),
 )
 def test_a_table_reads_the_same_however_it_was_saved(content, block, monkeypatch):
     monkeypatch.setattr(batches, "_BLOCK", block)
@@ -97,10 +107,11 @@ def test_headings_give_plain_words_and_angles_lose_their_reference():
     [
         ("ScenarioID", TABLE["curve"], "numbers the samples"),
         ("n", np.random.default_rng(0).permutation(120), "numbers the samples"),
-        ("written", 1_900_000_000 + 60 * TABLE.index, "numbers the samples"),
+        ("written", 1_900_000_000 + 60 * TABLE.index, "a time"),
         ("file", "case" + TABLE["case_id"].astype(str), "too many"),
         ("when", TABLE["saved"].dt.strftime("%d.%m.%Y %H:%M"), "a time"),
-        ("Timestamp", TABLE.index / 24 + 47000, "a time"),
+        ("taken", TABLE.index / 24 + 47000, "a time"),
+        ("Timestamp", TABLE["curve"], "a time"),
         ("code", TABLE["state"].map({"normal": 7, "alert": 9, "emergency": 3}), "label in another form"),
         ("colour", TABLE["state"].str[0], "label in another form"),
         ("margin_mw", TABLE["margin"] * TABLE["Load (MW)"].fillna(1600) ** 0.2, "a result of the study"),
@@ -125,6 +136,12 @@ def test_a_quantity_that_decides_the_class_is_kept_with_a_warning():
     )
     assert (names(found), found.report.decisive) == (["load_mw", "hour"], ["load_mw"])
     assert "follows from “load_mw” alone" in found.report.warnings[0]
+
+
+def test_a_misspelt_label_is_reported_and_hides_no_leak():
+    found = read(CSV.replace("normal", "nromal", 1))
+    assert "Only 1 of the samples is “nromal”" in found.report.warnings[0]
+    assert "margin" in found.report.left_out
 
 
 def test_a_margin_is_cut_into_bands_and_an_edge_is_on_the_safer_side():

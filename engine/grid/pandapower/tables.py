@@ -5,6 +5,7 @@ Its own `from_json` and `from_excel` import the modules and open the paths that 
 
 import io
 import json
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -77,8 +78,13 @@ def from_workbook(name: str, content: bytes) -> Document:
 
 
 @cache
+def _empty_net() -> Any:
+    """Copying it is ten times as fast as making another."""
+    return pp.create_empty_network(add_stdtypes=False)
+
+
 def _wanted() -> set[str]:
-    net = pp.create_empty_network(add_stdtypes=False)
+    net = _empty_net()
     elements = {
         name for name, table in net.items() if isinstance(table, pd.DataFrame) and not name.startswith(("_", "res_"))
     }
@@ -87,7 +93,7 @@ def _wanted() -> set[str]:
 
 def to_net(document: Document) -> Any:
     """A pandapower network of today's layout, which holds nothing but numbers, flags and text."""
-    net = pp.create_empty_network(add_stdtypes=False)
+    net = deepcopy(_empty_net())
     settings = {name: plain(document.settings[name]) for name in _SETTINGS if name in document.settings}
     version = str(settings.get("version", "0"))
     if version.startswith(("0", "1.")):
