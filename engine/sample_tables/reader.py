@@ -215,8 +215,8 @@ def _with_angle_differences(found: list[Named], values: Floats, report: Report) 
     attributes: list[Attribute | None] = [one.attribute for one in found]
     for family in dict.fromkeys(one.angle_family for one in found if one.angle_family):
         members = [at for at, one in enumerate(found) if one.angle_family == family]
-        # The most complete; of those, the tool's own reference if it is there.
-        members.sort(key=lambda at: found[at].attribute.name)
+        members.sort(key=lambda at: (not found[at].attribute.name.startswith("pre.meter.v"), found[at].attribute.name))
+        # The most complete; of those, the tool's own reference, which never varies; of a feeder's, a steady voltage.
         base = min(members, key=lambda at: (np.isnan(values[at]).sum(), np.nanmax(values[at]) > np.nanmin(values[at])))
         for at in set(members) - {base}:
             attributes[at] = relative = difference(found[at], found[base])
