@@ -77,5 +77,6 @@ def comparison(request: HttpRequest) -> HttpResponse:
     context = compare(user_of(request), old, new)
     for side, version in (("old", old), ("new", new)):
         context[f"{side}_title"] = f"Version {version.number}" if old.registered == new.registered else version
+    context["with_rules"] = all(side.model.type == "rules" and side.model.rule_count for side in (old, new))
     context["schemes"] = [scheme for scheme in new.model.schemes if scheme in old.model.schemes]
     return render(request, "registry/compare.html", context)

@@ -22,7 +22,7 @@ from studies.teams.scope import teams_of
 
 
 @contextmanager
-def _reported(request: HttpRequest) -> Iterator[None]:
+def reported(request: HttpRequest) -> Iterator[None]:
     with faults_as_messages(request):
         try:
             yield
@@ -41,7 +41,7 @@ def _tags(request: HttpRequest) -> list[str]:
 def _new_version(request: HttpRequest, body: type[Any], service: Callable[..., Version], **given: Any) -> Any:
     """Where to go once the posted form has made a version, or else None."""
     if request.method == "POST":
-        with _reported(request):
+        with reported(request):
             dates = {name: request.POST.get(name) or None for name in ("valid_from", "valid_until")}
             version = service(user=user_of(request), **posted(request, body, tags=_tags(request), **dates, **given))
             messages.success(request, f"Registered {version}. To put it in force, request its promotion.")
@@ -74,7 +74,7 @@ def import_file(request: HttpRequest) -> HttpResponse:
 @require_POST
 def describe(request: HttpRequest, pk: int) -> HttpResponse:
     registered = find(request, RegisteredModel, pk)
-    with _reported(request):
+    with reported(request):
         tags = {"tags": _tags(request)} if "tags" in request.POST else {}
         services.describe(
             user=user_of(request), registered=registered, **posted(request, bodies.RegisteredChangeSerializer, **tags)
@@ -85,7 +85,7 @@ def describe(request: HttpRequest, pk: int) -> HttpResponse:
 @require_POST
 def step_back(request: HttpRequest, pk: int, deed: Callable[..., None]) -> HttpResponse:
     registered = find(request, RegisteredModel, pk)
-    with _reported(request):
+    with reported(request):
         deed(user=user_of(request), registered=registered, **posted(request, bodies.StepBackSerializer))
         registered.refresh_from_db()
         messages.success(request, f"{registered.production or 'No version'} is now in production.")
@@ -95,7 +95,7 @@ def step_back(request: HttpRequest, pk: int, deed: Callable[..., None]) -> HttpR
 @require_POST
 def delete_registered(request: HttpRequest, pk: int) -> HttpResponse:
     registered = find(request, RegisteredModel, pk)
-    with _reported(request):
+    with reported(request):
         services.delete_registered(user=user_of(request), registered=registered)
         messages.success(request, f"Deleted “{registered}”.")
         return redirect("registry")
@@ -105,7 +105,7 @@ def delete_registered(request: HttpRequest, pk: int) -> HttpResponse:
 @require_POST
 def request_promotion(request: HttpRequest, pk: int) -> HttpResponse:
     version = _version(request, pk)
-    with _reported(request):
+    with reported(request):
         production.request_promotion(
             user=user_of(request), **posted(request, bodies.PromotionRequestSerializer, version=pk)
         )
@@ -115,7 +115,7 @@ def request_promotion(request: HttpRequest, pk: int) -> HttpResponse:
 @require_POST
 def decide(request: HttpRequest, pk: int, deed: Callable[..., None]) -> HttpResponse:
     promotion = get_object_or_404(Promotion.objects.visible_to(request.user), pk=pk)
-    with _reported(request):
+    with reported(request):
         deed(user=user_of(request), promotion=promotion, **posted(request, bodies.DecisionSerializer))
         messages.success(request, f"The request to promote {promotion.version} is {promotion.state}.")
     return redirect(promotion.version.registered)
@@ -124,7 +124,7 @@ def decide(request: HttpRequest, pk: int, deed: Callable[..., None]) -> HttpResp
 @require_POST
 def edit_notes(request: HttpRequest, pk: int) -> HttpResponse:
     version = _version(request, pk)
-    with _reported(request):
+    with reported(request):
         services.edit_notes(user=user_of(request), version=version, **posted(request, bodies.NotesSerializer))
     return redirect(version)
 
@@ -132,7 +132,7 @@ def edit_notes(request: HttpRequest, pk: int) -> HttpResponse:
 @require_POST
 def run_again(request: HttpRequest, pk: int) -> HttpResponse:
     version = _version(request, pk)
-    with _reported(request):
+    with reported(request):
         return redirect(services.run_again(user=user_of(request), version=version))
     return redirect(version)
 
@@ -140,7 +140,7 @@ def run_again(request: HttpRequest, pk: int) -> HttpResponse:
 @require_POST
 def delete_version(request: HttpRequest, pk: int) -> HttpResponse:
     version = _version(request, pk)
-    with _reported(request):
+    with reported(request):
         services.delete_version(user=user_of(request), version=version)
         messages.success(request, f"Deleted {version}.")
     return redirect(version.registered)

@@ -3,12 +3,12 @@
 from dataclasses import replace
 from typing import Any
 
-from django.http import Http404
 from rest_framework import serializers
 
 from engine.errors import InputError
 from engine.learn.learners import Recipe
 from engine.learn.rivals import OWN, RIVALS
+from studies.audits.sources import team_model
 from studies.jobs.pipeline import Stage, Step
 from studies.kinds.base import BASIC, Kind, Parameters, seed_field
 from studies.learning import open_samples, plan_learning
@@ -51,7 +51,8 @@ class CompareParameters(Parameters):
     def check(self, subject: SampleSet) -> None:
         if subject.rows * len(subject.attributes) > _MOST_VALUES:
             raise InputError(f"“{subject}” is over the limit of {_MOST_VALUES:,} values for a comparison.")
-        _own_recipe(subject, self.validated_data["model"])
+        if pk := self.validated_data["model"]:
+            _own_recipe(subject, team_model(subject.team, pk))
 
     def cost(self, subject: SampleSet) -> float:
         given = self.validated_data
@@ -67,12 +68,7 @@ def _names(parameters: dict[str, Any]) -> list[str]:
     return [*([OWN] if parameters["model"] else []), *_LEARNERS[parameters["learners"]]]
 
 
-def _own_recipe(sample_set: SampleSet, model_id: int | None) -> Recipe:
-    if model_id is None:
-        return Recipe()
-    model = TrainedModel.objects.filter(team=sample_set.team, pk=model_id).defer("definition").first()
-    if model is None:
-        raise Http404(f"There is no model {model_id} in team {sample_set.team}.")
+def _own_recipe(sample_set: SampleSet, model: TrainedModel) -> Recipe:
     if model.sample_set != sample_set or not model.study or "recipe" not in model.study.job.facts:
         raise InputError(f"“{model}” is not a classifier that was learned from “{sample_set}”.")
     return Recipe(**model.study.job.facts["recipe"])
@@ -84,10 +80,8 @@ def plan(step: Step) -> None:
     samples = open_samples(sample_set.file)
     if not 2 <= len(samples.classes) <= _MOST_CLASSES:
         raise InputError(f"A comparison takes 2 to {_MOST_CLASSES} classes, not {len(samples.classes):,}.")
-    try:
-        recipe = _own_recipe(sample_set, parameters["model"])
-    except Http404 as error:
-        raise InputError(str(error)) from None
+    pk = parameters["model"]
+    recipe = _own_recipe(sample_set, team_model(study.team, pk, in_job=True)) if pk else Recipe()
     plan_learning(step, samples, replace(recipe, folds=parameters["folds"], seed=parameters["seed"]), sample_set.file)
     step.facts["rivals"] = _names(parameters)
 

@@ -5,7 +5,13 @@ from typing import Any
 from rest_framework import serializers
 
 from studies.api.base import RECORD, RecordSerializer
+from studies.audits.models import Outcome
 from studies.registry.models import ProductionChange, Promotion, RegisteredModel, Version
+
+
+def _audit_field(of: str) -> serializers.CharField:
+    text = f"The verdict of {of} latest audit: {', '.join(Outcome.values)}. Null if it has had none."
+    return serializers.CharField(allow_null=True, help_text=text)
 
 
 class RegisteredModelSerializer(RecordSerializer):
@@ -13,11 +19,13 @@ class RegisteredModelSerializer(RecordSerializer):
     production = serializers.IntegerField(source="production.number", allow_null=True, help_text="A version's number.")
     production_version = serializers.IntegerField(source="production_id", allow_null=True, help_text="Its id.")
     version_count = serializers.IntegerField()
+    audit = _audit_field("the production version's")
 
     class Meta:
         model = RegisteredModel
         fields = (
             *RECORD, "page", "description", "tags", "published", "production", "production_version", "version_count",
+            "audit",
         )  # fmt: skip
 
 
@@ -31,12 +39,13 @@ class VersionSerializer(RecordSerializer):
     valid_until = serializers.DateField(source="model.valid_until", allow_null=True)
     accuracy = serializers.FloatField(source="model.accuracy")
     rule_count = serializers.IntegerField(source="model.rule_count")
+    audit = _audit_field("its")
 
     class Meta:
         model = Version
         fields = (
             *RECORD, "page", "reference", "registered_model", "number", "model", "notes", "in_production",
-            "valid_from", "valid_until", "accuracy", "rule_count",
+            "valid_from", "valid_until", "accuracy", "rule_count", "audit",
         )  # fmt: skip
 
 
@@ -45,12 +54,13 @@ class PromotionSerializer(serializers.ModelSerializer[Promotion]):
     outcome = serializers.ChoiceField(Promotion.State.choices, source="state")
     requested_by = serializers.CharField()
     decided_by = serializers.CharField(allow_null=True)
+    audit = _audit_field("the version's")
 
     class Meta:
         model = Promotion
         fields = (
             "id", "version", "reference", "outcome", "reason", "requested_by", "requested_at",
-            "comment", "decided_by", "decided_at",
+            "comment", "decided_by", "decided_at", "audit",
         )  # fmt: skip
 
 

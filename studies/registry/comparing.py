@@ -5,9 +5,10 @@ from dataclasses import asdict
 from typing import Any
 
 from engine.learn.comparison import rule_changes, score_both
+from engine.learn.model import RuleModel
 from engine.learn.samples import Samples
 from studies import files
-from studies.assessment import open_rules
+from studies.assessment import open_model, open_rules
 from studies.models import SampleSet
 from studies.registry.lineage import is_member, lineage
 from studies.registry.models import Version
@@ -16,14 +17,22 @@ from studies.teams.models import User
 
 
 def compare(user: User, old: Version, new: Version) -> dict[str, Any]:
-    before, after = open_rules(old.model), open_rules(new.model)
+    """Only rule models have rules to match, or can be put to each other's samples."""
+    before, after = open_model(old.model.key), open_model(new.model.key)
+    comparison = {
+        "old": old,
+        "new": new,
+        "measurements_added": sorted({*after.measurements} - {*before.measurements}),
+        "measurements_removed": sorted({*before.measurements} - {*after.measurements}),
+    }
+    if not (isinstance(before, RuleModel) and isinstance(after, RuleModel)):
+        lists = ("scores", "rules_removed", "rules_added", "rules_moved", "thresholds_moved")
+        return comparison | {"warnings": _mismatches(user, old, new), "rules_unchanged": 0} | dict.fromkeys(lists, ())
     changes = rule_changes(before, after)
     was, now = ({row["rule"]: row for row in rule_rows(model)} for model in (before, after))
     removed, added, moved = set(changes.removed), set(changes.added), {b: a for a, b in changes.moved}
     scores, warnings = _scores(user, old, new)
-    return {
-        "old": old,
-        "new": new,
+    return comparison | {
         "warnings": _mismatches(user, old, new) + warnings,
         "scores": scores,
         "rules_unchanged": len(changes.unchanged),
@@ -31,8 +40,6 @@ def compare(user: User, old: Version, new: Version) -> dict[str, Any]:
         "rules_added": [row for number, row in now.items() if number in added],
         "rules_moved": [{"old": was[moved[number]], "new": row} for number, row in now.items() if number in moved],
         "thresholds_moved": [asdict(move) for move in changes.thresholds],
-        "measurements_added": sorted({*after.measurements} - {*before.measurements}),
-        "measurements_removed": sorted({*before.measurements} - {*after.measurements}),
     }
 
 

@@ -6,6 +6,7 @@ from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django_filters import rest_framework as filters
 
 from studies.api.filters import IdFilter, TeamFilter
+from studies.audits.models import Outcome
 from studies.registry.models import ProductionChange, Promotion, Tag, Version
 
 
@@ -32,6 +33,7 @@ class VersionFilter(filters.FilterSet):
     team = filters.CharFilter("registered__team__name")
     tag = filters.CharFilter("registered__tags__name", "iexact", max_length=200)
     in_production = filters.BooleanFilter(method="by_production")
+    audit = filters.ChoiceFilter(choices=Outcome.choices, label="The verdict of its latest audit")
     ordering = filters.OrderingFilter(fields=("id", "number"))
 
     def by_production(self, versions: QuerySet[Version], name: str, wanted: bool) -> QuerySet[Version]:

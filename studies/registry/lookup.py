@@ -7,6 +7,7 @@ from django.db.models import Func, OuterRef, Q, QuerySet, Subquery, Value
 from django.db.models.functions import Concat
 from django.http import Http404
 
+from studies.audits.models import latest_verdict
 from studies.registry.models import RegisteredModel, Version
 from studies.teams.scope import teams_of
 
@@ -52,4 +53,5 @@ def registered_models(user: Any) -> QuerySet[RegisteredModel]:
         .select_related("team", "production")
         .prefetch_related("tags")
         .annotate(version_count=Subquery(versions.values(count=Func("pk", function="COUNT"))))
+        .annotate(audit=latest_verdict("production__model"))
     )

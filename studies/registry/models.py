@@ -6,6 +6,7 @@ from django.db import models
 from django.db.models.functions import Lower
 from django.urls import reverse
 
+from studies.audits.models import latest_verdict
 from studies.models import TrainedModel
 from studies.models.records import Publishable, own_or_published
 from studies.teams.models import User
@@ -41,13 +42,17 @@ class Tag(models.Model):
 class VersionManager(models.Manager["Version"]):
     def visible_to(self, user: Any) -> models.QuerySet["Version"]:
         versions = self.filter(own_or_published(user, "registered__"))
-        return versions.select_related("registered__team", "model").defer("model__definition", "model__limits")
+        return (
+            versions.select_related("registered__team", "model")
+            .defer("model__definition", "model__limits")
+            .annotate(audit=latest_verdict("model"))
+        )
 
     def listed_for(self, user: Any) -> models.QuerySet["Version"]:
         """Their models' long rows are read afterwards, for one page alone."""
         brief = TrainedModel.objects.defer("definition", "limits", "origin")
         versions = self.filter(own_or_published(user, "registered__")).select_related("registered__team")
-        return versions.prefetch_related(models.Prefetch("model", brief))
+        return versions.prefetch_related(models.Prefetch("model", brief)).annotate(audit=latest_verdict("model"))
 
 
 class Version(models.Model):
@@ -87,7 +92,9 @@ class PromotionManager(models.Manager["Promotion"]):
     def visible_to(self, user: Any) -> models.QuerySet["Promotion"]:
         """A team's requests stay its own, even where the model is published."""
         own = self.filter(version__registered__team__in=teams_of(user).values("pk"))
-        return own.select_related("version__registered__team", "requested_by", "decided_by")
+        return own.select_related("version__registered__team", "requested_by", "decided_by").annotate(
+            audit=latest_verdict("version__model")
+        )
 
 
 class Promotion(models.Model):

@@ -1,0 +1,36 @@
+"""What the pages of a model and of the registry show of its audits."""
+
+from typing import Any
+
+from django import template
+
+from studies.audits import services, sources
+from studies.audits.models import Audit
+from studies.models import TrainedModel
+from studies.registry.models import Version
+
+register = template.Library()
+
+_SHOWN = 10
+
+
+@register.filter
+def latest_audits(version: Version) -> list[Audit]:
+    """The latest on each network or sample set, so that a pass on one does not hide a failure on another."""
+    latest: dict[str, Audit] = {}
+    for audit in Audit.objects.filter(model=version.model_id)[: 5 * _SHOWN]:
+        latest.setdefault(audit.name, audit)
+    return list(latest.values())[:_SHOWN]
+
+
+@register.simple_tag
+def audit_offer(model: TrainedModel) -> dict[str, Any]:
+    own, subjects = services.own_network(model), services.subjects_for(model)
+    study = model.study
+    return {
+        "audits": list(model.audits.select_related("created_by")[:_SHOWN]),
+        "field": "network" if sources.examiner(model) else "sample_set",
+        "own": own if sources.examiner(model) else None,
+        "others": [subject for subject in subjects if subject != own],
+        "comparable": study and model.sample_set_id and "recipe" in study.job.facts,
+    }

@@ -1,0 +1,23 @@
+"""The button that audits a model."""
+
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.views.decorators.http import require_POST
+from rest_framework.exceptions import NotFound
+
+from frontend.views.posted import posted
+from frontend.views.records import user_of
+from frontend.views.registry_forms import reported
+from studies.audits.api import AuditRequestSerializer
+from studies.audits.services import own_model, start_audit
+
+
+@require_POST
+def start(request: HttpRequest, pk: int) -> HttpResponse:
+    model = own_model(user_of(request), pk)
+    with reported(request):
+        try:
+            return redirect(start_audit(user=user_of(request), model=model, **posted(request, AuditRequestSerializer)))
+        except NotFound as error:
+            raise Http404 from error
+    return redirect(model)

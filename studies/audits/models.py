@@ -1,0 +1,32 @@
+"""The verdicts of audits."""
+
+from django.db import models
+from django.urls import reverse
+
+from engine.learn import audit
+from studies.models import Study, TrainedModel
+from studies.teams.scope import TeamOwned
+
+
+class Outcome(models.TextChoices):
+    PASSED = audit.PASSED
+    INCONCLUSIVE = audit.INCONCLUSIVE
+    FAILED = audit.FAILED
+
+
+class Audit(TeamOwned):
+    """It is named after what the model was tested on. It outlives its study, so a verdict cannot be made to vanish."""
+
+    model = models.ForeignKey(TrainedModel, models.CASCADE, related_name="audits")
+    study = models.OneToOneField(Study, models.SET_NULL, null=True, related_name="audit")
+    verdict = models.CharField(max_length=20, choices=Outcome)
+    result = models.JSONField()
+    """From `engine.learn.audit.judge`."""
+
+    def get_absolute_url(self) -> str:
+        return reverse("study", args=[self.study_id]) if self.study_id else reverse("model", args=[self.model_id])
+
+
+def latest_verdict(model: str) -> models.Subquery:
+    """Of the model at this path, for annotating a list."""
+    return models.Subquery(Audit.objects.filter(model=models.OuterRef(model)).order_by("-id").values("verdict")[:1])

@@ -1,0 +1,120 @@
+"""Where an audit's states come from: the simulator that made the model's samples, or another sample set."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from django.http import Http404
+
+from engine.errors import InputError
+from engine.learn.predictor import Predictor
+from engine.learn.samples import Samples
+from engine.learn.validation import SCHEMES
+from studies import kinds
+from studies.kinds.base import Case, Exam, Kind
+from studies.models import Family, Network, SampleSet, Study, TrainedModel
+from studies.registry.lineage import lineage
+from studies.teams.models import Team, User
+
+_MOST_CLASSES = 1000
+
+
+def team_model(team: Team, pk: int, *, in_job: bool = False) -> TrainedModel:
+    model = TrainedModel.objects.filter(team=team, pk=pk).defer("definition", "limits").first()
+    if model is None:
+        raise (InputError if in_job else Http404)(f"There is no model {pk} in team {team}.")
+    return model
+
+
+def simulation_of(model: TrainedModel) -> Study | None:
+    """The study that simulated its samples. A model that was retrained on them has another study of its own."""
+    study = model.study
+    return study.source.study if study and study.source else study
+
+
+def _made_by(model: TrainedModel) -> Mapping[str, Any]:
+    study = simulation_of(model)
+    return {"kind": study.kind, "parameters": study.parameters} if study else lineage(model) or {"kind": ""}
+
+
+def examiner(model: TrainedModel) -> Kind | None:
+    """The kind of study that can simulate fresh states for it."""
+    kind = kinds.KINDS.get(_made_by(model)["kind"])
+    return kind if kind and kind.examine else None
+
+
+def exam_parameters(model: TrainedModel, network: Network, user: User | None) -> tuple[Kind, dict[str, Any]]:
+    """An imported model's come from its file, so they are checked like any caller's."""
+    kind = examiner(model)
+    if kind is None:
+        raise InputError(f"No simulation is known for the samples of “{model}”. Audit it on another sample set.")
+    if kind.takes != network.family:
+        raise InputError(f"“{model}” is audited on {Family(kind.takes).label}, and “{network}” is not one.")
+    checked = kind.parameters(data=_made_by(model)["parameters"], context={"user": user, "team": model.team})
+    if not checked.is_valid():
+        names = ", ".join(checked.errors)
+        raise InputError(f"The settings that “{model}” was trained with cannot be used again: {names}.")
+    return kind, dict(checked.validated_data)
+
+
+def simulated_cases(kind: str, exam: Exam) -> list[Case]:
+    examine = kinds.KINDS[kind].examine
+    return list(examine(exam)) if examine else []
+
+
+def check_sample_set(model: TrainedModel, sample_set: SampleSet) -> None:
+    learned_from = {file["sha256"] for file in (lineage(model) or {}).get("files", ())}
+    if sample_set == model.sample_set or learned_from & {upload["sha256"] for upload in sample_set.uploads}:
+        raise InputError(f"“{model}” was learned from these very samples. Audit it on others.")
+    if sample_set.study and examiner(model):
+        raise InputError(f"“{sample_set}” holds attributes, not meters' readings. Audit “{model}” on its network.")
+
+
+def _columns(samples: Samples) -> dict[str, int]:
+    plain = ((place, each) for place, each in enumerate(samples.attributes) if each.operation == "value")
+    return {attribute.inputs[0].casefold(): place for place, attribute in plain}
+
+
+def sample_cases(samples: Samples, model: Predictor, rows: range) -> list[Case]:
+    """Names of columns and of classes are matched in any letter case."""
+    known = {label.casefold(): label for label in model.classes}
+    labels = [label if label in model.classes else known.get(label.casefold(), label) for label in samples.classes]
+    if len(labels) > _MOST_CLASSES or not set(labels) & set(model.classes):
+        raise InputError(
+            f"The samples' classes ({', '.join(labels[:5])}) are not the model's ({', '.join(model.classes[:5])})."
+        )
+    columns, part, readings = _columns(samples), slice(rows.start, rows.stop), {}
+    for name in model.measurements:
+        if (column := columns.get(name.casefold())) is not None:
+            values, categories = samples.values[part, column].tolist(), samples.attributes[column].categories
+            readings[name] = [categories[int(v)] if v == v else None for v in values] if categories else values
+    note = next((samples.notes[samples.groups[scheme]] for scheme in SCHEMES if scheme in samples.groups), None)
+    groups = np.arange(len(samples.labels)) if note is None else np.unique(note, return_inverse=True)[1]
+    return [
+        Case(
+            {name: values[place] for name, values in readings.items()},
+            labels[samples.labels[row]],
+            int(groups[row]),
+            "All samples" if note is None else str(note[row]),
+        )
+        for place, row in enumerate(rows)
+    ]
+
+
+def repeated_share(samples: Samples, training: Samples) -> float:
+    """The share of the samples that equal a training sample in every number that both tables have."""
+    ours, theirs = _columns(samples), _columns(training)
+    shared = [name for name in ours if name in theirs and not samples.attributes[ours[name]].categories]
+
+    def digests(table: Samples, columns: dict[str, int]) -> Any:
+        digest = np.zeros(len(table.labels), np.uint64)
+        for name in shared:
+            bits = np.nan_to_num(table.values[:, columns[name]].astype(float) + 0.0, nan=np.inf).view(np.uint64)
+            digest = (digest ^ (digest >> np.uint64(29))) * np.uint64(0x9E3779B97F4A7C15) + bits
+        return digest
+
+    learned = digests(training, theirs)
+    # Where the training samples often repeat one another, equal rows say nothing of where they came from.
+    if not shared or len(np.unique(learned)) < 0.9 * len(learned):
+        return 0.0
+    return float(np.isin(digests(samples, ours), learned).mean())

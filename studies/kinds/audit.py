@@ -1,0 +1,194 @@
+"""The `audit` study: a model's answers on fresh states, against the accuracy that it states."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from rest_framework import serializers
+
+from engine.errors import InputError
+from engine.learn.audit import DECLINED, Claim, Marks, judge
+from engine.learn.predictor import Predictor, Verdict
+from engine.learn.samples import Samples
+from studies import files
+from studies.assessment import open_model
+from studies.audits import sources
+from studies.audits.models import Audit
+from studies.jobs.pipeline import Stage, Step, chunk_count, chunk_items
+from studies.kinds.base import Case, Exam, Kind, Parameters, seed_field
+from studies.learning import open_samples
+from studies.models import Network, SampleSet, TrainedModel
+from studies.teams import audit as log
+
+FEWEST_STATES, MOST_STATES = 100, 200_000
+_USUAL_STATES = 1000, 6000
+_SIMULATED_PER_CHUNK, _READINGS_PER_CHUNK = 300, 1_000_000
+_MOST_FAILURES = 500
+# Sets an audit's random numbers apart from those of any study that trains.
+_STREAM = 0xA0D17
+
+
+class AuditParameters(Parameters):
+    model = serializers.IntegerField(min_value=1, max_value=2**63 - 1, help_text="The id of one of the team's models.")
+    states = serializers.IntegerField(
+        default=None,
+        allow_null=True,
+        min_value=FEWEST_STATES,
+        max_value=MOST_STATES,
+        help_text="About how many to simulate. Null for half as many as it learned from, within 1,000 to 6,000.",
+    )
+    seed = seed_field("states")
+
+    def check(self, subject: Network | SampleSet) -> None:
+        model = sources.team_model(subject.team, self.validated_data["model"])
+        if isinstance(subject, SampleSet):
+            sources.check_sample_set(model, subject)
+        else:
+            sources.exam_parameters(model, subject, self.context["user"])
+
+
+def _model(step: Step) -> TrainedModel:
+    return sources.team_model(step.job.team, step.job.study.parameters["model"], in_job=True)
+
+
+def plan(step: Step) -> None:
+    study, model = step.job.study, _model(step)
+    if study.source:
+        sources.check_sample_set(model, study.source)
+        states, per_chunk = study.source.rows, _READINGS_PER_CHUNK // max(len(model.measurements), 50)
+    else:
+        kind, parameters = sources.exam_parameters(model, study.case, study.created_by)
+        step.facts |= {"examiner": kind.name, "exam": parameters}
+        usual = np.clip(model.validation[model.schemes[0]]["samples"] // 2, *_USUAL_STATES)
+        states, per_chunk = study.parameters["states"] or int(usual), _SIMULATED_PER_CHUNK
+    step.facts |= {"model_name": model.name, "states": states, "per_chunk": per_chunk}
+
+
+def _cases(step: Step, model: Predictor) -> list[Case]:
+    study, facts = step.job.study, step.job.facts
+    rows = chunk_items(step, facts["states"], facts["per_chunk"])
+    if study.source:
+        return sources.sample_cases(open_samples(study.source.file), model, rows)
+    rng = np.random.default_rng([study.parameters["seed"], step.chunk.index, _STREAM])
+    return sources.simulated_cases(facts["examiner"], Exam(study.case, facts["exam"], model, len(rows), rng, step.stop))
+
+
+def examine(step: Step) -> None:
+    model = open_model(_model(step).key)
+    if not (cases := _cases(step, model)):
+        return
+    verdicts = list(model.verdicts([case.snapshot for case in cases]))
+    failures = [_failure(model, *pair) for pair in zip(cases, verdicts, strict=True) if pair[0].label != pair[1].label]
+    present = set[str]().union(*(case.snapshot for case in cases))
+    step.output(
+        true=[case.label for case in cases],
+        given=[verdict.label or DECLINED for verdict in verdicts],
+        # Each chunk numbers the groups that it simulates by itself.
+        groups=np.array([[0 if step.job.study.source else step.chunk.index, case.group] for case in cases]),
+        situations=[case.situation[:200] for case in cases],
+        present=[name in present for name in model.measurements],
+        failures=json.dumps(_gravest(failures), default=float).encode(),
+    )
+
+
+def _failure(model: Predictor, case: Case, verdict: Verdict) -> dict[str, Any]:
+    called_safe = verdict.label is not None and verdict.label == model.safe_class
+    severity = model.classes.index(case.label) if case.label in model.classes else 0
+    return {
+        "rank": [called_safe * (1 + severity), verdict.confidence or 0],
+        "situation": case.situation[:200],
+        "true": case.label,
+        "given": verdict.label,
+        "confidence": verdict.confidence,
+        "rule": verdict.rule_number,
+        "warning": " ".join(verdict.warnings[-1:]),
+        "snapshot": {name: case.snapshot.get(name) for name in model.measurements},
+    }
+
+
+def _gravest(failures: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Unsafe states called safe come first, and then the most confident errors."""
+    return sorted(failures, key=lambda failure: failure["rank"], reverse=True)[:_MOST_FAILURES]
+
+
+def publish(step: Step) -> None:
+    study, record, outputs, failures = step.job.study, _model(step), [], list[dict[str, Any]]()
+    for output in step.inputs(_EXAMINE):
+        failures = _gravest(failures + json.loads(output.pop("failures").item()))
+        outputs.append(output)
+    if not outputs:
+        raise InputError(f"No state could be simulated on “{study.subject}” with the model's settings.")
+    model = open_model(record.key)
+    true, given, groups, situations = (
+        np.concatenate([output[key] for output in outputs]) for key in ("true", "given", "groups", "situations")
+    )
+    marks = Marks(true, given, np.unique(groups, axis=0, return_inverse=True)[1].ravel())
+    present = np.any([output["present"] for output in outputs], axis=0)
+    missing = [name for name, there in zip(model.measurements, present, strict=True) if not there]
+    claim = Claim(model.classes, record.class_names, model.safe_class, record.validation[record.schemes[0]])
+    result = step.facts["result"] = judge(claim, marks, missing, _repeated(study.source, record))
+    step.add_table("situations", _by_situation(situations, marks, model.safe_class))
+    if failures:
+        _add_failures(step, failures, record.class_names)
+    step.messages.append(f"{result['verdict'].capitalize()}. {result['findings'][0]['text']}")
+
+    def store() -> None:
+        if TrainedModel.objects.filter(pk=record.pk).exists():
+            owner = {"team": study.team, "created_by": study.created_by, "name": study.subject.name}
+            Audit.objects.create(**owner, model=record, study=study, verdict=result["verdict"], result=result)
+        if study.created_by:
+            log.record(study.team, study.created_by, "audited", record, f"{result['verdict']} on {study.subject}")
+
+    step.writes.append(store)
+
+
+def _repeated(sample_set: SampleSet | None, model: TrainedModel) -> float:
+    if sample_set is None or model.sample_set is None:
+        return 0
+    return sources.repeated_share(open_samples(sample_set.file), files.read(model.sample_set.file, Samples.load))
+
+
+def _by_situation(situations: Any, marks: Marks, safe_class: str | None) -> dict[str, Any]:
+    names, place = np.unique(situations, return_inverse=True)
+    states, wrong = np.bincount(place), np.bincount(place[~marks.right], minlength=len(names))
+    called_safe = np.bincount(place[marks.called_safe(safe_class)], minlength=len(names))
+    table = {
+        "situation": names,
+        "states": states,
+        "wrong": wrong,
+        "accuracy_pct": 100 * (1 - wrong / states),
+        "declined": np.bincount(place[marks.given == DECLINED], minlength=len(names)),
+    } | ({"unsafe_called_safe": called_safe} if safe_class else {})
+    # A situation with one state, and that one wrong, is not the worst.
+    order = np.lexsort((-called_safe, -wrong / (states + 10)))
+    return {name: column[order] for name, column in table.items()}
+
+
+def _add_failures(step: Step, failures: list[dict[str, Any]], names: Mapping[str, str]) -> None:
+    table = {
+        "case": list(range(1, len(failures) + 1)),
+        "situation": [failure["situation"] for failure in failures],
+        "truly": [names.get(failure["true"], failure["true"]) for failure in failures],
+        "called": [names.get(failure["given"], "No answer") for failure in failures],
+    }
+    step.add_table(
+        "failures", table | {key: [failure[key] for failure in failures] for key in ("confidence", "rule", "warning")}
+    )
+    readings = {name: [failure["snapshot"][name] for failure in failures] for name in failures[0]["snapshot"]}
+    step.add_table("failed_states", {"case": table["case"]} | readings)
+
+
+_EXAMINE = Stage(
+    examine, "Testing the model on fresh states", 20, lambda facts: chunk_count(facts["states"], facts["per_chunk"])
+)
+
+KIND = Kind(
+    "audit",
+    "Audit",
+    "Tests a model on states that it has never seen, and keeps the verdict.",
+    AuditParameters,
+    (Stage(plan, "Planning the audit"), _EXAMINE, Stage(publish, "Judging the answers")),
+    takes="any",
+    order=90,
+)

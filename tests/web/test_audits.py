@@ -1,0 +1,68 @@
+"""Audits, from the click to the registry."""
+
+import pytest
+from django.urls import reverse
+
+from tests.web.audits import audit, trained_on_upload, upload_samples
+from tests.web.conftest import Caller
+
+
+def test_a_model_of_an_upload_passes_on_like_samples_and_fails_on_changed_ones(ada):
+    model, own = trained_on_upload(ada)
+    version = ada.send("versions/", {"name": "flows", "model": model}).json()
+    assert version["audit"] is None
+    assert "another sample set" in ada.send(f"models/{model}/audit/", {}).json()["detail"]
+    for same in (own, upload_samples(ada, 0)):
+        assert "very samples" in ada.send(f"models/{model}/audit/", {"sample_set": same}).json()["detail"]
+
+    like = audit(ada, model, sample_set=upload_samples(ada, 1, header="FLOW,Kind,state,day"))
+    assert (like["verdict"], like["states"], like["groups"]) == ("passed", 600, 200)
+    changed = audit(ada, model, sample_set=upload_samples(ada, 2, limit=0.3))
+    assert changed["verdict"] == "failed"
+    assert changed["accuracy"] == pytest.approx(1 - 0.2 * 2 / 3, abs=0.04)
+
+    study = {"id": changed["study"]}
+    wrong = ada.table(study, "failed_states")
+    assert (
+        len(wrong)
+        == round(600 * (1 - changed["accuracy"]))
+        == sum(int(row["wrong"]) for row in ada.table(study, "situations"))
+    )
+    assert all(0.3 < float(row["flow"]) < 0.51 and row["kind"] != "z" for row in wrong)
+    assert "more than 2 points below" in ada.get(changed["page"]).text
+
+    # The verdict reaches the approver, and deleting its study does not remove it.
+    assert ada.delete(f"/api/v1/studies/{changed['study']}/").status_code == 204
+    assert ada.send("promotions/", {"version": version["id"]}).json()["audit"] == "failed"
+    assert [each["id"] for each in ada.read("versions/?audit=failed")["results"]] == [version["id"]]
+    page = Caller("bob", "North", "approver").get(reverse("registered", args=[version["registered_model"]])).text
+    assert "Audit failed" in page
+    assert "Audit passed" in page
+    assert "Samples 2" in ada.get(reverse("model", args=[model])).text
+
+
+def test_missing_columns_and_repeated_samples_are_named(ada):
+    model = trained_on_upload(ada)[0]
+    lacking = audit(ada, model, sample_set=upload_samples(ada, 1, header="current,kind,state,day"))
+    assert (lacking["verdict"], lacking["missing"]) == ("failed", ["flow"])
+    assert lacking["accuracy"] <= 1 - lacking["declined"] < 0.5
+    overlapping = audit(ada, model, sample_set=upload_samples(ada, 0, rows=1200))
+    assert overlapping["verdict"] == "inconclusive"
+    assert "50.0% of these states are also among its training samples" in overlapping["findings"][0]["text"]
+
+
+def test_a_published_models_verdict_is_shared_but_its_audits_are_not(ada):
+    model, eve = trained_on_upload(ada)[0], Caller("eve", "South")
+    version = ada.send("versions/", {"name": "flows", "model": model}).json()
+    audit(ada, model, sample_set=upload_samples(ada, 1))
+    url = f"/api/v1/registered-models/{version['registered_model']}/"
+    Caller("bob", "North", "approver").patch(url, {"published": True}, format="json")
+    assert eve.read(f"versions/{version['id']}/")["audit"] == "passed"
+    assert eve.read("audits/")["results"] == []
+    assert "Samples 1" not in eve.get(reverse("model", args=[model])).text
+    theirs = upload_samples(eve, 3)
+    assert eve.send(f"models/{model}/audit/", {"sample_set": theirs}).status_code == 404
+    assert (
+        eve.send("studies/", {"kind": "audit", "sample_set": theirs, "parameters": {"model": model}}).status_code == 404
+    )
+    assert ada.send(f"models/{model}/audit/", {"sample_set": theirs}).status_code == 404
