@@ -3,6 +3,7 @@
 import re
 from copy import copy
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from engine.grid.network import DEAD, SLACK, Network
 from engine.grid.profiles import Profile
 from engine.powerflow.scenario import Scenario, Schedule, build_scenario, redispatch
 from engine.powerflow.solver import Solver
+from engine.powerflow.system import System
 
 _RENEWABLE = re.compile(r"(?<![a-z])(wind|solar|pv|photovoltaic|wtg|windfarm)(?![a-z])", re.IGNORECASE)
 # How far a renewable unit strays from the weather that all of them share, as a share of its range.
@@ -53,13 +55,6 @@ class OperatingState:
     shunt_mvar: Floats | None = None
     """What is added to each bus's fixed shunt."""
     hour: int | None = None
-
-    def has_in_service(self, contingency: Contingency) -> bool:
-        """Whether the prior outage leaves the contingency anything to remove."""
-        return not (
-            set(contingency.branches) <= set(self.prior.branches)
-            and set(contingency.generators) <= set(self.prior.generators)
-        )
 
 
 def marked_renewable(network: Network) -> Ints:
@@ -162,11 +157,9 @@ class StateSampler:
             tuple(sorted({*prior.generators, *contingency.generators})),
         )
         settings = network.regulators.setting if state.settings is None else state.settings
-        scenario = build_scenario(self._system, self.solver.stress, both, state.schedule, settings)
-        if state.shunt_mvar is None:
-            return scenario
-        y_own = scenario.equations.y_own + 1j * state.shunt_mvar[self._system.order] / network.base_mva
-        return replace(scenario, equations=scenario.equations._replace(y_own=y_own))
+        return _compensated(
+            self._system, state, build_scenario(self._system, self.solver.stress, both, state.schedule, settings)
+        )
 
     def solver_at(self, state: OperatingState) -> Solver:
         """A solver whose `scenario(contingency)` starts from this state, for all that takes a solver."""
@@ -202,6 +195,13 @@ def _factors(scatter: float, count: int, rng: np.random.Generator) -> Floats:
     return 1 + scatter * rng.random() * rng.uniform(-1, 1, count)
 
 
+def _compensated(system: System, state: OperatingState, scenario: Scenario) -> Scenario:
+    if state.shunt_mvar is None:
+        return scenario
+    y_own = scenario.equations.y_own + 1j * state.shunt_mvar[system.order] / system.network.base_mva
+    return replace(scenario, equations=scenario.equations._replace(y_own=y_own))
+
+
 class _SolverAtState(Solver):
     """It shares all that the case's solver has prepared, so it costs nothing to make."""
 
@@ -210,5 +210,19 @@ class _SolverAtState(Solver):
         self._sampler, self._state = sampler, state
 
     def scenario(self, contingency: Contingency, schedule: Schedule | None = None) -> Scenario:
-        state = self._state if schedule is None else replace(self._state, schedule=schedule)
+        state, system = self._state, self.system
+        if schedule is not None:
+            return self._sampler.scenario(replace(state, schedule=schedule), contingency)
+        if contingency == INTACT:
+            return self._before
+        plain = state.prior == INTACT and not contingency.generators
+        # Rewiring is far quicker than building, once there is a scenario to rewire.
+        if plain and "_before" in vars(self) and system.changes_only_admittances(contingency.branches):
+            closed = self._before.closed.copy()
+            closed[contingency.branches] = False
+            return _compensated(system, state, self._before.rewired(system, closed, self._before.settings))
         return self._sampler.scenario(state, contingency)
+
+    @cached_property
+    def _before(self) -> Scenario:
+        return self._sampler.scenario(self._state)

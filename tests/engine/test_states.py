@@ -53,9 +53,9 @@ def test_a_state_has_the_margins_of_the_same_state_written_as_a_case():
     sampler, states = draws(everything(case("case118")), 8, "case118")
     outage = list_contingencies(case("case118"), ["branch.38-65-1"])[1]
     for state in states:
-        expected = trace_outage(Solver(sampler.network_at(state)), outage, None)[0]
-        # A case of its own has the losses that the slack really meets in its schedule, which the slack takes anyway.
-        assert trace_outage(sampler.solver_at(state), outage)[0].p_max_mw == pytest.approx(expected.p_max_mw, rel=1e-4)
+        own, view = Solver(sampler.network_at(state)), sampler.solver_at(state)
+        for each in outage, INTACT, outage:
+            assert trace_outage(view, each)[0].p_max_mw == pytest.approx(trace_outage(own, each)[0].p_max_mw, rel=1e-4)
 
 
 def test_wind_does_not_rise_along_a_curve_under_ratings():

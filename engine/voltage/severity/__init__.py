@@ -1,0 +1,1 @@
+"""Contingency severity: the margin left after an outage, estimated from the state before it (Wehenkel)."""

@@ -1,0 +1,94 @@
+"""The attributes of the state before a contingency that may explain its severity."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from engine.arrays import Bools, Floats, Ints
+from engine.grid.contingencies import INTACT, Contingency
+from engine.grid.measurements import in_words, measured
+from engine.grid.network import DEAD, PQ, Network
+from engine.learn.attributes import Attribute
+from engine.powerflow.solver import Solver
+from engine.voltage.margins import trace_outage
+
+MARGIN = Attribute("margin_mw", "Margin before the contingency", "MW", ("margin_mw",))
+# Of a larger network, only so many are watched: those that the outages and their collapses move the most.
+_MOST_BUSES, _MOST_BRANCHES, _MOST_UNITS, _MOST_AREAS = 200, 300, 100, 20
+
+
+def candidates(solver: Solver, outages: Sequence[Contingency]) -> list[Attribute]:
+    """Reactive reserves, loads, outputs, voltages, flows and breaker states."""
+    network = solver.network
+    table, units = network.branches, network.generators
+    bus_score, unit_score = _involvement(solver, outages)
+    branch_score = bus_score[table.from_bus] + bus_score[table.to_bus]
+    for outage in outages:
+        branch_score[list(outage.branches)] = unit_score[list(outage.generators)] = np.inf
+    buses = _best(bus_score, (network.buses.kind != DEAD) & ~network.star_buses, _MOST_BUSES)
+    branches = _best(branch_score, table.in_service & ~network.star_buses[table.from_bus], _MOST_BRANCHES)
+    machines = _best(unit_score, units.in_service, _MOST_UNITS)
+    loads = buses[network.buses.load_mva[buses] != 0]
+    regulates = (network.buses.kind[units.bus] != PQ) & (units.q_max_mvar > units.q_min_mvar)
+    limited = machines[(regulates & np.isfinite(units.q_max_mvar))[machines]]
+
+    found = list(_totals(network, loads, limited))
+    for bus in np.unique(units.bus[limited]):
+        name = network.bus_names[bus]
+        found.append(
+            _reserve(network, name, f"the plant at {in_words(name).lower()}", limited[units.bus[limited] == bus])
+        )
+    for names, rows, quantities in (
+        (network.bus_names, loads, ("load_mw", "load_mvar")),
+        (network.bus_names, buses, ("vm_pu",)),
+        (network.generator_names, np.setdiff1d(machines, limited), ("q_mvar",)),
+        (network.generator_names, machines, ("p_mw", "status")),
+        (network.branch_names, branches, ("p_mw", "q_mvar", "status")),
+    ):
+        found += [measured(names[row], quantity) for row in rows for quantity in quantities]
+    return found
+
+
+def _involvement(solver: Solver, outages: Sequence[Contingency]) -> tuple[Floats, Floats]:
+    """How far each bus's voltage and each unit's output move on the way to the noses, against the largest move."""
+    buses, units = np.zeros(solver.network.bus_count), np.zeros(len(solver.network.generator_names))
+    start = None
+    for outage in (INTACT, *outages):
+        if curve := trace_outage(solver, outage)[1]:
+            start, nose = start or solver.quantities(curve.states[:1]), solver.quantities(curve.states[-1:])
+            for score, move in (
+                (buses, abs(nose.vm_pu - start.vm_pu)[0] * nose.live),
+                (units, abs(nose.generator_mva - start.generator_mva)[0]),
+            ):
+                np.maximum(score, move / (move.max() or 1), out=score)
+    return buses, units + buses[solver.network.generators.bus]
+
+
+def _best(scores: Floats, allowed: Bools, most: int) -> Ints:
+    rows = np.flatnonzero(allowed)
+    return np.sort(rows[np.argsort(-scores[rows], kind="stable")[:most]])
+
+
+def _totals(network: Network, loads: Ints, units: Ints) -> Iterator[Attribute]:
+    """Over the whole grid, and over each area that has the most of the watched loads."""
+    area, unit_bus = network.buses.area, network.generators.bus
+    numbers, counts = np.unique(area[loads], return_counts=True)
+    parts = [("system", "the grid", np.ones(len(area), bool))]
+    if len(numbers) > 1:
+        parts += [(f"area.{n}", f"area {n}", area == n) for n in np.sort(numbers[np.argsort(-counts)[:_MOST_AREAS]])]
+    for name, title, inside in parts:
+        buses, rows = loads[inside[loads]], units[inside[unit_bus[units]]]
+        whole = len(buses) == np.count_nonzero(network.buses.load_mva[inside])
+        place = title if whole else f"the watched part of {title}"
+        if len(buses) > 1:
+            for quantity, words, unit in (("load_mw", "Load", "MW"), ("load_mvar", "Reactive load", "Mvar")):
+                inputs = tuple(f"{network.bus_names[bus]}.{quantity}" for bus in buses)
+                yield Attribute(f"{name}.{quantity}", f"{words} of {place}", unit, inputs, "sum")
+        if len(np.unique(unit_bus[rows])) > 1:
+            yield _reserve(network, name, place, rows)
+
+
+def _reserve(network: Network, name: str, title: str, units: Ints) -> Attribute:
+    inputs = [f"{network.generator_names[unit]}.{quantity}" for quantity in ("q_mvar", "status") for unit in units]
+    limits = tuple(network.generators.q_max_mvar[units].tolist())
+    return Attribute(f"{name}.reserve_mvar", f"Reactive reserve of {title}", "Mvar", tuple(inputs), "reserve", limits)

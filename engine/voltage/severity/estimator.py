@@ -1,0 +1,82 @@
+"""Predicts one quantity in MW, a severity or the margin before, by a constant, a tree or a perceptron."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from engine.arrays import Floats
+from engine.learn.model_file import is_list, is_text, require, require_keys
+from engine.learn.perceptron import Perceptron
+from engine.voltage.severity.envelope import Envelope
+from engine.voltage.severity.tree import RegressionTree, is_moderate
+
+LEARNERS = ("constant", "tree", "perceptron")
+MOST_INPUTS = 200
+# Up to this share of the inputs may be missing, to be inferred from the others.
+_MOST_MISSING = 0.25
+
+
+class Estimate(NamedTuple):
+    """NaN where too many inputs are missing."""
+
+    mw: Floats
+    strangeness: Floats
+    unsure_mw: Floats
+    """The standard deviation that the missing inputs add."""
+
+
+@dataclass(frozen=True)
+class Estimator:
+    inputs: tuple[str, ...]
+    """Attributes' names. The tree's come first, the most important first."""
+    learner: str
+    tree: RegressionTree
+    """Whichever the learner, it shows what decides the quantity."""
+    envelope: Envelope
+    perceptron: Perceptron | None = None
+    direct: Floats | None = None
+    """The perceptron's weights that go straight from the inputs to the output, and last a constant."""
+
+    def predict(self, values: Floats) -> Floats:
+        """From complete rows of the inputs."""
+        if self.perceptron is not None and self.direct is not None:
+            return self.perceptron.predict(values) + values @ self.direct[:-1] + self.direct[-1]
+        return self.tree.predict(values) if self.learner == "tree" else np.full(len(values), self.tree.summary[0, 1])
+
+    def estimate(self, values: Floats) -> Estimate:
+        missing, filled, unsure = np.isnan(values), values.copy(), np.zeros(len(values))
+        counts = missing.sum(axis=1)
+        usable = counts <= _MOST_MISSING * len(self.inputs)
+        alike: dict[bytes, list[int]] = {}
+        for row in np.flatnonzero(usable & (counts > 0)).tolist():
+            alike.setdefault(missing[row].tobytes(), []).append(row)
+        for rows in alike.values():
+            likeliest, moves = self.envelope.complete(values[rows], missing[rows[0]])
+            swings = [self.predict(likeliest + move) - self.predict(likeliest - move) for move in moves]
+            filled[rows], unsure[rows] = likeliest, np.linalg.norm(swings, axis=0) / 2
+        # An inferred value is never strange, so the distance is spread over the others.
+        strangeness = self.envelope.strangeness(filled) / np.sqrt(1 - counts * usable / max(len(self.inputs), 1))
+        return Estimate(np.where(usable, self.predict(filled), np.nan), strangeness, unsure)
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "inputs": list(self.inputs),
+            "learner": self.learner,
+            "tree": self.tree.to_json(),
+            "envelope": self.envelope.to_json(),
+            "perceptron": self.perceptron and self.perceptron.to_json(),
+            "direct": None if self.direct is None else self.direct.tolist(),
+        }
+
+    @classmethod
+    def from_json(cls, data: Any) -> "Estimator":
+        require_keys(data, {"inputs", "learner", "tree", "envelope", "perceptron", "direct"}, "an estimator")
+        require(is_list(data["inputs"], is_text, 0, MOST_INPUTS), f"an estimator has up to {MOST_INPUTS} named inputs")
+        require(data["learner"] in LEARNERS, f"an estimator's learner must be one of {', '.join(LEARNERS)}")
+        size, perceptron, direct = len(data["inputs"]), None, None
+        if data["learner"] == "perceptron":
+            require(is_list(data["direct"], is_moderate, size + 1, size + 1), "direct must weigh each input, and 1")
+            perceptron, direct = Perceptron.from_json(data["perceptron"], size), np.array(data["direct"], float)
+        tree, envelope = RegressionTree.from_json(data["tree"], size), Envelope.from_json(data["envelope"], size)
+        return cls(tuple(data["inputs"]), data["learner"], tree, envelope, perceptron, direct)

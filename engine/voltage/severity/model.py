@@ -1,0 +1,281 @@
+"""A trained severity model: measurements in, each contingency's margin out. It needs numpy alone."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from engine.arrays import Bools, Floats, Ints
+from engine.grid.network import name_some
+from engine.learn import guards
+from engine.learn.guards import Guards
+from engine.learn.model_file import check_version, is_list, is_share, is_text, require, require_keys
+from engine.learn.predictor import Verdict
+from engine.learn.readings import Snapshot, read_snapshots
+from engine.voltage.severity.attributes import MARGIN
+from engine.voltage.severity.calibration import LEAST_CHANCE, Calibration
+from engine.voltage.severity.estimator import Estimator
+from engine.voltage.severity.topologies import Topologies
+from engine.voltage.severity.tree import is_moderate
+
+FORMAT_VERSION = 1
+CLASSES = SECURE, INSECURE = "secure", "insecure"
+MOST_CONTINGENCIES = 50
+_LARGEST_MARGIN_MW = 1e7
+# A given margin is doubted where it is this many usual errors from the model's own estimate of it.
+_MOST_DISAGREEMENT = 10
+_BATCH = 2000
+
+
+@dataclass(frozen=True)
+class Severity:
+    """What the model knows of one contingency."""
+
+    name: str
+    statuses: tuple[str, ...]
+    """Of what it removes. Where all of them are 0, it has happened already. Empty if they are not watched."""
+    estimator: Estimator
+    given: Calibration
+    estimated: Calibration
+    """Of the margin after it, where the margin before is given, and where that is estimated too."""
+
+    def to_json(self) -> dict[str, Any]:
+        parts = {key: getattr(self, key).to_json() for key in ("estimator", "given", "estimated")}
+        return {"name": self.name, "statuses": list(self.statuses)} | parts
+
+    @classmethod
+    def from_json(cls, data: Any) -> "Severity":
+        require_keys(data, {"name", "statuses", "estimator", "given", "estimated"}, "a contingency")
+        require(is_text(data["name"]) and is_list(data["statuses"], is_text), "a contingency has a name and statuses")
+        calibrations = (Calibration.from_json(data[key]) for key in ("given", "estimated"))
+        return cls(data["name"], tuple(data["statuses"]), Estimator.from_json(data["estimator"]), *calibrations)
+
+
+class Margins(NamedTuple):
+    """A row for each state. Column 0 is the margin before, and each other a contingency's. NaN for no estimate."""
+
+    mw: Floats
+    intervals: Floats
+    chance_below: Floats
+    """Of the threshold."""
+    out: Bools
+    """Whether the contingency has happened already, so that its margin is the present one."""
+    disputed: Bools
+    """By state: whether the margin given is far from what the readings suggest."""
+
+
+@dataclass(frozen=True)
+class SeverityModel:
+    guards: Guards
+    topologies: Topologies
+    before: Estimator
+    before_calibration: Calibration
+    contingencies: tuple[Severity, ...]
+    threshold_mw: float
+    insecure_share: float
+
+    type: ClassVar[str] = "severity"
+    classes: ClassVar[tuple[str, ...]] = CLASSES
+    safe_class: ClassVar[str] = SECURE
+    optional_measurements: ClassVar[list[str]] = [MARGIN.name]
+
+    @property
+    def measurements(self) -> list[str]:
+        return self.guards.measurements
+
+    @property
+    def class_mix(self) -> dict[str, float]:
+        return {SECURE: round(1 - self.insecure_share, 4), INSECURE: round(self.insecure_share, 4)}
+
+    @property
+    def rule_count(self) -> int:
+        """One test against the threshold for each contingency."""
+        return len(self.contingencies)
+
+    @cached_property
+    def attributes(self) -> Mapping[str, Any]:
+        return {attribute.name: attribute for attribute in (*self.guards.attributes, MARGIN)}
+
+    @cached_property
+    def _column(self) -> dict[str, int]:
+        return {name: column for column, name in enumerate(self.attributes)}
+
+    def _columns(self, names: Sequence[str]) -> Ints:
+        return np.array([self._column[name] for name in names], np.int64)
+
+    def margins(self, values: Floats, given_mw: Floats) -> Margins:
+        """From the values of the guards' attributes, and the margins before: NaN where they are not given."""
+        shape, is_given = (len(values), 1 + len(self.contingencies)), ~np.isnan(given_mw)
+        mw, intervals, chance = np.full(shape, np.nan), np.full((*shape, 2), np.nan), np.full(shape, np.nan)
+        out = np.zeros(shape, bool)
+
+        def record(column: int, rows: Bools, calibration: Calibration, estimates: Floats, sizes: Floats) -> None:
+            mw[rows, column] = estimates[rows]
+            intervals[rows, column] = calibration.interval(estimates[rows], sizes[rows])
+            chance[rows, column] = calibration.chance_below(self.threshold_mw, estimates[rows], sizes[rows])
+
+        own, calibration = self.before.estimate(values[:, self._columns(self.before.inputs)]), self.before_calibration
+        sizes, familiar = calibration.size_mw(own.strangeness, own.unsure_mw), own.strangeness <= calibration.reach
+        record(0, familiar, calibration, own.mw, sizes)
+        disputed = abs(given_mw - mw[:, 0]) > _MOST_DISAGREEMENT * np.maximum(sizes, 0.001 * abs(own.mw))
+        mw[is_given, 0], intervals[is_given, 0] = given_mw[is_given], given_mw[is_given, None]
+        chance[is_given, 0] = given_mw[is_given] < self.threshold_mw
+        values = np.column_stack([values, mw[:, 0]])
+        for column, severity in enumerate(self.contingencies, 1):
+            found = severity.estimator.estimate(values[:, self._columns(severity.estimator.inputs)])
+            unsure = np.hypot(found.unsure_mw, np.where(is_given, 0, own.unsure_mw))
+            for rows, calibration in ((is_given, severity.given), (~is_given, severity.estimated)):
+                sizes = calibration.size_mw(found.strangeness, unsure)
+                record(column, rows & (found.strangeness <= calibration.reach), calibration, mw[:, 0] - found.mw, sizes)
+            if severity.statuses:
+                out[:, column] = rows = (values[:, self._columns(severity.statuses)] == 0).all(axis=1)
+                for table in mw, intervals, chance:
+                    table[rows, column] = table[rows, 0]
+        return Margins(mw, intervals, chance, out, disputed)
+
+    def verdicts(self, snapshots: Sequence[Snapshot]) -> Iterator[Verdict]:
+        checked = self.guards.check(snapshots)
+        given = read_snapshots(snapshots, [MARGIN.name])[:, 0]
+        impossible = abs(given) > _LARGEST_MARGIN_MW
+        given[impossible] = np.nan
+        for first in range(0, len(snapshots), _BATCH):
+            rows = slice(first, first + _BATCH)
+            readings, unknown = self.topologies.check(checked.readings[rows], self.measurements)
+            values = self.guards.formulas.compute(readings)
+            margins, strange = self.margins(values, given[rows]), self.guards.too_strange(checked.unseen[rows])
+            doubts = [(doubted[rows], reason) for doubted, reason in checked.doubts]
+            doubts.append((impossible[rows] | margins.disputed, f"the {MARGIN.name} given does not fit the readings"))
+            for row, warnings in enumerate(checked.warnings[rows]):
+                refusal = unknown[row] or "too many readings are unlike any that the model has seen" * bool(
+                    strange[row]
+                )
+                reasons = [reason for doubted, reason in doubts if doubted[row]]
+                if margins.disputed[row]:
+                    warnings.append(f"Check {MARGIN.name}: it must be in MW, under the study's direction of stress.")
+                one = Margins(*(table[row] for table in margins))
+                yield self._verdict(one, values[row], not np.isnan(given[first + row]), refusal, reasons, warnings)
+
+    def _verdict(
+        self, margins: Margins, values: Floats, is_given: bool, refusal: str, doubts: list[str], warnings: list[str]
+    ) -> Verdict:
+        after, threshold = margins.mw[1:], self.threshold_mw
+        names, insecure = [severity.name for severity in self.contingencies], bool((after < threshold).any())
+        if not refusal and (lacking := [name for name, mw in zip(names, after, strict=True) if np.isnan(mw)]):
+            warnings.append(
+                f"No estimate for {name_some(lacking)}: too many readings are missing, or together they are unlike "
+                "any state that the model has seen. Check the meters and the topology."
+            )
+            doubts = [*doubts, "a margin is unknown"]
+        if refusal or (doubts and not insecure):
+            warnings.append(f"No answer: {refusal or f'the model cannot call this state secure, since {doubts[0]}'}.")
+            return Verdict.declined(warnings, margins_mw=dict.fromkeys(names), ranking=[], threshold_mw=threshold)
+
+        order = np.argsort(after, kind="stable").tolist()
+        mw, ends, chance, out = (table.tolist() for table in _rounded(margins))
+        ranking = [
+            {
+                "contingency": names[at],
+                "margin_mw": mw[at + 1],
+                "interval_mw": ends[at + 1],
+                "severity_mw": round(mw[0] - mw[at + 1], 1),
+                "chance_insecure": chance[at + 1],
+                "insecure": bool(after[at] < threshold),
+                "already_out": out[at + 1],
+            }
+            for at in order
+            if not np.isnan(after[at])
+        ]
+        worst = self.contingencies[order[0]]
+        if not insecure and (close := [row["contingency"] for row in ranking if row["interval_mw"][0] < threshold]):
+            warnings.append(f"The margin after {name_some(close)} may be below the threshold: its interval reaches it.")
+        if not insecure and after[order[0]] < 0:
+            warnings.append(f"The grid would not survive {worst.name}. It counts as secure by a negative threshold.")
+        # The contingencies' errors are taken as independent for a secure state and as one for an insecure state,
+        # which understates the confidence in both.
+        confidence = np.nanmax(margins.chance_below[1:]) if insecure else 1 - _chance_of_any(margins.chance_below[1:])
+        rule = (
+            f"After {worst.name} the margin is {after[order[0]]:,.0f} MW, "
+            f"{'below' if insecure else 'not below'} the threshold of {threshold:,.0f} MW."
+        )
+        more = {
+            "margins_mw": dict.fromkeys(names) | {row["contingency"]: row["margin_mw"] for row in ranking},
+            "ranking": ranking,
+            "threshold_mw": threshold,
+            "margin_before": {"margin_mw": mw[0], "interval_mw": ends[0], "given": is_given},
+            "decided_by": self._causes(worst.name, np.append(values, margins.mw[0])),
+        }
+        return Verdict(
+            INSECURE if insecure else SECURE, rule, None, round(float(confidence), 4), None, [], warnings, more
+        )
+
+    def _causes(self, name: str, values: Floats) -> list[dict[str, Any]]:
+        found = ((cause, float(values[column])) for column, cause in self._leading[name])
+        return [cause | {"value": None if np.isnan(value) else round(value, 4)} for cause, value in found]
+
+    @cached_property
+    def _leading(self) -> dict[str, list[tuple[int, dict[str, Any]]]]:
+        """By contingency, the column and description of the few attributes that its tree ranks first."""
+        leading: dict[str, list[tuple[int, dict[str, Any]]]] = {}
+        for severity in self.contingencies:
+            estimator, leading[severity.name] = severity.estimator, []
+            shares = estimator.tree.importance(len(estimator.inputs))
+            for at in np.argsort(-shares)[: min(np.count_nonzero(shares), 3)]:
+                attribute = self.attributes[estimator.inputs[at]]
+                cause = {"attribute": attribute.label, "unit": attribute.unit, "share": round(float(shares[at]), 3)}
+                usual = {"usual": round(float(estimator.envelope.mean[at]), 4)}
+                leading[severity.name].append((self._column[attribute.name], cause | usual))
+        return leading
+
+    def to_json(self) -> dict[str, Any]:
+        return self.guards.to_json() | {
+            "format_version": FORMAT_VERSION,
+            "type": self.type,
+            "topologies": self.topologies.to_json(),
+            "before": self.before.to_json(),
+            "before_calibration": self.before_calibration.to_json(),
+            "contingencies": [severity.to_json() for severity in self.contingencies],
+            "threshold_mw": self.threshold_mw,
+            "insecure_share": self.insecure_share,
+        }
+
+    @classmethod
+    def from_json(cls, data: Any) -> "SeverityModel":
+        """Raises InputError if anything in it is malformed."""
+        check_version(data, FORMAT_VERSION)
+        own = {"topologies", "before", "before_calibration", "contingencies", "threshold_mw", "insecure_share"}
+        require_keys(data, guards.KEYS | own | {"format_version", "type"}, "its definition")
+        require(is_moderate(data["threshold_mw"]), "threshold_mw must be a number")
+        require(is_share(data["insecure_share"]), "insecure_share must be from 0 to 1")
+        require(
+            is_list(data["contingencies"], bool, 1, MOST_CONTINGENCIES),
+            f"it must have 1 to {MOST_CONTINGENCIES} contingencies",
+        )
+        checks = Guards.from_json(data)
+        before, severities = Estimator.from_json(data["before"]), tuple(map(Severity.from_json, data["contingencies"]))
+        require(len({severity.name for severity in severities}) == len(severities), "two contingencies have one name")
+        names = {attribute.name for attribute in checks.attributes}
+        used = {name for severity in severities for name in (*severity.estimator.inputs, *severity.statuses)}
+        require(
+            MARGIN.name not in names and names.issuperset(before.inputs) and names >= used - {MARGIN.name},
+            "an estimator has an input that is not among the attributes",
+        )
+        return cls(
+            checks,
+            Topologies.from_json(data["topologies"], checks.measurements),
+            before,
+            Calibration.from_json(data["before_calibration"]),
+            severities,
+            float(data["threshold_mw"]),
+            float(data["insecure_share"]),
+        )
+
+
+def _rounded(margins: Margins) -> tuple[Floats, Floats, Floats, Bools]:
+    return margins.mw.round(2), margins.intervals.round(2), margins.chance_below.round(3), margins.out
+
+
+def _chance_of_any(chances: Floats) -> float:
+    """The least chance that a calibration gives means only "less than this", and so is not added up."""
+    return max(1 - float(np.prod(1 - chances[chances > LEAST_CHANCE])), LEAST_CHANCE)

@@ -1,0 +1,77 @@
+"""Operating states with their margins before and after each contingency."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, fields
+from math import nan
+
+import numpy as np
+
+from engine.arrays import Floats, Ints, Texts
+from engine.grid.contingencies import INTACT, Contingency
+from engine.powerflow.scenario import Scenario
+from engine.powerflow.solver import NO_SOLUTION, Solver
+from engine.powerflow.states import StateSampler
+from engine.voltage.margins import trace_outage
+from engine.voltage.meters import Meters
+
+
+@dataclass(frozen=True)
+class States:
+    """One row for each state that has a solution before any contingency."""
+
+    number: Ints
+    group: Ints
+    """States of one hour of a profile share this, and are held out together."""
+    prior: Texts
+    readings: Floats
+    """Exact: meter errors are added when they are used."""
+    before_mw: Floats
+    after_mw: Floats
+    """A column for each contingency. NaN where it is out already or its nose was not found, and minus infinity where
+    the grid has no solution after it at any load."""
+
+    @classmethod
+    def join(cls, parts: Sequence["States"]) -> "States":
+        return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
+
+    @property
+    def margins_mw(self) -> Floats:
+        """`after_mw`, where a grid that has no solution at all counts as the worst of those that have one."""
+        worst = np.min(self.after_mw, axis=0, where=np.isfinite(self.after_mw), initial=-1.0)
+        return np.where(np.isneginf(self.after_mw), worst, self.after_mw)
+
+    @property
+    def worst_mw(self) -> Floats:
+        """The least margin after any contingency. One that is out already leaves the margin as it is."""
+        margins = self.margins_mw
+        return np.where(np.isnan(margins), self.before_mw[:, None], margins).min(axis=1)
+
+
+def simulate(
+    sampler: StateSampler, meters: Meters, contingencies: Sequence[Contingency], seed: int, numbers: Iterable[int]
+) -> States:
+    """Each state depends only on the seed and its number."""
+    kept, groups, priors, readings, margins = [], [], [], [], []
+    for number in numbers:
+        state = sampler.draw(np.random.default_rng([seed, number]))
+        solver = sampler.solver_at(state)
+        before, curve = trace_outage(solver, INTACT)
+        if curve is None or not (solved := solver.states_at(curve, np.ones(1))):
+            continue
+        kept.append(number)
+        groups.append(number if state.hour is None else state.hour)
+        priors.append(state.prior.name)
+        readings.append(meters.read(solver.quantities(solved))[0])
+        margins.append([before.margin_mw, *(_after(solver, curve.scenario, outage) for outage in contingencies)])
+    table = np.array(margins).reshape(len(kept), 1 + len(contingencies))
+    values = np.array(readings, np.float32).reshape(len(kept), len(meters.error_sd))
+    return States(
+        np.array(kept, int), np.array(groups, int), np.array(priors, np.str_), values, table[:, 0], table[:, 1:]
+    )
+
+
+def _after(solver: Solver, before: Scenario, outage: Contingency) -> float:
+    if not (before.closed[list(outage.branches)].any() or before.running[list(outage.generators)].any()):
+        return nan
+    margin = trace_outage(solver, outage)[0]
+    return -np.inf if margin.end in (NO_SOLUTION, "no-generation") else margin.margin_mw

@@ -1,0 +1,61 @@
+"""The prior outages that a severity model has seen often enough to answer for."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import compress
+from typing import Any
+
+import numpy as np
+
+from engine.arrays import Floats
+from engine.grid.network import name_some
+from engine.learn.model_file import is_list, is_text, require, require_keys
+
+# One outage can change a severity by more than all else together, and a few examples of it do not teach by how much.
+FEWEST_EXAMPLES = 12
+_MOST_TOPOLOGIES = 10_000
+
+
+@dataclass(frozen=True)
+class Topologies:
+    statuses: tuple[str, ...]
+    """Of the watched elements, all of which are in service in the case."""
+    known: tuple[frozenset[str], ...]
+    """The sets of those that may be 0 together."""
+
+    @classmethod
+    def fit(cls, readings: Floats, measurements: Sequence[str]) -> "Topologies":
+        columns = [column for column, name in enumerate(measurements) if name.endswith(".status")]
+        statuses = tuple(measurements[column] for column in columns)
+        counts = Counter(frozenset(compress(statuses, row)) for row in (readings[:, columns] == 0).tolist())
+        return cls(statuses, tuple(out for out, count in counts.items() if count >= FEWEST_EXAMPLES))
+
+    def check(self, readings: Floats, measurements: Sequence[str]) -> tuple[Floats, list[str]]:
+        """The readings with each missing status as in the case, and for each row why its topology is unknown, if so."""
+        place = {name: column for column, name in enumerate(measurements)}
+        columns, readings = [place[name] for name in self.statuses], readings.copy()
+        readings[:, columns] = np.nan_to_num(readings[:, columns], nan=1)
+        reasons = []
+        for row in readings[:, columns] != 1:
+            out = [self.statuses[column] for column in np.flatnonzero(row)]
+            # An outage that cuts off a unit or a spur may be reported without it.
+            known = any(seen.issuperset(out) if out else not seen for seen in self.known)
+            names = name_some(name.removesuffix(".status") for name in out) or "nothing"
+            advice = "Run the study again with this topology in the case, or among its prior outages"
+            reasons.append("" if known else f"the model has not learned the grid with {names} out of service. {advice}")
+        return readings, reasons
+
+    def to_json(self) -> dict[str, Any]:
+        return {"statuses": list(self.statuses), "known": sorted(map(sorted, self.known))}
+
+    @classmethod
+    def from_json(cls, data: Any, measurements: Sequence[str]) -> "Topologies":
+        require_keys(data, {"statuses", "known"}, "topologies")
+        require(
+            is_list(data["statuses"], is_text)
+            and set(data["statuses"]) <= set(measurements)
+            and is_list(data["known"], lambda out: is_list(out, is_text), 0, _MOST_TOPOLOGIES),
+            "topologies must list statuses that are measured, and sets of them",
+        )
+        return cls(tuple(data["statuses"]), tuple(map(frozenset, data["known"])))

@@ -1,0 +1,128 @@
+"""Learns the estimator of one severity, or of the margin before: a tree, then a perceptron, then the choice."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from engine.arrays import Bools, Floats
+from engine.learn.attributes import Attribute, Formulas
+from engine.learn.perceptron import fit_perceptron
+from engine.voltage.severity.attributes import MARGIN
+from engine.voltage.severity.envelope import Envelope
+from engine.voltage.severity.estimator import LEARNERS, Estimator
+from engine.voltage.severity.simulation import States
+from engine.voltage.severity.tree import fit_tree
+
+HELD_OUT = 0.3
+FEWEST_STATES = 80
+_MOST_INPUTS, _STATES_PER_INPUT = 90, 8
+# An attribute is added while it removes at least this share of the squared error that is left.
+_LEAST_GAIN = 0.002
+# Each learning state is read several times, with other meter errors, up to about so many rows in all.
+_MOST_READINGS, _ROWS = 4, 14_000
+# A simpler learner is about as good if its error is within this factor of the best, or this share of the margin.
+_AS_GOOD, _NEGLIGIBLE = 1.05, 2e-4
+
+
+@dataclass(frozen=True)
+class Lessons:
+    """Simulated states as the learners see them: through meters, and with a part held out."""
+
+    attributes: Sequence[Attribute]
+    states: States
+    error_sd: Floats
+    """Of each reading. Zero for exact meters."""
+    seed: int
+
+    @property
+    def names(self) -> list[str]:
+        """Of the columns of `values`."""
+        return [attribute.name for attribute in (*self.attributes, MARGIN)]
+
+    @cached_property
+    def held_out(self) -> Bools:
+        groups, group = np.unique(self.states.group, return_inverse=True)
+        return np.random.default_rng([self.seed, 0, 1]).permutation(len(groups))[group] < HELD_OUT * len(groups)
+
+    def readings(self, reading: int = 0) -> Floats:
+        exact = self.states.readings
+        return exact + np.random.default_rng([self.seed, reading, 2]).standard_normal(exact.shape) * self.error_sd
+
+    def values(self, reading: int = 0) -> Floats:
+        """The attributes, and last the margin before."""
+        return np.column_stack([Formulas(self.attributes).compute(self.readings(reading)), self.states.before_mw])
+
+    @cached_property
+    def learning(self) -> Floats:
+        """The values of the states that are not held out, by reading, state and column."""
+        count = np.clip(_ROWS // (~self.held_out).sum(), 1, _MOST_READINGS) if self.error_sd.any() else 1
+        return np.array([self.values(reading)[~self.held_out].astype(np.float32) for reading in range(count)])
+
+
+def learn_estimator(
+    lessons: Lessons, contingency: int | None, *, most_inputs: int = _MOST_INPUTS
+) -> tuple[Estimator, dict[str, float]]:
+    """Of a contingency's severity, or with None of the margin before; and each learner's held-out error in MW.
+
+    The perceptron always has the tree's attributes, so with `most_inputs` at 0 it has no others, as in the paper.
+    """
+    from sklearn.linear_model import Ridge
+
+    states, held = lessons.states, lessons.held_out
+    targets = states.before_mw if contingency is None else states.before_mw - states.margins_mw[:, contingency]
+    relevant, width = ~np.isnan(targets), len(lessons.names) - (contingency is None)
+    readings, wanted = lessons.learning[:, relevant[~held], :width], targets[relevant & ~held]
+    tree = fit_tree(readings[0], wanted)
+    importance = tree.importance(width)
+    tested = sorted(set(tree.attribute.tolist()), key=lambda column: -importance[column])
+    # The margin before is always an input, so that one which does not fit the readings makes the state strange.
+    first = list(dict.fromkeys([*tested, *range(len(lessons.attributes), width)]))
+    tree = replace(tree, attribute=np.array([first.index(column) for column in tree.attribute], np.int64))
+
+    rows, wanted = readings.reshape(-1, width), np.tile(wanted, len(readings))
+    columns = _extend(rows, wanted, first, min(most_inputs, readings.shape[1] // _STATES_PER_INPUT)) or [0]
+    values, names = rows[:, columns].astype(float), tuple(lessons.names[column] for column in columns)
+    envelope = Envelope.fit(values)
+    linear = Ridge().fit((values - envelope.mean) / envelope.sd, wanted)
+    weights = linear.coef_ / envelope.sd
+    direct = np.append(weights, linear.intercept_ - weights @ envelope.mean)
+    bends = fit_perceptron(values, wanted - values @ weights - direct[-1], seed=lessons.seed, alpha=3.0, max_iter=600)
+
+    few = Envelope.fit(values[:, : len(first)])
+    options = {learner: Estimator(names[: len(first)], learner, tree, few) for learner in LEARNERS[:-1]}
+    options["perceptron"] = Estimator(names, "perceptron", tree, envelope, bends, direct)
+    test = lessons.values()[relevant & held][:, columns]
+    predicted = {learner: option.predict(test) for learner, option in options.items()}
+    predicted["linear"] = test @ weights + direct[-1]
+    errors = {name: float(np.sqrt(np.mean((mw - targets[relevant & held]) ** 2))) for name, mw in predicted.items()}
+    good_enough = _AS_GOOD * min(errors[learner] for learner in LEARNERS) + _NEGLIGIBLE * states.before_mw.mean()
+    return options[next(learner for learner in LEARNERS if errors[learner] <= good_enough)], errors
+
+
+def _extend(values: Floats, targets: Floats, first: list[int], most: int) -> list[int]:
+    """After the first columns, those that best explain what a linear fit on the chosen ones leaves over.
+
+    A tree finds the few attributes with large effects. The many small ones, and the meters that repeat a reading and
+    so average out its error, are found by this forward selection.
+    """
+    standard = values - values.mean(axis=0, dtype=float).astype(values.dtype)
+    standard /= standard.std(axis=0).clip(min=1e-6) * np.sqrt(len(values))
+    left = (targets - targets.mean()).astype(values.dtype)
+    # By column: its product with what is left of the targets, and its square, both outside the span of the chosen.
+    products, squares, unexplained = (left @ standard).astype(float), np.ones(values.shape[1]), float(left @ left)
+    chosen: list[int] = []
+    factors: Floats = np.empty((0, values.shape[1]))
+    while len(chosen) < min(max(most, len(first)), values.shape[1]):
+        gains = np.where(squares > 1e-4, products**2 / squares.clip(min=1e-4), 0)
+        column = first[len(chosen)] if len(chosen) < len(first) else int(gains.argmax())
+        if len(chosen) >= len(first) and gains[column] <= max(_LEAST_GAIN * unexplained, 1e-9):
+            break
+        chosen.append(column)
+        if gains[column]:
+            size = np.sqrt(squares[column])
+            factor = (standard[:, column] @ standard - factors[:, column] @ factors) / size
+            products, squares = products - factor * products[column] / size, squares - factor**2
+            factors, unexplained = np.vstack([factors, factor]), unexplained - gains[column]
+    return chosen

@@ -1,0 +1,199 @@
+"""Calibrates the estimators on the held-out states, joins them in a model, and measures its errors there."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from engine.arrays import Array, Bools, Floats
+from engine.errors import InputError
+from engine.grid.measurements import PLAUSIBLE
+from engine.learn.attributes import measurements_of
+from engine.learn.guards import Guards
+from engine.learn.model import DECLINED
+from engine.learn.samples import Samples
+from engine.learn.validation import figures
+from engine.voltage.severity.attributes import MARGIN
+from engine.voltage.severity.calibration import Calibration
+from engine.voltage.severity.estimator import Estimate, Estimator
+from engine.voltage.severity.model import CLASSES, Severity, SeverityModel
+from engine.voltage.severity.topologies import Topologies
+from engine.voltage.severity.training import Lessons
+
+_FEWEST_HELD_OUT = 20
+
+
+@dataclass(frozen=True)
+class Learned:
+    name: str
+    statuses: tuple[str, ...]
+    estimator: Estimator
+    errors_mw: Mapping[str, float]
+    """Each learner's root mean square error."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    """The estimators, tried on the held-out states. `severities` follows the columns of the states' margins."""
+
+    lessons: Lessons
+    before: Estimator
+    severities: Sequence[Learned]
+    threshold_mw: float
+
+    @cached_property
+    def _values(self) -> Floats:
+        return self.lessons.values()
+
+    @cached_property
+    def _topologies(self) -> Topologies:
+        return Topologies.fit(self.lessons.states.readings[~self.lessons.held_out], self._measurements)
+
+    @cached_property
+    def _measurements(self) -> list[str]:
+        return measurements_of(self.lessons.attributes)
+
+    @cached_property
+    def _tested(self) -> Bools:
+        """The held-out states in a topology that the model answers for."""
+        unknown = self._topologies.check(self.lessons.states.readings, self._measurements)[1]
+        return self.lessons.held_out & [not reason for reason in unknown]
+
+    def _estimate(self, estimator: Estimator, before_mw: Floats) -> Estimate:
+        values, names = np.column_stack([self._values[:, :-1], before_mw]), self.lessons.names
+        return estimator.estimate(values[:, [names.index(name) for name in estimator.inputs]])
+
+    @cached_property
+    def _own_before(self) -> Estimate:
+        return self._estimate(self.before, self.lessons.states.before_mw)
+
+    @cached_property
+    def _after(self) -> list[tuple[Estimate, Estimate]]:
+        """By contingency, the estimates of the margin after it: with the margin before given, and estimated."""
+
+        def after(estimator: Estimator, before_mw: Floats) -> Estimate:
+            severity = self._estimate(estimator, before_mw)
+            return severity._replace(mw=before_mw - severity.mw)
+
+        befores = self.lessons.states.before_mw, self._own_before.mw
+        return [(after(each.estimator, befores[0]), after(each.estimator, befores[1])) for each in self.severities]
+
+    def _errors(self, estimate: Estimate, computed_mw: Floats) -> tuple[Floats, Floats]:
+        """And the strangeness, of the states that are tested."""
+        rows = self._tested & ~np.isnan(computed_mw)
+        if rows.sum() < _FEWEST_HELD_OUT:
+            raise InputError(
+                "Too few held-out states are in a topology that was seen often enough to learn. "
+                "Use more states, or fewer prior outages."
+            )
+        return (computed_mw - estimate.mw)[rows], estimate.strangeness[rows]
+
+    @cached_property
+    def _order(self) -> list[int]:
+        """The most severe contingency first."""
+        states = self.lessons.states
+        return np.argsort(np.nanmean(states.margins_mw - states.before_mw[:, None], axis=0), kind="stable").tolist()
+
+    @cached_property
+    def samples(self) -> Samples:
+        """Every state, with the attributes that the model reads, labelled by its worst margin."""
+        states, estimators = self.lessons.states, [self.before, *(each.estimator for each in self.severities)]
+        used = {name for estimator in estimators for name in estimator.inputs} | set(self._topologies.statuses)
+        columns = [column for column, attribute in enumerate(self.lessons.attributes) if attribute.name in used]
+        worst_mw = states.worst_mw
+        return Samples(
+            tuple(self.lessons.attributes[column] for column in columns),
+            self._values[:, columns],
+            CLASSES,
+            (worst_mw < self.threshold_mw).astype(np.int64),
+            {"group": states.group, "prior": states.prior, MARGIN.name: states.before_mw, "worst_margin_mw": worst_mw},
+            {"unseen_states": "group"},
+        )
+
+    @cached_property
+    def model(self) -> SeverityModel:
+        states, samples, severities = self.lessons.states, self.samples, []
+        for column in self._order:
+            each, computed = self.severities[column], states.margins_mw[:, column]
+            calibrations = (Calibration.fit(*self._errors(estimate, computed)) for estimate in self._after[column])
+            statuses = each.statuses if set(each.statuses) <= set(self._topologies.statuses) else ()
+            severities.append(Severity(each.name, statuses, each.estimator, *calibrations))
+        guards = Guards.fit(samples.attributes, samples.values[~self.lessons.held_out].T)
+        return SeverityModel(
+            replace(guards, plausible=PLAUSIBLE),
+            self._topologies,
+            self.before,
+            Calibration.fit(*self._errors(self._own_before, states.before_mw)),
+            tuple(severities),
+            self.threshold_mw,
+            float(samples.labels.mean()),
+        )
+
+    def figures(self) -> dict[str, Any]:
+        """Of the whole model's answers; of the worst contingency; and under `contingencies`, of each."""
+        held, rows = self.lessons.held_out, [self._contingency_figures(column) for column in self._order]
+        snapshots = [dict(zip(self._measurements, row, strict=True)) for row in self.lessons.readings()[held].tolist()]
+        given = zip(snapshots, self.lessons.states.before_mw[held].tolist(), strict=True)
+        tested = replace(self.samples, labels=self.samples.labels[held])
+
+        def answered(states: Sequence[Mapping[str, float]]) -> dict[str, Any]:
+            codes = [CLASSES.index(each.label) if each.label else DECLINED for each in self.model.verdicts(states)]
+            return figures(tested, np.array(codes), np.zeros(1, int))
+
+        before_errors = self._errors(self._own_before, self.lessons.states.before_mw)[0]
+        return (
+            answered([snapshot | {MARGIN.name: mw} for snapshot, mw in given])
+            | {key: rows[0][key] for key in ("error_sd_mw", "severity_sd_mw", "error_mean_mw", "coverage")}
+            | {"worst_contingency": rows[0]["contingency"], "contingencies": rows}
+            | {
+                "accuracy_without_margin": answered(snapshots)["accuracy"],
+                "before_error_sd_mw": float(before_errors.std()),
+            }
+        )
+
+    def _contingency_figures(self, column: int) -> dict[str, Any]:
+        states, each, (given, estimated) = self.lessons.states, self.severities[column], self._after[column]
+        computed = states.margins_mw[:, column]
+        relevant = ~np.isnan(computed)
+        rows, quartile = self._tested & relevant, np.quantile(computed[relevant], 0.25)
+        severity, errors = (states.before_mw - computed)[rows], (given.mw - computed)[rows]
+        numbers = {
+            "severity_mean_mw": severity.mean(),
+            "severity_sd_mw": severity.std(),
+            "error_mean_mw": errors.mean(),
+            "error_sd_mw": errors.std(),
+            "error_sd_without_margin_mw": (estimated.mw - computed)[rows].std(),
+            "coverage": _coverage(*self._errors(given, computed)),
+            "coverage_without_margin": _coverage(*self._errors(estimated, computed)),
+            "misclassified": np.mean((given.mw < self.threshold_mw)[rows] != (computed < self.threshold_mw)[rows]),
+            "quartile_mw": quartile,
+            "misclassified_at_quartile": np.mean((given.mw < quartile)[rows] != (computed < quartile)[rows]),
+            "not_survived": np.mean(computed[relevant] < 0),
+        } | {f"{learner}_error_mw": error for learner, error in each.errors_mw.items()}
+        about = {"contingency": each.name, "learner": each.estimator.learner, "relevant_states": int(relevant.sum())}
+        return about | {key: round(float(value), 6) for key, value in numbers.items()}
+
+    def estimates(self) -> dict[str, Array]:
+        """A row for each relevant state of each contingency. Only those that were tested have an estimate."""
+        states, parts = self.lessons.states, []
+        for column, severity in zip(self._order, self.model.contingencies, strict=True):
+            computed, given = states.margins_mw[:, column], self._after[column][0]
+            estimate = np.where(self._tested, given.mw, np.nan)
+            low, high = severity.given.interval(estimate, severity.given.size_mw(given.strangeness)).T
+            part = {"contingency": np.full(len(low), severity.name), "state": states.number, "prior": states.prior}
+            part |= {"before_mw": states.before_mw, "after_mw": computed}
+            part |= {"estimate_mw": estimate, "low_mw": low, "high_mw": high}
+            parts.append({name: values[~np.isnan(computed)] for name, values in part.items()})
+        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def _coverage(errors: Floats, strangeness: Floats) -> float:
+    """The share of errors within intervals that were calibrated on the other half of the held-out states."""
+    odd, covered = np.arange(len(errors)) % 2 == 1, 0
+    for half in odd, ~odd:
+        calibration = Calibration.fit(errors[~half], strangeness[~half])
+        low, high = calibration.interval(np.zeros(half.sum()), calibration.size_mw(strangeness[half])).T
+        covered += int(((low <= errors[half]) & (errors[half] <= high)).sum())
+    return covered / len(errors)

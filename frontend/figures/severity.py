@@ -1,0 +1,177 @@
+"""Figures of a severity model and of its study. Each shows the contingency that the query names, or the worst."""
+
+from collections.abc import Iterator
+from typing import Any, cast
+
+import numpy as np
+import pyarrow.compute as pc
+from django.http import QueryDict
+
+from engine.arrays import Array, Bools, Floats
+from engine.errors import InputError
+from engine.voltage.severity.model import Severity, SeverityModel
+from frontend.figures.theme import ACCENT, CLASS_COLOURS, FADED, INK, MUTED, SERIES_COLOURS, Figure, axis, figure, plain
+from studies.assessment import open_model
+from studies.models import Study, TrainedModel
+from studies.tables import read_table
+
+_MOST_POINTS, _MOST_BARS = 5000, 12
+# The tree's drawing, in pixels.
+_ROW, _INDENT, _WIDTH, _TESTS_WIDTH = 24, 16, 1180, 600
+
+
+def severity_model(record: TrainedModel) -> SeverityModel:
+    return cast(SeverityModel, open_model(record.key))
+
+
+def _chosen(record: TrainedModel, query: QueryDict) -> Severity:
+    known = severity_model(record).contingencies
+    for severity in known:
+        if query.get("contingency", "") in ("", severity.name):
+            return severity
+    raise InputError("The model has no such contingency. Choose one from the list.")
+
+
+def _estimates(study: Study, query: QueryDict) -> dict[str, Array]:
+    table = read_table(study.job, "estimates")
+    table = table.filter(pc.equal(table["contingency"], _chosen(study.model, query).name))
+    return {name: table[name].to_numpy() for name in table.column_names}
+
+
+def _points(name: str, x: Floats, y: Floats, rows: Bools, hover: str, **marker: Any) -> dict[str, Any]:
+    return {
+        "type": "scatter",
+        "mode": "markers",
+        "name": f"{name} ({rows.sum():,})",
+        "x": x[rows][:_MOST_POINTS].round(1),
+        "y": y[rows][:_MOST_POINTS].round(1),
+        "marker": {"size": 4, "opacity": 0.5} | marker,
+        "hovertemplate": f"{hover}<extra></extra>",
+    }
+
+
+def _threshold(study: Study, along: str) -> dict[str, Any]:
+    """A line across the plot, where the axis `along` is at the threshold."""
+    mw, other = severity_model(study.model).threshold_mw, "xy".replace(along, "")
+    line = {"type": "line", f"{along}0": mw, f"{along}1": mw, f"{other}ref": "paper", f"{other}0": 0, f"{other}1": 1}
+    label = {"text": f"Threshold, {mw:,.0f} MW", "textposition": "start", "font": {"color": MUTED}}
+    return line | {"line": {"color": INK, "dash": "dash", "width": 1}} | ({"label": label} if along == "y" else {})
+
+
+def _diagonal(name: str, values: Floats) -> dict[str, Any]:
+    ends = [values.min(), values.max()]
+    return {"mode": "lines", "name": name, "x": ends, "y": ends, "line": {"color": FADED}, "hoverinfo": "skip"}
+
+
+def before_and_after(study: Study, query: QueryDict) -> Figure:
+    rows = _estimates(study, query)
+    margins, intact = (rows["before_mw"], rows["after_mw"]), rows["prior"] == "intact"
+    hover = "%{x:,.0f} MW before, %{y:,.0f} MW after"
+    traces = [
+        _diagonal("No loss", rows["before_mw"]),
+        _points("Intact before", *margins, intact, hover, color=ACCENT),
+        _points("With a prior outage", *margins, ~intact, hover, color=SERIES_COLOURS[1], symbol="diamond", size=5),
+    ]
+    titles = {"xaxis": axis("Margin before (MW)"), "yaxis": axis("Margin after (MW)")}
+    return figure(traces, shapes=[_threshold(study, "y")], **titles)
+
+
+def estimated_and_computed(study: Study, query: QueryDict) -> Figure:
+    rows, threshold = _estimates(study, query), severity_model(study.model).threshold_mw
+    computed, estimate = margins = rows["after_mw"], rows["estimate_mw"]
+    tested, hover = ~np.isnan(estimate), "Computed %{x:,.0f} MW, estimated %{y:,.0f} MW"
+    missed, false = (computed < threshold) & (estimate >= threshold), (computed >= threshold) & (estimate < threshold)
+    traces = [
+        _diagonal("Exact", computed[tested]),
+        _points("Classed right", *margins, tested & ~missed & ~false, hover, color=ACCENT),
+        _points("False alarms", *margins, false, hover, color=CLASS_COLOURS[1], symbol="square", size=7, opacity=1),
+        _points("Missed", *margins, missed, hover, color=CLASS_COLOURS[2], symbol="x", size=9, opacity=1),
+    ]
+    titles = {"xaxis": axis("Computed margin after (MW)"), "yaxis": axis("Estimated margin after (MW)")}
+    return figure(traces, shapes=[_threshold(study, "x"), _threshold(study, "y")], **titles)
+
+
+def error_histogram(study: Study, query: QueryDict) -> Figure:
+    rows = _estimates(study, query)
+    errors = rows["estimate_mw"] - rows["after_mw"]
+    counts, edges = np.histogram(errors[~np.isnan(errors)].round(6), 60)
+    bars = {
+        "type": "bar",
+        "x": (edges[:-1] + edges[1:]) / 2,
+        "y": counts,
+        "marker": {"color": ACCENT},
+        "hovertemplate": "%{y} states near %{x:,.1f} MW<extra></extra>",
+    }
+    title = "Estimated less computed margin (MW). Above zero is optimistic"
+    return figure([bars], xaxis=axis(title), yaxis=axis("Held-out states"), bargap=0.05)
+
+
+def importance(record: TrainedModel, query: QueryDict) -> Figure:
+    estimator, attributes = _chosen(record, query).estimator, severity_model(record).attributes
+    shares = estimator.tree.importance(len(estimator.inputs))
+    ranked = np.argsort(-shares)[: min(np.count_nonzero(shares), _MOST_BARS)]
+    if not len(ranked):
+        raise InputError("The tree has no test: no attribute explains this severity on its own.")
+    bars = {
+        "type": "bar",
+        "orientation": "h",
+        "x": shares[ranked],
+        "y": [plain(attributes[estimator.inputs[column]].label) for column in ranked],
+        "marker": {"color": ACCENT},
+        "hovertemplate": "%{y}: %{x:.1%}<extra></extra>",
+    }
+    x_axis = axis("Share of the severity's variance explained", tickformat=".0%")
+    return figure([bars], xaxis=x_axis, yaxis=axis(autorange="reversed", type="category"))
+
+
+def _walk(model: SeverityModel, severity: Severity) -> Iterator[tuple[int, int, int, str]]:
+    """Depth first: each node, its depth, its parent's row, and the test that leads to it."""
+    tree, inputs = severity.estimator.tree, severity.estimator.inputs
+    tests, pending, row = {int(node): test for test, node in enumerate(tree.node)}, [(0, 0, 0, "All states")], 0
+    while pending:
+        node, depth, _, _ = entry = pending.pop()
+        yield entry
+        if (test := tests.get(node)) is not None:
+            attribute = model.attributes[inputs[tree.attribute[test]]]
+            for side, sign in (2, ">"), (1, "≤"):
+                words = f"{attribute.label} {sign} {tree.threshold[test]:,.5g} {attribute.unit}"
+                if attribute.name.endswith(".status"):
+                    words = f"{attribute.label.removesuffix(' status')} is {'in' if side == 2 else 'out of'} service"
+                pending.append((2 * test + side, depth + 1, row, words))
+        row += 1
+
+
+def regression_tree(record: TrainedModel, query: QueryDict) -> Figure:
+    """A row for each node: its test, and beside it the distribution of its states' severities."""
+    severity = _chosen(record, query)
+    nodes, depths, parents, words = zip(*_walk(severity_model(record), severity), strict=True)
+    tree, rows, x = severity.estimator.tree, np.arange(len(nodes)), 10 + _INDENT * np.array(depths)
+    summary, is_leaf = tree.summary[list(nodes)], ~np.isin(nodes, tree.node)
+    left = {"xaxis": "x2", "hoverinfo": "skip", "showlegend": False}
+    links = {
+        "mode": "lines",
+        "line": {"color": FADED, "width": 1.2},
+        "x": [end for row in rows[1:] for end in (x[parents[row]], x[parents[row]], x[row], None)],
+        "y": [end for row in rows[1:] for end in (parents[row], row, row, None)],
+    }
+    tests = {"mode": "markers+text", "x": x, "y": rows, "textposition": "middle right"}
+    tests["text"] = [f" {plain(text)}" for text in words]
+    tests["marker"] = {"size": 9, "color": np.where(is_leaf, ACCENT, MUTED), "symbol": np.where(is_leaf, 0, 6)}
+    sizes = {"mode": "text", "x": np.full(len(rows), _TESTS_WIDTH), "y": rows, "textposition": "middle left"}
+    sizes["text"] = [f"<b>{mean:,.0f} MW</b> in {count:,.0f}" for count, mean in summary[:, :2]]
+    boxes = [
+        {"type": "box", "orientation": "h", "name": name, "y": rows[kind], "line": {"color": colour, "width": 1.2}}
+        | dict(zip(("lowerfence", "q1", "median", "q3", "upperfence"), summary[kind, 3:].T.tolist(), strict=True))
+        | {"width": 0.6, "hoverinfo": "x"}
+        for name, kind, colour in (("Tests", ~is_leaf, MUTED), ("Leaves", is_leaf, ACCENT))
+    ]
+    return figure(
+        [links | left, tests | left, sizes | left, *boxes],
+        width=_WIDTH,
+        height=_ROW * len(rows) + 70,
+        showlegend=False,
+        margin={"l": 0, "r": 10, "t": 56, "b": 4},
+        xaxis=axis("Severity (MW)", domain=[_TESTS_WIDTH / _WIDTH + 0.02, 1], side="top", fixedrange=True),
+        xaxis2={"domain": [0, _TESTS_WIDTH / _WIDTH], "range": [0, _TESTS_WIDTH], "visible": False, "fixedrange": True},
+        yaxis={"range": [len(rows) - 0.5, -0.5], "visible": False, "fixedrange": True},
+    )

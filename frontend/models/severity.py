@@ -1,0 +1,15 @@
+from typing import Any
+
+from frontend.figures import severity
+from frontend.models import Figures
+from studies.models import TrainedModel
+
+FIGURES: Figures = {"tree": severity.regression_tree, "importance": severity.importance}
+
+
+def context(model: TrainedModel) -> dict[str, Any]:
+    figures, estimators = model.validation[model.schemes[0]], severity.severity_model(model)
+    # An imported file may hold anything there.
+    rows = figures["contingencies"] if isinstance(figures.get("contingencies"), list) else []
+    known = sorted(name.removesuffix(".status") for name in set[str]().union(*estimators.topologies.known))
+    return {"figures": figures, "estimators": estimators, "contingency_rows": rows, "known_outages": known}
