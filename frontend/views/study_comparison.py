@@ -34,7 +34,7 @@ _SHOWN = {
 def choose(request: HttpRequest, pk: int) -> HttpResponse:
     study, search = find(request, Study, pk), request.GET.get("q", "").replace("\0", "")[:200]
     others = Study.objects.visible_to(request.user).exclude(pk=pk).select_related("network").defer("parameters")
-    others = others.filter(job__status=Status.SUCCEEDED, job__tables__has_key="margins", name__icontains=search)
+    others = others.filter(job__status=Status.SUCCEEDED, job__tables__icontains='"margins":', name__icontains=search)
     page = Paginator(others, 50).get_page(request.GET.get("page"))
     return render(request, "study_comparison/choose.html", {"study": study, "page": page, "search": search})
 
