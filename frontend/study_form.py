@@ -39,6 +39,8 @@ class FormField:
     errors: list[str]
     names: str | None = None
     """For outages: those listed, one a line."""
+    template: str = ""
+    """One that draws the whole field, where its choices depend on the subject."""
     takes_file: bool = False
     """Its value is then the table that was given before, if any."""
 
@@ -72,6 +74,7 @@ def _field(name: str, field: Any, value: Any, errors: Any) -> FormField:
         low=getattr(field, "min_value", None),
         high=getattr(field, "max_value", None),
         errors=list(error_lines(errors)),
+        template=field.style.get("template", ""),
         takes_file=isinstance(field, TableField),
     )
     return _with_outages(made, value) if is_outages else made
@@ -91,7 +94,7 @@ def read(declared: type[Parameters], posted: QueryDict, uploads: Mapping[str, An
     """The parameters in a posted form. One left out, or left empty where it cannot be null, takes its default."""
     values: dict[str, Any] = {}
     for name, field in declared().fields.items():
-        value = posted.get(name)
+        value = ",".join(filter(None, posted.getlist(name))) if field.style.get("several") else posted.get(name)
         if isinstance(field, TableField) and (upload := uploads.get(f"{name}_file")):
             values[name] = upload
             with suppress(InputError):  # The field reports it, beside its label.

@@ -18,6 +18,7 @@ _UNITS = {
     "deg": ("°", ".2f"),
     "kv": ("kV", ".4g"),
     "pct": ("%", ".2f"),
+    "s": ("s", ",.4g"),
     "confidence": ("", ".1%"),
     "weight": ("", ".4f"),
     "participation": ("", ".4f"),
@@ -41,6 +42,7 @@ _HEADINGS = {
     "conditions": "If all of these hold",
     "label": "The state is",
     "in_rules": "In the rules",
+    "cct_s": "Clearing time",
 }
 
 

@@ -4,12 +4,14 @@ from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
+import numpy as np
+
 from engine.grid.readers import read_network
 from engine.powerflow.solver import Solver
 from engine.transient.dyr import read_dyr
 from engine.transient.fleet import assemble
 from engine.transient.new_england import new_england_records
-from engine.transient.simulator import Simulator
+from engine.transient.simulator import Fault, Simulator
 from tests.cases import case
 
 ANDES = Path(find_spec("andes").origin).parent / "cases"
@@ -43,3 +45,50 @@ def at_rest(network, data, substitutes=None, q_limits=True, **options):
 
 def bus_at(start, number):
     return start.simulator.system.network.bus_names.index(f"bus.{number}")
+
+
+# Plausible figures for every model, by name.
+FIGURES = {
+    "GENCLS": "5 1",
+    "TWOAXIS": "6 0.6 5 1 1.8 1.7 0.3 0.55",
+    "GENROU": "6.5 0.04 0.5 0.06 5 0 1.8 1.7 0.3 0.55 0.25 0.15 0.1 0.4",
+    "GENSAL": "6 0.05 0.08 4.5 0 1.1 0.7 0.3 0.22 0.14 0.12 0.35",
+    "IEEET1": "0.02 50 0.05 4 -4 0.9 0.4 0.06 1 0 2.2 0.1 3 0.4",
+    "IEEEX1": "0.01 40 0.04 1.2 0.6 4 -4 0.9 0.4 0.06 1 0 2.2 0.1 3 0.4",
+    "EXDC2": "0.02 30 0.03 1 0.8 4 -4 1 0.6 0.08 1.2 0 2.2 0.1 3 0.4",
+    "ESDC1A": "0 45 0.06 0 0 1.5 -1 -0.05 0.5 0.09 1 0 2.2 0.05 3 0.3",
+    "ESDC2A": "0.02 60 0.02 0.5 0.4 5 -4 1 0.5 0.07 0.9 0 2.2 0.1 3 0.4",
+    "SEXS": "0.2 8 100 0.05 0 4",
+    "EXST1": "0.02 0.3 -0.3 1 8 150 0.02 5 -4 0.05 0.01 1",
+    "ESST3A": "0.02 0.2 -0.2 8 1 5 50 0.01 6 -6 1 4 0.4 5.5 0.05 0.01 5 3 0.4 1 0",
+    "TGOV1": "0.05 0.3 1 0.75 2 7 0.5",
+    "IEEEG1": "0 0 20 0.2 0.05 0.15 0.1 -0.1 1 0.1 0.3 0.3 0 6 0.4 0 0.5 0.3 0 0 0 0",
+    "HYGOV": "0.05 0.3 5 0.05 0.4 0.02 1 0 1.2 1.1 0.4 0.08",
+    "IEEEST": "1 0 0.06 0.002 0.02 0 0.01 0.001 0.2 0.04 0.15 0.05 5 5 15 0.08 -0.06 0 0",
+    "ST2CUT": "1 0 3 0 10 -0.3 0.02 0.05 4 4 0.2 0.05 0.15 0.05 0.1 0.08 0.06 -0.06 0 0",
+}
+
+
+def kundur_dyr(*models, **figures):
+    """Each of these models, given as "A B" or by keyword with its own figures, on all four of Kundur's machines."""
+    chosen = {model: FIGURES[model] for names in models for model in names.split()} | figures
+    return "".join(f"{bus} '{model}' 1 {text} /\n" for bus in range(1, 5) for model, text in chosen.items())
+
+
+def kundur_with(text, substitutes=None, **options):
+    return at_rest(raw_case("kundur/kundur.raw"), read_dyr("test.dyr", text.encode()), substitutes, **options)
+
+
+def every_model():
+    """A DYR file for Kundur's case, with a device of each family."""
+    units = ("GENROU ESST3A IEEEG1 IEEEST", "GENSAL EXST1 HYGOV ST2CUT", "TWOAXIS IEEEX1 TGOV1", "GENROU SEXS")
+    return "".join(
+        f"{bus} '{model}' 1 {FIGURES[model]} /\n" for bus, row in enumerate(units, 1) for model in row.split()
+    )
+
+
+def simulate_briefly(content):
+    start = at_rest(raw_case("kundur/kundur.raw"), read_dyr("test.dyr", content), horizon_s=0.5)
+    swing = start.run(Fault(0.05, bus=6))
+    assert swing.outcome != "stable" or np.isfinite(swing.angle_deg).all()
+    return swing

@@ -31,6 +31,7 @@ from engine.predictors import load_predictor
 from engine.sample_tables.labels import Choices
 from engine.sample_tables.reader import preview, read_samples
 from engine.snapshot_tables import read_pasted, read_snapshot_table
+from tests import dynamics
 from tests.cases import case
 from tests.engine import test_exchange_formats as exchange
 from tests.engine import test_outage_files as outage_files
@@ -162,6 +163,7 @@ PARSERS = {
     "cgmes": Parser(case_in("case.zip"), lambda: zipped(exchange.profiles(exchange.small_grid()))),
     "ucte": Parser(case_in("case.uct"), lambda: exchange.UCTE),
     "zip": Parser(case_in("case.zip"), lambda: zipped({"a/inner.zip": zipped({"case.raw": small_raw()})})),
+    "dyr": Parser(dynamics.simulate_briefly, dynamics.every_model),
     "con": Parser(outages_in("list.con"), lambda: outage_files.CON),
     "outage-table": Parser(outages_in("list.csv"), lambda: outage_files.CSV),
     "outage-ends": Parser(outages_in("list.csv"), lambda: "name;from bus;to bus;ckt\nA;1;2;1\nB;2;3;\n"),

@@ -6,9 +6,11 @@ from engine.transient.faults import Fault
 from engine.transient.simulator import Start
 from engine.transient.swings import FAILED, STABLE, Swing
 
-# Durations are whole milliseconds. The search climbs in strides, then looks closely below the first loss that it
-# finds, since a later swing can be lost after a shorter fault than the first swing survives.
-_STRIDE_MS, _CLOSE_MS, _CLEAR_MS = 20, 2, 40
+TYPICAL_RUNS = 40
+# Durations are counted in ticks. The search climbs in strides, then looks closely below the first loss that it finds,
+# until a clear stretch has none: a later swing can be lost after a shorter fault than the first swing survives.
+_TICKS_PER_S, _STRIDE, _CLOSE, _CLEAR = 10_000, 200, 20, 400
+RESOLUTION_S = 1 / _TICKS_PER_S
 
 
 @dataclass(frozen=True)
@@ -16,7 +18,7 @@ class Clearing:
     outcome: str
     """Of the shortest fault that is not stable, or `STABLE` if none was found."""
     stable_s: float
-    """Every duration tried up to this one is stable. It is 1 ms short of that fault's."""
+    """Every duration tried up to this one is stable. It is `RESOLUTION_S` short of that fault's."""
     runs: int
     limit: Swing | None
     """The swing after that fault."""
@@ -31,18 +33,20 @@ def critical_clearing_time(start: Start, fault: Fault, longest_s: float = 1.0) -
     """The fault's own duration is ignored."""
     swings: dict[int, Swing] = {}
 
-    def stable(ms: int) -> bool:
-        if ms not in swings:
-            swings[ms] = start.run(replace(fault, duration_s=ms / 1000))
-        return swings[ms].outcome == STABLE
+    def stable(ticks: int) -> bool:
+        if ticks not in swings:
+            swings[ticks] = start.run(replace(fault, duration_s=ticks / _TICKS_PER_S))
+        return swings[ticks].outcome == STABLE
 
-    longest = round(longest_s * 1000)
-    lost = next((ms for ms in [*range(1, longest, _STRIDE_MS), longest] if not stable(ms)), None)
+    longest = round(longest_s * _TICKS_PER_S)
+    lost = next((ticks for ticks in [1, *range(_STRIDE, longest, _STRIDE), longest] if not stable(ticks)), None)
     if lost is None:
-        return Clearing(STABLE, longest / 1000, len(swings), None)
-    ms = lost - _CLOSE_MS
-    while ms > max(lost - _CLEAR_MS, 0):
-        lost, ms = lost if stable(ms) else ms, ms - _CLOSE_MS
-    if lost > 1 and not stable(lost - 1):
-        lost -= 1
-    return Clearing(swings[lost].outcome, (lost - 1) / 1000, len(swings), swings[lost])
+        return Clearing(STABLE, longest / _TICKS_PER_S, len(swings), None)
+    ticks = lost - _CLOSE
+    while ticks > max(lost - _CLEAR, 0):
+        lost, ticks = lost if stable(ticks) else ticks, ticks - _CLOSE
+    held = max(lost - _CLOSE, 0)
+    while lost - held > 1:
+        middle = (held + lost) // 2
+        held, lost = (middle, lost) if stable(middle) else (held, middle)
+    return Clearing(swings[lost].outcome, held / _TICKS_PER_S, len(swings), swings[lost])

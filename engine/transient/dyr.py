@@ -9,7 +9,7 @@ from engine.errors import InputError
 from engine.grid.network import name_some
 from engine.tabular import read_text
 
-MOST_BYTES, MOST_RECORDS, _MOST_FIELDS = 50 * 2**20, 200_000, 2000
+MOST_BYTES, MOST_RECORDS, _MOST_FIELDS = 20 * 2**20, 200_000, 2000
 # Quoted text, the slash that ends a record, a bare field, or a field left empty between commas.
 _FIELD = re.compile(r"""'([^']*)'|"([^"]*)"|(/)|([^\s,/'"]+)|,(?=[ \t]*,)|(['"])""")
 _COMMENT = re.compile(r"\s*(?:@!|[#!]|//|COM\b)", re.IGNORECASE)

@@ -216,8 +216,16 @@ class Start:
             whole = Curves(time_s, *(values[: taken + 1] for values in (angle, speed, power, vm)))
             angle, speed, power, mechanical = (values[instants] for values in (angle, speed, power, mechanical))
         problem = f"At {time_s[-1]:.3f} s {_PROBLEMS[end]}." if outcome == FAILED else ""
-        ending = math.degrees(widest), float(time_s[-1]), step_s
+        ending = math.degrees(widest), float(time_s[-1]), step_s, self._furthest()
         return Swing(outcome, *ending, angle, speed, power, mechanical, whole, problem)
+
+    def _furthest(self) -> int:
+        machines = self._devices.machines
+        moved, weights = (
+            machines["angle"] - self._before[stepping.ANGLE],
+            self.simulator.inertia_mws * machines["watched"],
+        )
+        return int((abs(moved * weights.sum() - moved @ weights) * machines["watched"]).argmax())
 
 
 def _steps(duration_s: float, step_s: float, frequency_hz: float, horizon_s: float) -> tuple[Floats, Floats, Ints]:

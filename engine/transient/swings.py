@@ -33,6 +33,8 @@ class Swing:
     """The largest difference between two rotor angles in the faulted island, up to where the run ended."""
     end_s: float
     step_s: float
+    furthest: int
+    """The machine that had then moved furthest from the centre of inertia."""
     angle_deg: Floats
     speed_pu: Floats
     p_mw: Floats

@@ -28,6 +28,28 @@ def weakness_diagram(network: Network, participation: Floats) -> Figure:
     return _diagram(network, relative, relative, "Participation", colours, growth=9)
 
 
+def clearing_diagram(network: Network, times_ms: Floats) -> Figure:
+    """The shorter a bus's clearing time, the larger and redder it is. One with none (NaN) is small and grey."""
+    known = times_ms[~np.isnan(times_ms)]
+    shortest = float(known.min()) if len(known) else 0.0
+    longest = max(float(np.quantile(known, 0.9)) if len(known) else 0.0, shortest + 50)
+    urgency = np.nan_to_num((longest - times_ms) / (longest - shortest)).clip(min=0)
+    colours = {"colorscale": _WEAKNESS_SCALE, "reversescale": True, "cmin": shortest, "cmax": longest}
+    drawn = _diagram(network, times_ms, urgency, "Clearing time (ms)", colours, growth=9)
+    markers, order = drawn["data"][1], np.argsort(urgency, kind="stable")[-_MOST_MARKERS:]
+    studied = ~np.isnan(times_ms[order])
+    markers["ids"] = [plain(bus) for bus in open_network(network).buses.id[order].tolist()]
+    markers["hovertemplate"] = [
+        "%{customdata}<br>" + ("Clearing time: %{marker.color:.1f} ms" if has_time else "No time") + "<extra></extra>"
+        for has_time in studied
+    ]
+    markers["marker"] |= {
+        "opacity": np.where(studied, 1, 0.3),
+        "size": markers["marker"]["size"] * np.where(studied, 1, 0.5),
+    }
+    return drawn
+
+
 def _diagram(
     record: Network, values: Floats, interest: Floats, title: str, colours: dict[str, Any], growth: float
 ) -> Figure:

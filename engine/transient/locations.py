@@ -1,0 +1,61 @@
+"""Places for faults, as users name them: bus.16, or branch.21-22-1@25 for a quarter of the way along that line."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from engine.errors import InputError
+from engine.grid.elements import Elements
+from engine.grid.network import DEAD, LINE, Network
+from engine.grid.selection import select_buses
+from engine.transient.faults import Fault
+
+ALL = "all"
+
+
+def bus_faults(network: Network, names: Sequence[str], *, x_pu: float) -> dict[str, Fault]:
+    """At these buses, areas or zones, or at every bus in service if none is given. A bus's id alone will do."""
+    live, places = network.buses.kind != DEAD, {bus: at for at, bus in enumerate(network.buses.id.tolist())}
+    chosen = np.full(network.bus_count, not names or list(names) == [ALL]) & ~network.star_buses
+    for name in () if chosen.any() else dict.fromkeys(names):
+        if (at := places.get(name, places.get(name.removeprefix("bus.")))) is None:
+            chosen |= select_buses(network, [name if "." in name else f"bus.{name}"]) & ~network.star_buses
+        elif live[at]:
+            chosen[at] = True
+        else:
+            raise InputError(f"{network.bus_names[at]} is out of service, so it cannot be faulted.")
+    if not (chosen & live).any():
+        raise InputError("None of those buses is in service.")
+    return {network.bus_names[bus]: Fault(0, bus=bus, x_pu=x_pu) for bus in np.flatnonzero(chosen & live).tolist()}
+
+
+def line_faults(
+    network: Network, names: Sequence[str], positions_pct: Sequence[str], *, trip: bool, x_pu: float
+) -> dict[str, Fault]:
+    table, positions = network.branches, [_percent(text) for text in positions_pct]
+    usable = table.in_service & (table.kind == LINE) & (network.buses.kind[table.from_bus] != DEAD)
+    if [name.lower() for name in names] == [ALL]:
+        rows = np.flatnonzero(usable).tolist()
+    else:
+        elements, rows = Elements(network), []
+        for name in names:
+            found = elements.find(name)
+            branches = elements.rows(found)[0] if found else ()
+            if len(branches) != 1 or not usable[branches[0]]:
+                raise InputError(f"“{name[:200]}” is not a line in service. Names look like {network.branch_names[0]}.")
+            rows.append(branches[0])
+    return {
+        f"{network.branch_names[row]}@{percent:g}": Fault(0, branch=row, position=percent / 100, trip=trip, x_pu=x_pu)
+        for row in rows
+        for percent in positions
+    }
+
+
+def _percent(text: str) -> float:
+    try:
+        percent = float(text.removesuffix("%"))
+    except ValueError:
+        percent = -1.0
+    if not 0 <= percent <= 100:
+        raise InputError(f"A place along a line is a number from 0 to 100, not “{text[:40]}”.")
+    return round(percent, 3)

@@ -1,0 +1,112 @@
+"""The figures of a clearing-time study. It stores no curves: the ones shown are simulated again."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from django.http import QueryDict
+
+from engine.errors import InputError
+from engine.transient.clearing import RESOLUTION_S
+from engine.transient.faults import Fault
+from engine.transient.swings import FAILED, STABLE
+from frontend.figures.diagram import clearing_diagram
+from frontend.figures.swings import QUANTITIES, swing_curves
+from frontend.figures.theme import ACCENT, FADED, INK, Figure, axis, figure, plain
+from frontend.results import Figures
+from studies.kinds.clearing_times import BUSES, ENDS, LINES, faults_of, starting_point
+from studies.models import Study
+from studies.networks import open_network
+from studies.tables import read_table
+
+_WORST_SHOWN = 20
+
+
+def _rows(study: Study) -> dict[str, dict[str, Any]]:
+    """By the fault's name."""
+    tables = [read_table(study.job, name).to_pylist() for name in (BUSES, LINES) if name in study.job.tables]
+    return {
+        f"bus.{row['bus']}" if "bus" in row else f"{row['line']}@{row['position_pct']:g}": row
+        for table in tables
+        for row in table
+    }
+
+
+def ranked(study: Study, query: QueryDict) -> Figure:
+    found = [(name, row) for name, row in _rows(study).items() if row["cct_s"] is not None]
+    worst = sorted(found, key=lambda item: item[1]["cct_s"])[:_WORST_SHOWN]
+    beyond = [row["end"] == ENDS[STABLE] for _, row in worst]
+    bars = {
+        "type": "bar",
+        "orientation": "h",
+        "y": [plain(name) for name, _ in worst],
+        "x": [1000 * row["cct_s"] for _, row in worst],
+        "text": [
+            f"{'over ' * over}{int(1000 * row['cct_s'] + 1e-6)}" for over, (_, row) in zip(beyond, worst, strict=True)
+        ],
+        "marker": {"color": [FADED if over else ACCENT for over in beyond]},
+        "hovertemplate": "%{y}: %{text} ms<extra></extra>",
+    }
+    faults = axis(type="category", range=[max(len(worst), 8) - 0.5, -0.5], dtick=1)
+    return figure([bars], xaxis=axis("Critical clearing time (ms)"), yaxis=faults)
+
+
+def diagram(study: Study, query: QueryDict) -> Figure:
+    rows = _rows(study)
+    times = np.array([rows.get(name, {}).get("cct_s") for name in open_network(study.case).bus_names], float)
+    return clearing_diagram(study.case, 1000 * times)
+
+
+def _chosen(study: Study, query: QueryDict, *, longer: bool) -> Fault:
+    """The fault at its clearing time. The longer one lasts as the user asks, or else just past that time."""
+    faults, text = faults_of(study.case, study.parameters), query.get("fault", "").strip() or study.job.facts["worst"]
+    name = next((name for name in (text, f"bus.{text}") if name in faults), None)
+    if name is None:
+        raise InputError(f"This study has no fault “{text[:80]}”. Click a row of the table, or a bus of the diagram.")
+    row, longest_ms = _rows(study)[name], 1000 * study.job.facts["longest_s"]
+    if longer and (typed := query.get("duration_ms", "").strip()):
+        if not (typed.isascii() and typed.replace(".", "", 1).isdigit() and float(typed) <= longest_ms):
+            raise InputError(f"Give a duration from 0 to {longest_ms:g} ms.")
+        return replace(faults[name], duration_s=float(typed) / 1000)
+    if row["cct_s"] is None:
+        raise InputError(f"No clearing time was found. {row['note']}")
+    if longer and row["end"] == ENDS[STABLE]:
+        raise InputError(f"No fault here of up to {longest_ms:g} ms loses synchronism.")
+    if not longer and row["cct_s"] == 0:
+        raise InputError(row["note"])
+    return replace(faults[name], duration_s=round(row["cct_s"] + longer * RESOLUTION_S, 6))
+
+
+def swings(study: Study, query: QueryDict, *, longer: bool) -> Figure:
+    fault, start = _chosen(study, query, longer=longer), starting_point(study)
+    swing, simulator = start.run(fault, curves=True), start.simulator
+    if swing.outcome == FAILED or swing.curves is None:
+        raise InputError(f"The calculation failed. {swing.problem}")
+    quantity = asked if (asked := query.get("quantity", "")) in QUANTITIES else "angle_deg"
+    drawn = swing_curves(swing.curves, simulator.machine_names, simulator.inertia_mws, fault, quantity)
+    if swing.outcome == STABLE:
+        verdict = f"<b>Stable.</b> The angles spread to {swing.spread_deg:.0f}°."
+    else:
+        verdict = f"<b>Unstable.</b> {plain(simulator.machine_names[swing.furthest])} is lost by {swing.end_s:.2f} s."
+    title = {"text": verdict, "x": 0, "xref": "paper", "y": 1, "yanchor": "top", "pad": {"t": 6}}
+    drawn["layout"] |= {
+        "title": title | {"font": {"size": 13, "color": INK}},
+        "margin": {"l": 10, "r": 10, "t": 84, "b": 10},
+    }
+    return drawn
+
+
+FIGURES: Figures = {
+    "ranked": ranked,
+    "diagram": diagram,
+    "swings": partial(swings, longer=False),
+    "longer-swings": partial(swings, longer=True),
+}
+
+
+def context(study: Study) -> dict[str, Any]:
+    facts = study.job.facts
+    times = {name: facts[f"{name}_s"] for name in ("shortest", "median", "longest", "step")}
+    in_ms = {name: None if seconds is None else 1000 * seconds for name, seconds in times.items()}
+    return {"ms": in_ms, "quantities": QUANTITIES}

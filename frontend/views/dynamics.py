@@ -1,0 +1,50 @@
+"""The dynamic data on a network's page."""
+
+from django.contrib import messages
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_GET, require_POST
+
+from engine.errors import InputError
+from frontend.views.records import error_lines, find, may_plan, user_of
+from studies.dynamics import services
+from studies.dynamics.api import DynamicUploadSerializer
+from studies.dynamics.models import DynamicFile
+from studies.dynamics.sources import report, sources_of
+from studies.models import Family, Network
+
+
+@require_GET
+def card(request: HttpRequest, pk: int) -> HttpResponse:
+    network = find(request, Network, pk)
+    if network.family != Family.GRID or not network.file:
+        raise Http404
+    sources = [(source, report(source)) for source in sources_of(network)]
+    context = {"network": network, "sources": sources, "may_plan": may_plan(request, network)}
+    return render(request, "dynamics/card.html", context)
+
+
+@require_POST
+def add(request: HttpRequest, pk: int) -> HttpResponse:
+    network = find(request, Network, pk)
+    body = DynamicUploadSerializer(
+        data={"network": pk, "file": request.FILES.get("file")}, context={"request": request}
+    )
+    try:
+        if not body.is_valid():
+            raise InputError(" ".join(["Choose a DYR file.", *error_lines(body.errors)]))
+        messages.success(request, f"Added “{services.add_file(user=user_of(request), **body.validated_data)}”.")
+    except InputError as error:
+        messages.error(request, str(error))
+    return redirect(network)
+
+
+@require_POST
+def delete(request: HttpRequest, pk: int) -> HttpResponse:
+    added = find(request, DynamicFile, pk)
+    try:
+        services.delete_file(user=user_of(request), added=added)
+        messages.success(request, f"Deleted “{added}”.")
+    except InputError as error:
+        messages.error(request, str(error))
+    return redirect(added.network)

@@ -1,0 +1,59 @@
+"""Adding dynamic data to a network, and removing them."""
+
+from typing import Any
+
+from django.core.files.uploadedfile import UploadedFile
+from django.db import transaction
+
+from engine.errors import InputError
+from engine.grid.network import name_some
+from engine.transient.dyr import MOST_BYTES
+from engine.transient.matching import match
+from studies import files
+from studies.dynamics.models import DynamicFile
+from studies.dynamics.sources import dyr_files, read_files
+from studies.models import Family, Network
+from studies.networks import open_network
+from studies.teams import audit
+from studies.teams.models import Role, User
+from studies.teams.scope import require_role
+
+MOST_FILES = 50
+
+
+def add_file(*, user: User, network: Network, upload: "UploadedFile[Any]", name: str = "") -> DynamicFile:
+    """A file that cannot be read, or fits none of the units, is refused. Unknown models are left to each study."""
+    require_role(user, network.team, Role.PLANNER)
+    if network.family != Family.GRID:
+        raise InputError(f"Dynamic data belong to a grid case, and “{network}” is a feeder.")
+    if network.job.is_active:
+        raise InputError(f"“{network}” is still being read. Add its dynamic data when its status is succeeded.")
+    if network.dynamic_files.count() >= MOST_FILES:
+        raise InputError(f"A network can have {MOST_FILES} files of dynamic data. Delete one first.")
+    filename = upload.name or "The file"
+    if (upload.size or 0) > MOST_BYTES:
+        raise InputError(f"{filename} is over the limit of {MOST_BYTES // 2**20} MB for dynamic data.")
+    contents = dyr_files({filename: upload.read()}, is_added=True)
+    if not contents or sum(map(len, contents.values())) > MOST_BYTES:
+        raise InputError(f"{filename} must hold .dyr files, of up to {MOST_BYTES // 2**20} MB in all.")
+    match(open_network(network), read_files(contents))
+    stored = files.store_upload(network.team, upload)
+    with transaction.atomic():
+        added = DynamicFile.objects.create(
+            team=network.team, created_by=user, name=(name or filename)[:200], network=network, upload=stored
+        )
+        audit.record(added.team, user, "uploaded", f"dynamic data {added}", f"for {network}")
+    return added
+
+
+@transaction.atomic
+def delete_file(*, user: User, added: DynamicFile) -> None:
+    require_role(user, added.team, Role.PLANNER)
+    studies = added.network.studies.filter(created_at__gte=added.created_at).order_by("id")
+    # A study that was queued behind its network's import names none, and may have taken this one.
+    users = [f"“{study}”" for study in studies if study.parameters.get("dynamic_data") in (str(added.pk), "")]
+    if users:
+        raise InputError(f"“{added}” cannot be deleted, since it is needed by {name_some(users)}.")
+    audit.record(added.team, user, "deleted", f"dynamic data {added}", f"of {added.network}")
+    added.delete()
+    transaction.on_commit(lambda: files.delete(added.upload["file"]))

@@ -1,0 +1,29 @@
+from playwright.sync_api import expect
+
+from tests.dynamics import ANDES, kundur_dyr
+
+expect.set_options(timeout=30_000)
+
+
+def test_from_a_dyr_file_to_swing_curves(server, page):
+    network = server.api("dee", "Dynamics").upload(ANDES / "kundur/kundur.raw")
+    page.goto(server.gridlore("link", "dee", "--url", server.url).strip())
+    page.goto(f"{server.url}/networks/{network['id']}/")
+    content = kundur_dyr("GENROU TGOV1", ESST4B="1 2 3").encode()
+    page.get_by_label("DYR file").set_input_files({"name": "kundur.dyr", "mimeType": "text/plain", "buffer": content})
+    page.get_by_role("button", name="Add DYR file").click()
+    expect(page.locator("#dynamics")).to_contain_text("ESST4B at gen.1-1")
+
+    page.get_by_role("link", name="Find clearing times").click()
+    page.get_by_role("button", name="Run study").click()
+    expect(page.get_by_role("alert")).to_contain_text("Choose a substitute")
+    page.get_by_label("In place of ESST4B").select_option("ESST4B=SEXS")
+    page.get_by_role("button", name="Run study").click()
+    expect(page.locator("#dynamics-used")).to_contain_text("A typical simple exciter", timeout=120_000)
+    expect(page.locator("[data-figure*=longer]")).to_contain_text("Unstable")
+
+    page.locator("#table-clearing_times td.column-bus", has_text="8").click()
+    expect(page.get_by_label("Fault", exact=True)).to_have_value("bus.8")
+    page.locator("[data-figure*=ranked] .point").nth(2).click(force=True)
+    expect(page.get_by_label("Fault", exact=True)).not_to_have_value("bus.8")
+    expect(page.locator("[data-figure] .empty")).to_have_count(0)
