@@ -12,7 +12,9 @@ from engine.stop import StopFlag
 
 _REFERENCES, _QUERIES, _MOST_CANDIDATES = 1200, 300, 48
 # The kernel is exp(-d² / width), where d is in standard deviations.
-_KERNEL_WIDTH, _SIZE_PENALTY = 8.0, 0.001
+_KERNEL_WIDTH, _SIZE_PENALTY = 1.0, 0.002
+# How far a score moves by chance.
+_CHANCE = 0.02
 _POPULATION, _GENERATIONS, _CROSSOVER, _MUTATION = 12, 16, 0.7, 0.6
 _TABU_EVERY, _TABU_STEPS, _TENURE = 8, 4, 3
 
@@ -23,8 +25,8 @@ class Separability:
     """How surely the samples belong to their own classes, judged on a subset of the attributes.
 
     With a Gaussian kernel k, a sample's membership of its class's lower approximation is 1 - k(nearest sample of
-    another class). Any attribute raises that, even noise, because it moves all samples apart. So the membership is
-    taken as a share of itself plus 1 - k(nearest sample of the same class), and each attribute costs a little.
+    another class). Any attribute raises that, even noise, because it moves all samples apart. So 1 - k(nearest
+    sample of the same class) is taken off, and each attribute costs a little.
     """
 
     def __init__(self, scores: Floats, labels: Ints, queries: Ints, stop: StopFlag | None = None) -> None:
@@ -37,7 +39,7 @@ class Separability:
         if (key := subset.tobytes()) not in self._known:
             if self._stop:
                 self._stop.check()
-            self._known[key] = self._certainty(subset) - _SIZE_PENALTY * subset.sum() if subset.any() else 0.0
+            self._known[key] = self._certainty(subset) - _SIZE_PENALTY * subset.sum() if subset.any() else -1.0
         return self._known[key]
 
     def _certainty(self, subset: Bools) -> float:
@@ -45,9 +47,9 @@ class Separability:
         distances = squared_distances(points[self._queries], points)
         distances[np.arange(len(self._queries)), self._queries] = np.inf
         nearest = np.minimum.reduceat(distances, self._starts, axis=1).clip(min=0)
-        apart = 1e-4 - np.expm1(-nearest / _KERNEL_WIDTH)
+        apart = -np.expm1(-nearest / _KERNEL_WIDTH)
         miss, hit = apart.min(axis=1, where=~self._own, initial=1), apart[self._own]
-        return float((miss / (miss + hit)).mean())
+        return float((miss - hit).mean())
 
 
 def select(values: Floats, labels: Ints, recipe: Recipe, stop: StopFlag | None = None) -> tuple[Floats, Ints]:
@@ -59,20 +61,46 @@ def select(values: Floats, labels: Ints, recipe: Recipe, stop: StopFlag | None =
     rows = thinned(labels, _REFERENCES, rng)[0]
     values, labels = values[rows], labels[rows]
     scores = Scaling.of(values).scores(values)
-    candidates = np.arange(values.shape[1])
-    if len(candidates) > _MOST_CANDIDATES:
-        candidates = np.argsort(-relieff(scores, labels, seed=recipe.seed, stop=stop), kind="stable")[:_MOST_CANDIDATES]
-    score = Separability(scores[:, candidates], labels, thinned(labels, _QUERIES, rng)[0], stop)
-    best = memetic_search(score, len(candidates), rng)
-    gains = np.array([score(best | flip) - score(best & ~flip) for flip in np.eye(len(best), dtype=bool)])
+    candidates = np.argsort(-relieff(scores, labels, seed=recipe.seed, stop=stop), kind="stable")[:_MOST_CANDIDATES]
+    scores = scores[:, candidates]
+    with_probes = Separability(
+        np.c_[scores, rng.permuted(scores, axis=0)], labels, thinned(labels, _QUERIES, rng)[0], stop
+    )
+
+    def score(subset: Bools) -> float:
+        return with_probes(np.r_[subset, np.zeros_like(subset)])
+
+    best = _without_noise(with_probes, memetic_search(score, len(candidates), rng))
+    flips = np.eye(len(best), dtype=bool)
+    gains = np.array([score(best | flip) - (score(best & ~flip) if (best & ~flip).any() else 0) for flip in flips])
     weights = np.full(values.shape[1], min(gains.min(), -_SIZE_PENALTY))
-    weights[candidates] = gains
+    weights[candidates[best]] = np.maximum(gains[best], _SIZE_PENALTY)
+    # Noise that was dropped may have raised the score, but must not outrank what is kept.
+    weights[candidates[~best]] = np.minimum(gains[~best], 0)
     return weights, candidates[best][np.argsort(-gains[best], kind="stable")]
 
 
+def _without_noise(with_probes: Score, subset: Bools) -> Bools:
+    """Drop the attributes that do little better than a shuffled copy in their place."""
+    flips = np.eye(len(subset), dtype=bool)
+    while subset.sum() > 1:
+        shuffled = {
+            column: with_probes(np.r_[subset & ~flips[column], flips[column]]) for column in subset.nonzero()[0]
+        }
+        weakest = max(shuffled, key=shuffled.__getitem__)
+        if with_probes(np.r_[subset, np.zeros_like(subset)]) - shuffled[weakest] > _CHANCE:
+            break
+        subset = subset & ~flips[weakest]
+    return subset
+
+
 def memetic_search(score: Score, size: int, rng: np.random.Generator) -> Bools:
-    """Binary differential evolution, whose best member is refined now and then by tabu search."""
+    """Binary differential evolution, whose best member is refined now and then by tabu search.
+
+    Some of the first members are the leading 2, 4 and 8 positions, so a ranking of the candidates gives it a start.
+    """
     population = rng.random((_POPULATION, size)) < rng.uniform(0.05, 0.5, (_POPULATION, 1))
+    population[:3] = np.arange(size) < np.array([[2], [4], [8]])
     for generation in range(1, _GENERATIONS + 1):
         for member in range(_POPULATION):
             base, first, second = population[rng.choice(_POPULATION, 3, replace=False)]

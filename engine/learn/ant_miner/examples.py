@@ -25,7 +25,10 @@ class Examples:
 
 
 def near_samples(samples: Examples, teacher: Elm, count: int, rng: np.random.Generator) -> Examples:
-    """Points on the line through a sample and one of its neighbours, so that related attributes stay related."""
+    """Points on the line through a sample and one of its neighbours, so that related attributes stay related.
+
+    Together they weigh as much as the samples.
+    """
     pool = rng.permutation(len(samples.labels))[:_MOST_SEEDS]
     scores = teacher.scaling.scores(samples.values[pool]).astype(np.float32)
     reach = min(_NEIGHBOURS, len(pool) - 1)
@@ -42,7 +45,8 @@ def near_samples(samples: Examples, teacher: Elm, count: int, rng: np.random.Gen
     # A status or a tap has no values in between.
     whole = ((samples.values == samples.values.round()) | np.isnan(samples.values)).all(axis=0)
     values[:, whole] = start[:, whole]
-    return Examples(values, teacher.predict(values), samples.weights[pool[seeds]])
+    weights = samples.weights[pool[seeds]]
+    return Examples(values, teacher.predict(values), weights * samples.weights.sum() / weights.sum())
 
 
 def uniform(samples: Examples, teacher: Elm, count: int, rng: np.random.Generator) -> Examples:

@@ -8,7 +8,7 @@ from engine.learn.ant_miner.kernels.counting import term_sums
 from engine.learn.ant_miner.terms import CUTS, Terms, information, x_log_x
 from engine.stop import StopFlag
 
-_PASSES = 3
+_PASSES, _SPLITS = 4, 4
 
 
 class Draft:
@@ -26,18 +26,27 @@ class Draft:
         return self._counts(self._deciders(), np.ones(len(self._examples.labels), bool))
 
     def polish(self, most_rules: int, most_terms: int, term_cost: float, stop: StopFlag | None = None) -> None:
-        """Exchange terms, and drop rules that are too many or do not repay `term_cost` for each of their terms."""
+        """Exchange terms, split rules, and drop those that are too many or do not repay `term_cost` for each term."""
         passes = 0
         while passes < _PASSES:
+            if 0 < passes < _PASSES - 1 and len(self.rules) <= most_rules:
+                self._split_most_mixed(most_terms, term_cost)
             for position in range(len(self.rules) - 1):
                 if stop:
                     stop.check()
                 self._revise(position, most_terms, term_cost)
             # A few at a time, so that the others can close the gaps.
-            fewest = max(most_rules, int(0.8 * len(self.rules)))
+            fewest = most_rules if passes else max(most_rules, int(0.8 * len(self.rules)))
             while self._drop_weakest(len(self.rules) > fewest, term_cost):
                 pass
             passes += len(self.rules) <= most_rules
+
+    def _split_most_mixed(self, most_terms: int, term_cost: float) -> None:
+        """Put a variant of each of the most mixed rules in front of it."""
+        for position in np.sort(information(self.counts()).argsort()[-_SPLITS:])[::-1].tolist():
+            self.rules.insert(position, self.rules[position])
+            self._covered.insert(position, self._covered[position])
+            self._revise(position, most_terms, term_cost)
 
     def _deciders(self, without: int = -1) -> Ints:
         deciders = np.zeros(len(self._examples.labels), np.int64)

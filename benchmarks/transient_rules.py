@@ -1,0 +1,95 @@
+"""`transient_rules` on the 39-bus system, on a real server with two warm workers; or the paper's sweep of the colony.
+
+python -m benchmarks.transient_rules [--seed N] [--sweep]
+"""
+
+import argparse
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from engine.learn.learners import Recipe
+from engine.learn.samples import Samples
+from engine.learn.training import select
+from engine.learn.validation import assign_folds, run_fold
+from tests.cases import case_path
+from tests.live import Server
+
+STUDIES = {"published": {"preset": "published"}, "operations": {}, "preventive": {"mode": "preventive"}}
+FIGURES = (
+    "unstable_share",
+    "accuracy",
+    "unstable_recall",
+    "precision",
+    "auc",
+    "eta",
+    "fidelity",
+    "rules",
+    "terms_per_rule",
+)
+RIVAL_FIGURES = ("accuracy", "missed", "precision", "auc", "composite", "rules")
+# The two lines through the paper's choice of 0.85 and 400.
+SWEEP = [(rho, 400) for rho in (0.5, 0.7, 0.85, 0.95)] + [(0.85, ants) for ants in (10, 50, 200, 800)]
+
+
+def print_table(heads, rows):
+    for row in (heads, ["---"] * len(heads), *rows):
+        print("|", " | ".join(f"{cell:.4g}" if isinstance(cell, float) else str(cell) for cell in row), "|", flush=True)
+
+
+def report(api, name, study, seconds):
+    model = api.read(f"models/{study['model']}/")
+    print(f"\n{name}: {seconds:.0f} s, {study['cpu_seconds']:.0f} s of CPU. {model['basis']}\n")
+    schemes = model["validation"].items()
+    print_table(("held out", *FIGURES), [(scheme, *(each[key] for key in FIGURES)) for scheme, each in schemes])
+    print()
+    rivals = [(row["name"], *(float(row[key] or "nan") for key in RIVAL_FIGURES)) for row in api.table(study, "rivals")]
+    print_table(("on unseen states", *RIVAL_FIGURES), rivals)
+
+
+def sweep(samples, seed):
+    """Accuracy in random folds, as in the paper. The attributes are selected once in each fold."""
+    recipe = Recipe(seed=seed, selection="fuzzy_rough")
+    folds, parts = assign_folds(samples, seed, 5)["random_folds"], []
+    for fold in range(5):
+        kept = select(samples, recipe, np.flatnonzero(folds != fold))[1]
+        parts.append(replace(samples, attributes=[samples.attributes[c] for c in kept], values=samples.values[:, kept]))
+
+    def accuracy(learner="ant_miner", **options):
+        changed = replace(recipe, learner=learner, selection="none", options={"examples": "near"} | options)
+        given = [run_fold(part, changed, folds == fold)[1] for fold, part in enumerate(parts)]
+        return float(np.mean([(answers == samples.labels[folds == f]).mean() for f, answers in enumerate(given)]))
+
+    learners = "ant_miner", "original_ant_miner"
+    rows = [(rho, ants, *(accuracy(each, persistence=rho, ants=ants) for each in learners)) for rho, ants in SWEEP]
+    print_table(("rho", "ants", "improved", "original"), rows)
+    print()
+    print_table(("examples", "improved"), [(source, accuracy(examples=source)) for source in ("uniform", "none")])
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--sweep", action="store_true")
+    arguments = parser.parse_args()
+    shared = {"dynamic_data": "new_england", "seed": arguments.seed}
+    with tempfile.TemporaryDirectory() as folder, Server(folder, "--workers", "2", "--no-examples") as server:
+        server.wait_until_ready(2)
+        api = server.api()
+        network = api.upload(case_path("case39"))
+        if arguments.sweep:
+            api.run("transient_rules", network, preset="published", compare=False, **shared)
+            with next(Path(folder).rglob("*samples.parquet")).open("rb") as file:
+                sweep(Samples.load(file), arguments.seed)
+            return
+        for name, parameters in STUDIES.items():
+            began = time.monotonic()
+            study = api.run("transient_rules", network, **parameters, **shared)
+            report(api, name, study, time.monotonic() - began)
+
+
+if __name__ == "__main__":
+    main()

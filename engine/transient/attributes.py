@@ -1,0 +1,100 @@
+"""What transient rules can test: the 33 attributes of a swing, or the flows and outputs before a fault."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from engine.arrays import Floats
+from engine.grid.measurements import PLAUSIBLE as GRID_PLAUSIBLE
+from engine.grid.measurements import measured
+from engine.learn.attributes import Attribute
+from engine.powerflow.quantities import Quantities
+from engine.transient.swings import INSTANTS, Swing
+
+QUANTITIES = ("angle_deg", "speed_pu", "p_mw")
+# A speed may be given as 1.002 or as 0.002, but not in hertz or percent.
+PLAUSIBLE = GRID_PLAUSIBLE | {"angle_deg": (-1e9, 1e9), "speed_pu": (-0.5, 2.0)}
+_MOST_BRANCHES, _MOST_UNITS = 300, 150
+
+_AFTER_CLEARING = {"clear": "at clearing"} | {f"clear+{n}": f"{n} cycles after clearing" for n in (3, 6, 9)}
+# The operation, the words, the unit, and the quantities that it reads.
+_OF_EACH_INSTANT = (
+    ("largest_kinetic_energy", "Largest kinetic energy", "MJ", ("speed_pu",)),
+    ("mean_kinetic_energy", "Mean kinetic energy", "MJ", ("speed_pu",)),
+    ("rotor_spread", "Angle spread", "°", ("angle_deg",)),
+    ("furthest_angle", "Angle of the furthest machine", "°", ("angle_deg",)),
+    ("speed_of_furthest", "Speed of the furthest machine", "%", ("angle_deg", "speed_pu")),
+    ("energy_of_leader", "Kinetic energy of the leading machine", "MJ", ("angle_deg", "speed_pu")),
+    ("swing_momentum", "Swing momentum", "MW·s", ("speed_pu",)),
+)
+_POWERS = ("p_mw.pre", "p_mw.fault")
+_OTHERS = (
+    ("machine_mean", "Mean mechanical power before the fault", "MW", "pre", _POWERS[:1]),
+    ("largest_acceleration", "Largest acceleration at the fault", "%/s", "fault", _POWERS),
+    (
+        "angle_of_most_accelerated",
+        "Angle of the most accelerated machine at the fault",
+        "°",
+        "fault",
+        ("angle_deg.fault", *_POWERS),
+    ),
+    ("mean_accelerating_power", "Mean accelerating power at the fault", "MW", "fault", _POWERS),
+    (
+        "angle_of_most_energetic",
+        "Angle of the machine with most kinetic energy at clearing",
+        "°",
+        "clear",
+        ("angle_deg.clear", "speed_pu.clear"),
+    ),
+)
+
+
+def swing_attributes(machines: Sequence[str], inertia_mws: Floats) -> list[Attribute]:
+    repeated = [
+        (operation, f"{words} {when}", unit, instant, tuple(f"{quantity}.{instant}" for quantity in quantities))
+        for instant, when in _AFTER_CLEARING.items()
+        for operation, words, unit, quantities in _OF_EACH_INSTANT
+    ]
+    return [
+        Attribute(
+            f"{operation}.{instant}".replace("machine_mean", "mean_mechanical_power"),
+            label,
+            unit,
+            tuple(f"{machine}.{reading}" for reading in readings for machine in machines),
+            operation,
+            tuple(inertia_mws.tolist()),
+        )
+        for operation, label, unit, instant, readings in (*_OTHERS, *repeated)
+    ]
+
+
+def swing_measurements(machines: Sequence[str]) -> list[str]:
+    return [
+        f"{machine}.{quantity}.{instant}" for quantity in QUANTITIES for instant in INSTANTS for machine in machines
+    ]
+
+
+def swing_readings(swing: Swing) -> Floats:
+    """In the order of `swing_measurements`."""
+    return np.ravel([getattr(swing, quantity) for quantity in QUANTITIES])
+
+
+def flow_attributes(case: Quantities) -> list[Attribute]:
+    """The outputs of the units and the flows of the branches; on a large grid, of those that carry the most."""
+    network, scenario = case.network, case.scenario
+    units, branches = np.flatnonzero(scenario.running), np.flatnonzero(scenario.closed)
+    outputs = [measured(network.generator_names[unit], "p_mw") for unit in units]
+    total = Attribute("generation.p_mw", "Total generation", "MW", tuple(each.name for each in outputs), "sum")
+    units = np.sort(units[np.argsort(-abs(case.generator_mva[0, units]))[:_MOST_UNITS]])
+    # The flow to a unit on a spur only repeats that unit's output, which is what a planner would rather limit.
+    ends = np.array([network.branches.from_bus[branches], network.branches.to_bus[branches]])
+    spurs = (np.bincount(ends.ravel(), minlength=network.bus_count) == 1) & np.isin(
+        np.arange(network.bus_count), network.generators.bus[units]
+    )
+    branches = branches[~spurs[ends].any(axis=0)]
+    branches = np.sort(branches[np.argsort(-abs(case.branch_mva(branches)[0].real))[:_MOST_BRANCHES]])
+    return [
+        *(measured(network.generator_names[unit], quantity) for quantity in ("p_mw", "q_mvar") for unit in units),
+        total,
+        *(measured(network.branch_names[branch], "p_mw") for branch in branches),
+    ]

@@ -1,0 +1,67 @@
+"""The figures of a transient-rules study, and the rows of its tables of measures."""
+
+from typing import Any
+
+from django.http import QueryDict
+
+from engine.errors import InputError
+from engine.transient.sites import element_of
+from frontend.figures import learning
+from frontend.figures.rivals import ranked_rivals, roc_curves
+from frontend.figures.swings import QUANTITIES, swing_curves
+from frontend.figures.theme import Figure, plain
+from frontend.results import Figures
+from studies.kinds.transient_samples import sample_again
+from studies.models import Study
+
+# The key, the name, what it means, and the number's format.
+_MEASURES = (
+    ("accuracy", "Accuracy", "Samples given the right class", ".1%"),
+    ("unstable_recall", "Instabilities caught", "Unstable samples called unstable", ".1%"),
+    ("false_alarms", "False alarms", "Stable samples called unstable", ".1%"),
+    ("precision", "Precision", "Of those called stable, the ones that are", ".1%"),
+    ("auc", "AUC", "Area under the ROC curve", ".3f"),
+    ("eta", "η", "The mean of accuracy, precision and AUC", ".4f"),
+    ("fidelity", "Fidelity", "Answers that agree with the ELM's", ".1%"),
+    ("rules", "Rules", "With the last, “otherwise”", ".1f"),
+    ("terms_per_rule", "Terms per rule", "Without it", ".2f"),
+)
+
+
+def swings(study: Study, query: QueryDict) -> Figure:
+    start, fault = sample_again(study, query.get("sample", "").strip() or str(study.job.facts["first_shown"]))
+    simulator, swing, quantity = start.simulator, start.run(fault, curves=True), query.get("quantity", "")
+    if swing.curves is None or swing.problem:
+        raise InputError(f"This sample could not be simulated again. {swing.problem}")
+    shown = quantity if quantity in QUANTITIES else "angle_deg"
+    drawn = swing_curves(swing.curves, simulator.machine_names, simulator.inertia_mws, fault, shown)
+    place = plain(element_of(simulator.system.network, fault)) + (
+        "" if fault.branch is None else f", {fault.position:.0%} along"
+    )
+    drawn["layout"]["xaxis"]["title"]["text"] = (
+        f"Time (s). The fault is at {place}, and the grid is <b>{swing.outcome}</b>."
+    )
+    return drawn
+
+
+FIGURES: Figures = {"swings": swings, "roc": roc_curves, "weights": learning.attribute_weights}
+
+
+def context(study: Study) -> dict[str, Any]:
+    schemes = [study.model.validation[scheme] for scheme in study.model.schemes]
+    measures = [
+        {
+            "name": name,
+            "meaning": meaning,
+            "pattern": pattern,
+            "cells": [(each[key], each["sd"][key]) for each in schemes],
+        }
+        for key, name, meaning, pattern in _MEASURES
+    ]
+    return {
+        "headline": schemes[0],
+        "schemes": schemes,
+        "measures": measures,
+        "quantities": QUANTITIES,
+        "rivals": ranked_rivals(study) if study.job.facts["rivals"] else [],
+    }

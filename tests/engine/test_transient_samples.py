@@ -1,0 +1,137 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from engine.errors import InputError
+from engine.grid.contingencies import list_contingencies
+from engine.learn.attributes import compute, measurements_of
+from engine.learn.learners import Recipe
+from engine.learn.samples import Samples
+from engine.learn.validation import HeldOut, run_fold
+from engine.powerflow.solver import Solver
+from engine.powerflow.states import Variation
+from engine.transient.attributes import swing_attributes, swing_measurements
+from engine.transient.fleet import assemble
+from engine.transient.sampling import CLASSES, Experiment, Sampler, longest_clearing
+from engine.transient.scoring import transient_figures
+from engine.transient.simulator import Simulator
+from engine.transient.sites import Sites
+from tests.dynamics import dynamic_case
+
+VARIED = Variation(load_level=(0.75, 1.3), dispatch_scatter=0.2)
+
+
+def sampler(names=(), variation=VARIED, clearing_s=(0.05, 0.25), **options):
+    network, data = dynamic_case("case39")
+    solver, experiment = Solver(network), Experiment(Sites.named(network, names), clearing_s, **options)
+    return Sampler(solver, Simulator(solver.system, assemble(network, data)), variation, experiment)
+
+
+def attributes_of(readings):
+    attributes = swing_attributes(["a", "b", "c"], np.array([100.0, 300.0, 600.0]))
+    row = [readings.get(name, 0) for name in measurements_of(attributes)]
+    return dict(zip((each.name for each in attributes), compute(attributes, np.array([row]))[0], strict=True))
+
+
+def test_the_33_attributes_match_a_calculation_by_hand():
+    columns = {
+        "p_mw.pre": (100, 200, 300),
+        "p_mw.fault": (60, 110, 310),
+        "angle_deg.fault": (40, 20, 0),
+        "angle_deg.clear": (-400, 50, 25),
+        "speed_pu.clear": (0.97, 1.03, 0.99),
+    }
+    found = attributes_of({f"{m}.{name}": v for name, row in columns.items() for m, v in zip("abc", row, strict=True)})
+    assert len(found) == 33
+    # At clearing the centre of inertia is at -10° and 1 pu, and the kinetic energies are 0.09, 0.27 and 0.06 MJ.
+    expected = {
+        "mean_mechanical_power.pre": 200,
+        "largest_acceleration.fault": 20,
+        "angle_of_most_accelerated.fault": 30,
+        "mean_accelerating_power.fault": 40,
+        "largest_kinetic_energy.clear": 0.27,
+        "mean_kinetic_energy.clear": 0.14,
+        "rotor_spread.clear": 450,
+        "furthest_angle.clear": -390,
+        "speed_of_furthest.clear": -3,
+        "energy_of_leader.clear": 0.27,
+        "swing_momentum.clear": 36,
+        "angle_of_most_energetic.clear": 60,
+    }
+    assert {name: found[name] for name in expected} == pytest.approx(expected)
+
+
+def test_they_ignore_the_references_of_angle_and_speed_and_a_missing_reading_makes_them_missing():
+    names, rng = swing_measurements(["a", "b", "c"]), np.random.default_rng(0)
+    readings = dict(zip(names, rng.normal(size=len(names)), strict=True))
+    shifts = {name[2:]: 0 if "p_mw" in name else 1000 * rng.normal() for name in names}
+    found = attributes_of(readings)
+    assert attributes_of({name: value + shifts[name[2:]] for name, value in readings.items()}) == pytest.approx(found)
+    attributes = swing_attributes(["a", "b", "c"], np.ones(3))
+    for name in measurements_of(attributes):
+        unknown = np.isnan(list(attributes_of(readings | {name: np.nan}).values()))
+        assert unknown.tolist() == [name in attribute.inputs for attribute in attributes]
+
+
+def test_the_papers_sample_set_has_12_load_levels_and_the_same_80_places():
+    published = sampler(clearing_s=(0.1, 0.1), faults_per_state=80, same_faults=True, load_levels=12)
+    states = [published.state(number) for number in range(24)]
+    levels = [state.notes["load_mw"] / published.solver.base.load_mw for state in states]
+    assert levels == pytest.approx([*np.arange(75, 131, 5) / 100] * 2)
+    assert len({state.notes["state_group"] for state in states}) == 24
+    assert len({fault for state in states for fault in state.faults}) == 80
+    assert {fault.duration_s for fault in states[0].faults} == {0.1}
+
+
+def test_a_state_depends_on_its_number_alone_and_its_powers_balance():
+    used, fresh = sampler(), sampler()
+    used.samples(3)
+    for first, second in zip(used.samples(7), fresh.samples(7), strict=True):
+        assert np.array_equal(first.readings, second.readings)
+        generation = 10 * used.values(first.readings[None])[0, 0]
+        assert 1 < generation / first.notes["load_mw"] < 1.02
+
+
+def test_a_preventive_sample_is_unstable_just_when_one_of_its_faults_is():
+    preventive = sampler(["29", "branch.21-22-1"], clearing_s=(0.12, 0.12), preventive=True, trips=(False, True))
+    found = []
+    for number in range(20):
+        state, (sample,) = preventive.state(number), preventive.samples(number)
+        assert len(state.faults) == 5
+        found.append(sample.outcome)
+        assert (sample.outcome == "unstable") == any(state.start.run(f).outcome == "unstable" for f in state.faults)
+    assert set(found) == set(CLASSES)
+
+
+def test_prior_outages_spare_the_machines_and_no_fault_falls_on_an_open_line():
+    outages = tuple(list_contingencies(dynamic_case("case39")[0], "n-1")[1:])
+    varied = sampler(variation=replace(VARIED, prior_outages=outages, prior_share=1), faults_per_state=100)
+    for state in map(varied.state, range(15)):
+        assert state.start.running.all()
+        assert all(state.solved.scenario.closed[fault.branch] for fault in state.faults if fault.branch is not None)
+    with pytest.raises(InputError, match="prior outages of branches"):
+        sampler(variation=Variation(prior_outages=outages[-1:], prior_share=1))
+
+
+def test_the_clearing_time_is_chosen_for_three_unstable_samples_in_ten():
+    assert longest_clearing(np.r_[np.arange(105, 305, 20) / 1000, np.nan], None) == 0.15
+    assert longest_clearing(np.array([0.235]), 0.1) == 0.3
+    assert longest_clearing(np.array([0.99]), 0.1) == 1
+
+
+def test_the_measures_follow_from_the_held_out_answers():
+    attributes = tuple(swing_attributes(["a"], np.ones(1))[:1])
+    values, folds = np.arange(200.0)[:, None] % 2, np.arange(200) // 100
+    labels = values[:, 0].astype(int)
+    labels[[0, 2, 100, 101]] ^= 1
+    samples = Samples(attributes, values, CLASSES, labels, {}, {})
+    runs = [run_fold(samples, Recipe(learner="ant_miner", selection="none"), folds == fold) for fold in (0, 1)]
+    run = HeldOut("", folds, np.concatenate([given for _, given in runs]), [trained for trained, _ in runs])
+    figures = transient_figures(samples, run)
+    expected = {"accuracy": 0.98, "precision": 0.97, "unstable_recall": 99 / 102, "false_alarms": 1 / 98}
+    expected |= {"missed_instabilities": 3, "fidelity": 1, "rules": 2, "terms_per_rule": 1, "unstable_share": 0.51}
+    assert {name: figures[name] for name in expected} == pytest.approx(expected)
+    assert figures["auc"] == pytest.approx((99 / 102 + 97 / 98) / 2, abs=0.01)
+    assert figures["eta"] == pytest.approx((0.98 + 0.97 + figures["auc"]) / 3)
+    assert figures["sd"]["precision"] == pytest.approx(np.std([0.96, 0.98], ddof=1))
