@@ -5,9 +5,9 @@ from engine.grid.network import MACHINE, Network
 from engine.transient.dyr import DynamicData, Record
 
 SOURCE = (
-    "Two-axis machines as published by Athay, Podmore and Virmani (1979) and Pai (1989), taken from the Power System "
-    "Toolbox's datane.m, with X'q from the IEEE PES-TR18 benchmark as OpenIPSL gives it. IEEE DC1 exciters from "
-    "datane.m. The machine at bus 39 stands for the rest of the grid and has no exciter. There are no governors."
+    "Two-axis machines and IEEE DC1 exciters, after Athay, Podmore and Virmani (1979) and Pai, Energy Function "
+    "Analysis for Power System Stability (1989). The machine at bus 39 stands for the rest of the grid and has no "
+    "exciter. There are no governors."
 )
 _MACHINES = {
     # T'do T'qo H D Xd Xq X'd X'q
@@ -23,16 +23,16 @@ _MACHINES = {
     39: "7.0 0.7 500 0 0.02 0.019 0.006 0.008",
 }
 _EXCITERS = {
-    # TR KA TA TB TC VRMAX VRMIN KE TE KF TF SWITCH E1 SE(E1) E2 SE(E2)
-    30: "0 5 0.06 0 0 5 -5 -0.05 0.25 0.04 1 0 1.7 0.5 3 2",
-    31: "0 6.2 0.05 0 0 5 -5 0.63 0.41 0.06 0.5 0 3 0.66 4 0.88",
-    32: "0 5 0.06 0 0 5 -5 -0.02 0.5 0.08 1 0 3 0.13 4 0.34",
-    33: "0 5 0.06 0 0 5 -5 -0.05 0.5 0.08 1 0 3 0.08 4 0.31",
-    34: "0 40 0.02 0 0 10 -10 -0.04 0.785 0.03 1 0 3 0.03 4 0.91",
-    35: "0 5 0.02 0 0 5 -5 1 0.471 0.08 1.25 0 3 0.08 4 0.25",
-    36: "0 40 0.02 0 0 6.5 -6.5 1 0.73 0.03 1 0 3 0.03 4 0.74",
-    37: "0 5 0.02 0 0 5 -5 -0.05 0.528 0.09 1.26 0 3 0.09 4 0.28",
-    38: "0 40 0.02 0 0 10.5 -10.5 1 1.4 0.03 1 0 3 0.03 4 0.85",
+    # KA, TA, VRMAX, KE, TE, KF, TF, and the saturation at three quarters of the ceiling and at the ceiling
+    30: (5, 0.06, 1, -0.0485, 0.25, 0.04, 1, 0.08, 0.26),
+    31: (6.2, 0.05, 1, -0.633, 0.405, 0.057, 0.5, 0.66, 0.88),
+    32: (5, 0.06, 1, -0.0198, 0.5, 0.08, 1, 0.13, 0.34),
+    33: (5, 0.06, 1, -0.0525, 0.5, 0.08, 1, 0.08, 0.314),
+    34: (40, 0.02, 10, 1, 0.785, 0.03, 1, 0.07, 0.91),
+    35: (5, 0.02, 1, -0.0419, 0.471, 0.0754, 1.246, 0.064, 0.251),
+    36: (40, 0.02, 6.5, 1, 0.73, 0.03, 1, 0.53, 0.74),
+    37: (5, 0.02, 1, -0.047, 0.528, 0.0854, 1.26, 0.072, 0.282),
+    38: (40, 0.02, 10.5, 1, 1.4, 0.03, 1, 0.62, 0.85),
 }
 # A bus to which each machine's own is joined.
 _NEIGHBOURS = dict(zip(_MACHINES, (2, 6, 10, 19, 20, 22, 23, 25, 29, 1), strict=True))
@@ -55,9 +55,9 @@ def new_england_records(network: Network) -> DynamicData:
     units = network.generators
     machines = units.kind == MACHINE
     unit_at = dict(zip(network.buses.id[units.bus[machines]].tolist(), units.unit[machines].tolist(), strict=True))
-    records = [
-        Record(str(bus), model, unit_at[str(bus)], tuple(figures.split()))
-        for model, table in (("TWOAXIS", _MACHINES), ("IEEEX1", _EXCITERS))
-        for bus, figures in table.items()
-    ]
+    records = [Record(str(bus), "TWOAXIS", unit_at[str(bus)], tuple(text.split())) for bus, text in _MACHINES.items()]
+    for bus, (ka, ta, limit, ke, te, kf, tf, lower, upper) in _EXCITERS.items():
+        ceiling = limit / (ke + upper)
+        figures = 0, ka, ta, 0, 0, limit, -limit, ke, te, kf, tf, 0, 0.75 * ceiling, lower, ceiling, upper
+        records.append(Record(str(bus), "IEEEX1", unit_at[str(bus)], tuple(map(str, figures))))
     return DynamicData(records, base_mva=100.0)
