@@ -8,6 +8,7 @@ import numpy as np
 
 from engine.arrays import Bools, Floats, Ints
 from engine.errors import InputError
+from engine.grid.elements import Elements
 from engine.grid.network import Network, name_some
 
 
@@ -56,13 +57,22 @@ def parse_interface(network: Network, text: str) -> Interface:
         if not len(interface.branches):
             raise InputError(f"No branch joins the two sides of “{text}”.")
         return interface
-    rows, signs = [], []
+    elements, rows, signs = Elements(network), [], []
     for term in re.split(r"(?=\+)|\s(?=-)", text.strip()):
         if name := term.strip("+- "):
-            if name not in network.branch_names:
-                raise InputError(f"The interface “{text}” names “{name}”, which is not a branch of the network.")
-            rows.append(network.branch_names.index(name))
-            signs.append(-1.0 if term.strip().startswith("-") else 1.0)
+            row, way = _branch(elements, name, text)
+            rows.append(row)
+            signs.append(-way if term.strip().startswith("-") else way)
     if not rows:
         raise InputError(f"The interface “{text}” names no branch.")
     return Interface(text, np.array(rows, np.int64), np.array(signs))
+
+
+def _branch(elements: Elements, written: str, interface: str) -> tuple[int, float]:
+    """Its row, and -1 if it is written with its buses the other way round, which reverses its flow."""
+    name, names = elements.find(written), elements.network.branch_names
+    if name not in names:
+        near = [other for other in elements.nearest(written) if other in names]
+        hint = f" Did you mean {' or '.join(near)}?" if near else ""
+        raise InputError(f"The interface “{interface}” names “{written}”, which is not a branch of the network.{hint}")
+    return names.index(name), 1.0 if name.casefold() == written.casefold() else -1.0

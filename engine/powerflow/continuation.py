@@ -3,16 +3,20 @@
 Long steps let any number of units switch inside the corrector. Once a step lands beyond the nose, the bracket
 is halved until at most a couple of switches lie in it. Those are solved for exactly, in order, and the nose is
 either the switch after which the load must fall (limit-induced) or the fold between two switches (saddle-node).
+
+Most outages change the curve little. Given the intact grid's as a guide, each step first tries to repeat its step.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
-from engine.arrays import Bools, Floats
+from engine.arrays import Bools, Floats, Ints
 from engine.compiled import kernel
 from engine.powerflow.dispatch import bend
 from engine.powerflow.equations import PICK_UP, Equations, K, Workspace, new_workspace, reactive_change
 from engine.powerflow.newton import UNSOLVED, Effort, Point, axis, combine, correct, dot
-from engine.powerflow.plants import bound, bound_slope, release_voltage, switch_limits
+from engine.powerflow.plants import bound, bound_slope, release_voltage, switch_limits, take_up
 
 # How a curve ends.
 SADDLE_NODE, LIMIT_INDUCED, STALLED, UNBOUNDED = 0, 1, 2, 3
@@ -28,6 +32,28 @@ _MOST_STEPS, _HIGHEST_LOADING = 600, 1e6
 _PAST_NOSE = 1.001
 # How far a unit's output may stray from a straight line within a step: as a share of the load, and at most in per unit.
 _BEND, _MOST_BEND = 0.002, 0.3
+# A guide is followed while the curve is at most this much steeper, and up to this share of its nose's loading.
+_STEEPER, _GUIDED_UP_TO = 1.3, 0.997
+
+
+class Guide(NamedTuple):
+    """The points of a similar curve, by rows. The last is its nose."""
+
+    z: Floats
+    limit: Ints
+    steepness: Floats
+    """The length of the tangent."""
+
+
+NO_GUIDE = Guide(np.empty((0, 0)), np.empty((0, 0), np.int8), np.empty(0))
+
+
+def guide_of(points: list[Point]) -> Guide:
+    """The many short steps near a nose are peculiar to one curve, and are left out."""
+    near = next(index for index, point in enumerate(points) if point.z[K] >= _GUIDED_UP_TO * points[-1].z[K])
+    kept = [*points[:near], points[-1]]
+    steepness = [_length(point.z, point.tangent) for point in kept]
+    return Guide(np.array([point.z for point in kept]), np.array([point.limit for point in kept]), np.array(steepness))
 
 
 @kernel
@@ -217,11 +243,35 @@ def _probe(equations: Equations, work: Workspace, nose: Point, folds: int) -> Po
 
 
 @kernel
-def trace(equations: Equations, start: Point, stop: Bools) -> tuple[list[Point], int]:
+def _follow(equations: Equations, work: Workspace, points: list[Point], guide: Guide) -> tuple[float, bool]:
+    """Add the points found by the guide's steps, each checked like any other. Returns how to take the next step."""
+    step = _FIRST_STEP
+    for row in range(1, len(guide.z)):
+        here, chord = points[-1], combine(guide.z[row], -1.0, guide.z[row - 1])
+        length = _length(here.z, chord)
+        if _length(here.z, here.tangent) > _STEEPER * guide.steepness[row - 1]:
+            return min(step, max(length, _FIRST_STEP / 2)), False
+        if row == len(guide.z) - 1:
+            return min(max(1.5 * length, _FIRST_STEP / 10), 1.0), True
+        guess, limit = combine(here.z, 1.0, chord), here.limit.copy()
+        for bus in range(len(limit)):
+            if guide.limit[row, bus] != guide.limit[row - 1, bus]:
+                limit[bus] = guide.limit[row, bus]
+        held = take_up(equations.plants, guess, limit)
+        there = correct(equations, work, guess, held, progress_normal(chord), SWITCHING)
+        if _place(here, there, 2 * length) != _BEFORE:
+            return length / 2, True
+        points.append(there)
+        step = min(2 * length, 1.0)
+    return step, False
+
+
+@kernel
+def trace(equations: Equations, start: Point, guide: Guide, stop: Bools) -> tuple[list[Point], int]:
     """The solved points from the start to the nose, and how the curve ends."""
-    work = new_workspace(equations)
-    points, here, beyond = [start], start, start
-    step, leap, careful = _FIRST_STEP, _FIRST_STEP, False
+    work, points = new_workspace(equations), [start]
+    step, careful = _follow(equations, work, points, guide)
+    here, beyond, leap = points[-1], points[-1], step
     for _ in range(_MOST_STEPS):
         if stop[0]:
             break

@@ -11,7 +11,8 @@ from engine.powerflow.continuation import SWITCHING, progress_normal
 from engine.powerflow.equations import Equations, K, new_workspace
 from engine.powerflow.newton import UNSOLVED, Point, combine, correct
 
-# A point this near the limit is close enough to interpolate from: in pu of voltage, or in tenths of a rating.
+# A point this near the limit is close enough to interpolate from: in pu of voltage, or in tenths of a rating;
+# and as a share of the loading.
 _NEAR = 2e-4
 
 
@@ -48,22 +49,33 @@ def excess(limits: Limits, z: Floats) -> Floats:
 
 
 @kernel
+def worst_excess(limits: Limits, z: Floats) -> tuple[float, int]:
+    """The furthest that any element is past its limit, and which."""
+    past, worst = excess(limits, z), 0
+    for row in range(len(past)):
+        worst = row if past[row] > past[worst] else worst
+    return past[worst], worst
+
+
+@kernel
 def first_crossing(equations: Equations, limits: Limits, low: Point, high: Point) -> tuple[float, int]:
     """The loading at which, and the element whose, limit is first crossed between two points, by false position."""
     work, before, after = new_workspace(equations), excess(limits, low.z), excess(limits, high.z)
-    share, first, side, low_weight, high_weight = 1.0, 0, 0, 1.0, 1.0
-    for _ in range(20):
+    share, first, side, low_weight, high_weight, reach = 1.0, 0, 0, 1.0, 1.0, 1.0
+    for _ in range(40):
         share = 1.0
         for row in range(len(before)):
             if after[row] > 0 and before[row] / (before[row] - after[row]) <= share:
                 share, first = max(before[row] / (before[row] - after[row]), 0.0), row
-        if side != 0 and min(-before[first], after[first]) < _NEAR:
+        left = min(share, 1 - share) * (high.z[K] - low.z[K]) / high.z[K]
+        if side != 0 and max(min(-before[first], after[first]), left) < _NEAR:
             break
         chord = combine(high.z, -1.0, low.z)
-        aim = low_weight * share / (low_weight * share + high_weight * (1 - share))
+        aim = reach * low_weight * share / (low_weight * share + high_weight * (1 - share))
         point = correct(equations, work, combine(low.z, aim, chord), low.limit, progress_normal(chord), SWITCHING)
-        if point.folds == UNSOLVED:
-            break
+        reach = reach / 2 if point.folds == UNSOLVED else 1.0
+        if point.folds == UNSOLVED:  # Too many units switch on the way, so it is approached from nearer.
+            continue
         now = excess(limits, point.z)
         if now.max() > 0:
             high, after, low_weight, high_weight, side = point, now, low_weight / 2 if side > 0 else 1.0, 1.0, 1

@@ -67,13 +67,30 @@ def new_workspace(equations: Equations) -> Workspace:
 
 
 @kernel
+def _turn(angle: float) -> tuple[float, float]:
+    """The cosine and sine, to 2e-15. Unlike the library's, this has no branch, so several buses go through it at once.
+
+    Taylor's series is summed for a quarter of the angle, which is then doubled twice.
+    """
+    x = 0.25 * (angle - math.tau * np.rint(angle * (1 / math.tau)))
+    cos = sin = 1.0
+    for order in range(16, 0, -2):
+        cos = 1 - cos * (x * x * (1 / (order * (order - 1))))
+        sin = 1 - sin * (x * x * (1 / (order * (order + 1))))
+    sin *= x
+    cos, sin = 1 - 2 * sin * sin, 2 * sin * cos
+    return 1 - 2 * sin * sin, 2 * sin * cos
+
+
+@kernel
 def evaluate(equations: Equations, work: Workspace, z: Floats) -> Complexes:
     """What each bus injects beyond its schedule: the Q of regulating units, a slack's P, and otherwise the error."""
     row_start, column, y_mutual = equations.pattern.row_start, equations.pattern.column, equations.y_mutual
     voltage, power, y_own, k = work.voltage, work.power, equations.y_own, z[K]
     s_fixed, s_scaled, output = equations.s_fixed, equations.s_scaled, np.empty_like(power)
     for bus in range(len(voltage)):
-        voltage[bus] = complex(z[2 * bus + 1] * math.cos(z[2 * bus]), z[2 * bus + 1] * math.sin(z[2 * bus]))
+        cos, sin = _turn(z[np.uint64(2 * bus)])
+        voltage[bus] = complex(z[np.uint64(2 * bus + 1)] * cos, z[np.uint64(2 * bus + 1)] * sin)
     for bus in range(len(voltage)):
         current = y_own[bus] * voltage[bus]
         for entry in range(row_start[bus], row_start[bus + 1]):

@@ -15,6 +15,7 @@ from engine.powerflow.equations import (
     evaluate,
     fill_jacobian,
     fill_mismatch,
+    new_workspace,
     slack_response,
 )
 from engine.powerflow.lu import factor, solve
@@ -165,3 +166,9 @@ def correct(equations: Equations, work: Workspace, guess: Floats, held: Ints, no
         if moved == np.inf:
             break
     return Point(z, limit, output, tangent, int(np.int64(UNSOLVED)))
+
+
+@kernel
+def correct_at(equations: Equations, guess: Floats, held: Ints, fixed: int, effort: Effort) -> Point:
+    """Solve from a guess, with one entry of the state staying as it is."""
+    return correct(equations, new_workspace(equations), guess, held, axis(guess, fixed), effort)

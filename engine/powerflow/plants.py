@@ -101,3 +101,16 @@ def switch_limits(plants: Plants, z: Floats, output: Complexes, limit: Ints) -> 
             limit[bus] = -1
         changes += limit[bus] != before
     return changes
+
+
+@kernel
+def take_up(plants: Plants, z: Floats, limit: Ints) -> Ints:
+    """Those of another scenario's limits that these plants can be at. The others' setpoints are written into `z`."""
+    held = np.zeros_like(limit)
+    for plant in range(len(plants.bus)):
+        bus = plants.bus[plant]
+        if limit[bus] != 0 and abs(bound(plants.limits, plant, limit[bus], 1.0)) < np.inf:
+            held[bus] = limit[bus]
+        elif plants.watched[plant] == bus:
+            z[2 * bus + 1] = plants.vm_set[plant]
+    return held

@@ -75,5 +75,5 @@ def trace_regulated(system: System, start: State, free: Bools, stop: StopFlag) -
             break
         states.append(settle(system, (scenario, ahead[0]), free))
     scenario, point = states.pop()
-    points, end = continuation.trace(scenario.equations, point, stop.cell)
+    points, end = continuation.trace(scenario.equations, point, continuation.NO_GUIDE, stop.cell)
     return [*states, *((scenario, point) for point in points)], end

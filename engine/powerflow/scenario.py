@@ -10,7 +10,6 @@ from engine.grid.contingencies import Contingency
 from engine.grid.network import DEAD, SLACK
 from engine.powerflow.dispatch import Fleet, fleet_of, share_out
 from engine.powerflow.equations import Equations
-from engine.powerflow.plants import build_plants
 from engine.powerflow.system import System
 
 _NO_FLEET = fleet_of(np.empty(0, np.int64), np.empty(0), np.empty(0))
@@ -104,11 +103,7 @@ def build_scenario(
 
     schedule, growth = Schedule(load_mva, p_mw), _load_growth(stress, load_mva.real)
     p_growth, fleet, balanced = _generation_growth(system, stress, schedule, growth, machines, kind)
-    ordered = kind[system.order]
-    unlimited = np.ones(len(kind), bool) if not system.q_limits else (ordered == SLACK) & (not stress.ratings)
-    plants, q_fixed = build_plants(
-        network, system.place, system.pattern, ordered, running, system.watched(closed), unlimited
-    )
+    ordered, plants, q_fixed = system.plants(kind, running, closed, limit_slack=stress.ratings)
     s_fixed, s_scaled, dependent_bus, dependent_load = _injections(system, schedule, growth, p_growth)
     equations = Equations(
         system.pattern, *system.admittances(closed, settings), ordered, plants, s_fixed + 1j * q_fixed, s_scaled,

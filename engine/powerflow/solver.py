@@ -49,6 +49,14 @@ class Curve:
         return float(self.states[-1][1].z[K])
 
 
+@dataclass
+class _Kept:
+    """Found when first needed, and shared with a solver's shallow copies."""
+
+    intact: Curve | None = None
+    guide: continuation.Guide | None = None
+
+
 class Solver:
     """Every scenario starts from the ordinary power flow of the intact grid, in which the slack has no limits."""
 
@@ -60,6 +68,7 @@ class Solver:
         load_mva = np.where(network.buses.kind == DEAD, 0, network.buses.load_mva)
         in_file = Schedule(load_mva, network.generators.p_mw * network.generators.in_service)
         self.base = build_scenario(self.system, TEXTBOOK, INTACT, in_file, network.regulators.setting)
+        self._kept = _Kept()
 
     @cached_property
     def _start(self) -> Point | None:
@@ -82,6 +91,17 @@ class Solver:
     def intact(self) -> Scenario:
         """The intact grid under this solver's stress."""
         return self.base if self.stress == TEXTBOOK else self.scenario(INTACT, self.schedule)
+
+    @property
+    def _guide(self) -> continuation.Guide:
+        """The intact curve. Where ratings or regulators set the steps, it would save none."""
+        if self.stress.ratings or self.stress.taps or self.stress.shunts:
+            return continuation.NO_GUIDE
+        if self._kept.guide is None:
+            curve = self.curve(self.intact)
+            usable = curve.has_nose and curve.points[0].z[K] == 1
+            self._kept.guide = continuation.guide_of(curve.points) if usable else continuation.NO_GUIDE
+        return self._kept.guide
 
     def scenario(self, contingency: Contingency, schedule: Schedule | None = None) -> Scenario:
         """Raises InputError where the contingency leaves no generator."""
@@ -109,6 +129,12 @@ class Solver:
 
     def curve(self, scenario: Scenario) -> Curve:
         """Raise the load to the nose. Where today's load has no solution, start from a lighter one."""
+        if scenario is not self.intact:
+            return self._trace(scenario)
+        self._kept.intact = self._kept.intact or self._trace(scenario)
+        return self._kept.intact
+
+    def _trace(self, scenario: Scenario) -> Curve:
         start = self._start
         if start is not None and scenario is not self.base:
             start = first_point(self.system, scenario, start.z, start.limit, start.folds, self.stop)
@@ -119,7 +145,9 @@ class Solver:
         ).any():
             states, end = trace_regulated(self.system, (scenario, start), free, self.stop)
         else:
-            points, end = continuation.trace(scenario.equations, start, self.stop.cell)
+            guided = scenario is not self.intact and scenario is not self.base and start.z[K] == 1
+            guide = self._guide if guided else continuation.NO_GUIDE
+            points, end = continuation.trace(scenario.equations, start, guide, self.stop.cell)
             states = [(scenario, point) for point in points]
         self.stop.check()
         return Curve(states[-1][0], states, ENDS[end])

@@ -8,8 +8,9 @@ from scipy.sparse.linalg import spsolve
 
 from engine.arrays import Floats, Ints
 from engine.grid.network import DEAD, SLACK
-from engine.powerflow.equations import ANGLES, PICK_UP, VOLTS, K, new_workspace
-from engine.powerflow.newton import UNSOLVED, Effort, Point, correct
+from engine.powerflow.equations import ANGLES, PICK_UP, VOLTS, K
+from engine.powerflow.newton import UNSOLVED, Effort, Point, correct_at
+from engine.powerflow.plants import take_up
 from engine.powerflow.scenario import Scenario
 from engine.powerflow.system import System
 from engine.stop import StopFlag
@@ -30,23 +31,15 @@ def stored_state(system: System) -> Floats:
 
 def solve_from(scenario: Scenario, z: Floats, limit: Ints, effort: Effort = _QUICK) -> Point:
     """At the loading in `z`."""
-    equations, normal = scenario.equations, np.zeros(len(z))
-    normal[K] = 1
-    return correct(equations, new_workspace(equations), z, limit, normal, effort)
+    return correct_at(scenario.equations, z, limit, K, effort)
 
 
 def first_point(system: System, scenario: Scenario, z: Floats, limit: Ints, folds: int, stop: StopFlag) -> Point | None:
     """A solution on the upper branch, which should have no more than so many folds, at today's load if possible."""
-    plants, best = scenario.equations.plants, None
-    held = np.zeros_like(limit)
-    held[plants.bus] = limit[plants.bus] * np.isfinite(
-        plants.limits[np.arange(len(plants.bus)), limit[plants.bus].clip(0), 0]
-    )
+    best = None
     for guess, effort in _guesses(system, scenario, z):
         stop.check()
-        held *= effort is _QUICK
-        local = (held[plants.bus] == 0) & (plants.watched == plants.bus)
-        guess[VOLTS][plants.bus[local]] = plants.vm_set[local]
+        held = take_up(scenario.equations.plants, guess, limit if effort is _QUICK else np.zeros_like(limit))
         point = solve_from(scenario, guess, held, effort)
         if point.folds != UNSOLVED and effort is _UNLIMITED:
             point = solve_from(scenario, point.z, held, _PATIENT)
@@ -63,7 +56,8 @@ def first_point(system: System, scenario: Scenario, z: Floats, limit: Ints, fold
 
 def _guesses(system: System, scenario: Scenario, z: Floats) -> Iterator[tuple[Floats, Effort]]:
     warm = z.copy()
-    warm[K] = max(warm[K], scenario.lightest)
+    if warm[K] < 1:
+        warm[K] = max(warm[K], scenario.lightest)
     yield warm.copy(), _QUICK
     yield warm, _UNLIMITED
     for share in (1.0, *_LIGHTER_LOADS):

@@ -9,6 +9,10 @@ from engine.arrays import Bools, Complexes, Floats, Ints
 from engine.grid.network import MACHINE, PV, SLACK, TIE_PU, Network
 from engine.grid.topology import Bridges, adjacency, islands
 from engine.powerflow.lu import analyse, elimination_order
+from engine.powerflow.plants import Plants, build_plants
+
+# The plants of scenarios are kept until they add up to this many buses: about 20 MB.
+_MOST_KEPT_BUSES = 500_000
 
 
 class System:
@@ -27,6 +31,7 @@ class System:
         own = (network.buses.kind[units.bus] == SLACK) | (self.island[units.regulated_bus] != self.island[units.bus])
         self._regulated = np.where(own, units.bus, units.regulated_bus)
         self._watched = self._common_targets()
+        self._plants: dict[tuple[object, ...], tuple[Ints, Plants, Floats]] = {}
 
         plant, target = np.tile(units.bus, 2), np.r_[self._regulated, self._watched]
         remote = sp.csr_array(
@@ -76,6 +81,18 @@ class System:
         terms[rows, 0, 1] *= ratio
         terms[rows, 1, 0] *= ratio
         return terms
+
+    def plants(self, kind: Ints, running: Bools, closed: Bools, *, limit_slack: bool) -> tuple[Ints, Plants, Floats]:
+        """In the equations' order: each bus's kind, the plants, and the fixed Q. Most scenarios share them."""
+        watched = self.watched(closed)
+        key = kind.tobytes(), running.tobytes(), limit_slack, watched is self._watched or watched.tobytes()
+        if (found := self._plants.get(key)) is None:
+            ordered = kind[self.order]
+            unlimited = (ordered == SLACK) & (not limit_slack) if self.q_limits else np.ones(len(kind), bool)
+            found = ordered, *build_plants(self.network, self.place, self.pattern, ordered, running, watched, unlimited)
+            if len(self._plants) * len(kind) < _MOST_KEPT_BUSES:
+                self._plants[key] = found
+        return found
 
     def watched(self, closed: Bools) -> Ints:
         """The bus whose voltage each unit holds."""

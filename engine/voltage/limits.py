@@ -10,9 +10,9 @@ from engine.arrays import Ints
 from engine.grid.describing import about_buses
 from engine.grid.network import DEAD
 from engine.powerflow.continuation import SWITCHING, switch_distances
-from engine.powerflow.crossings import Limits, excess, first_crossing
-from engine.powerflow.equations import PICK_UP, K, new_workspace
-from engine.powerflow.newton import UNSOLVED, correct
+from engine.powerflow.crossings import Limits, first_crossing, worst_excess
+from engine.powerflow.equations import PICK_UP, K
+from engine.powerflow.newton import UNSOLVED, correct_at
 from engine.powerflow.solver import Curve, Solver
 
 _TOLERANCE, _WALK_POINTS = 1e-7, 80
@@ -44,10 +44,10 @@ def _first(curve: Curve, limits: Limits, solver: Solver | None = None, rows: Int
         now = limits
         if solver and scenario.settings is not solver.network.regulators.setting:
             now = limits._replace(admittances=solver.system.branch_admittances(scenario.settings)[rows])
-        past = excess(now, point.z)
-        if past.max() > _TOLERANCE:
+        past, row = worst_excess(now, point.z)
+        if past > _TOLERANCE:
             if previous is None or previous[0] is not scenario:  # Regulators act in steps too short to need dividing.
-                return float(point.z[K]), int(past.argmax())
+                return float(point.z[K]), row
             return first_crossing(scenario.equations, now, previous[1], point)
         previous = scenario, point
     return nan, -1
@@ -56,15 +56,16 @@ def _first(curve: Curve, limits: Limits, solver: Solver | None = None, rows: Int
 def capacity_mw(solver: Solver, curve: Curve) -> float:
     """The load at which the last unit of the fleet reaches its rating. NaN if the nose comes first."""
     equations, nose = curve.scenario.equations, curve.states[-1][1]
+    if equations.balanced < 0:
+        return nan
     reserve = float(equations.fleet.reserve.sum()) - curve.scenario.overdrawn_mw / solver.network.base_mva
-    if equations.balanced < 0 or nose.z[PICK_UP] <= reserve:
+    if nose.z[PICK_UP] <= reserve:
         return nan
     passed = next(index for index, (_, point) in enumerate(curve.states) if point.z[PICK_UP] > reserve)
     (scenario, low), high = curve.states[max(passed - 1, 0)], curve.states[passed][1]
     heading = high.z - low.z if passed else low.tangent
-    guess, normal = low.z + heading * (reserve - low.z[PICK_UP]) / heading[PICK_UP], np.zeros(len(low.z))
-    normal[PICK_UP] = 1
-    point = correct(scenario.equations, new_workspace(equations), guess, low.limit, normal, SWITCHING)
+    guess = low.z + heading * (reserve - low.z[PICK_UP]) / heading[PICK_UP]
+    point = correct_at(scenario.equations, guess, low.limit, PICK_UP, SWITCHING)
     return float((guess if point.folds == UNSOLVED else point.z)[K]) * scenario.load_mw
 
 

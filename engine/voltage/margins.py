@@ -68,7 +68,7 @@ def trace_outage(
         end=curve.end,
         margin_mw=(curve.k_max - 1) * load_mw,
         weakest_bus=solver.weakest_bus(curve),
-        lowest_vm_pu=float(np.min(curve.points[-1].z[VOLTS], where=scenario.equations.kind != DEAD, initial=np.inf)),
+        lowest_vm_pu=float(curve.states[-1][1].z[VOLTS][scenario.equations.kind != DEAD].min()),
         note=" ".join(_remarks(solver, curve)),
         **known,
     )

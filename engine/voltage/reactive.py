@@ -46,7 +46,7 @@ def qv_curve(solver: Solver, curve: Curve, bus: int, points: int = 0) -> QvCurve
         s_fixed=equations.s_fixed + equations.s_scaled - added, s_scaled=added, dependent_load=frozen
     )
     start = solve_from(replace(scenario, equations=equations), point.z, point.limit)
-    traced, end = continuation.trace(equations, start, solver.stop.cell)
+    traced, end = continuation.trace(equations, start, continuation.NO_GUIDE, solver.stop.cell)
     solver.stop.check()
     if end == continuation.UNBOUNDED:
         raise InputError(f"{name} is held by a source with no reactive limit.")
