@@ -1,0 +1,1 @@
+"""Unbalanced distribution feeders: loading, fault sweeps and fault location."""

@@ -1,0 +1,1 @@
+"""Reads OpenDSS scripts without trusting them."""

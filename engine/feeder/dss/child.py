@@ -1,0 +1,60 @@
+"""The child process. It reads canonical commands as JSON, and writes a line of JSON and then the stored feeder."""
+
+import io
+import json
+import os
+import resource
+import sys
+import zipfile  # noqa: F401  numpy imports it when saving, by which time no file can be opened.
+from typing import Any
+
+import numpy as np
+import numpy.linalg
+from dss import DSS, DSSException
+
+from engine.errors import InputError
+from engine.feeder.dss.extraction import extract
+
+
+def confine(cpu_seconds: int, memory_bytes: int) -> None:
+    """Behind the allowlist: with no descriptor to be had, nothing can be read, written, loaded or run."""
+    DSS.AllowEditor = DSS.AllowDOScmd = DSS.AllowChangeDir = DSS.AllowForms = False
+    limits = {
+        resource.RLIMIT_CPU: cpu_seconds,
+        resource.RLIMIT_DATA: memory_bytes,
+        resource.RLIMIT_CORE: 0,
+        resource.RLIMIT_FSIZE: 0,
+        resource.RLIMIT_NPROC: 0,
+        resource.RLIMIT_NOFILE: 0,
+    }
+    for limit, value in limits.items():
+        _, hard = resource.getrlimit(limit)
+        resource.setrlimit(limit, (value if hard == resource.RLIM_INFINITY else min(value, hard),) * 2)
+
+
+def answer(request: dict[str, Any], stored: io.BytesIO) -> dict[str, Any]:
+    running = None
+    try:
+        for running, command in enumerate(request["commands"]):  # noqa: B007
+            DSS.Text.Command = command
+        running = None
+        with np.errstate(all="ignore"):
+            feeder, facts = extract(DSS, set(request["device_lines"]))
+    except DSSException as error:
+        return {"error": "OpenDSS says: " + " ".join(str(error.args[-1]).split())[:400], "command": running}
+    except InputError as error:
+        return {"error": str(error), "command": None}
+    feeder.save(stored)
+    return facts
+
+
+def main() -> None:
+    request, stored = json.load(sys.stdin), io.BytesIO()
+    with os.fdopen(os.dup(1), "wb") as output:
+        os.dup2(2, 1)  # OpenDSS prints some of its messages.
+        confine(request["cpu_seconds"], request["memory_bytes"])
+        output.write(json.dumps(answer(request, stored)).encode() + b"\n" + stored.getvalue())
+
+
+if __name__ == "__main__":
+    main()

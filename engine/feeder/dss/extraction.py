@@ -1,0 +1,120 @@
+"""Solves the circuit that OpenDSS holds, and copies it into a `Feeder`."""
+
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+
+from engine.errors import InputError
+from engine.feeder.dss.circuit import Circuit, columns, none_of, phasors
+from engine.feeder.dss.injections import read_loads
+from engine.feeder.dss.transformers import present_taps, read_regulators, read_sources, read_stamps
+from engine.feeder.model import GROUND, Buses, Feeder, Lines
+
+MOST_NODES, _LONGEST_NAME = 100_000, 120
+# By OpenDSS's code for a unit of length: none, mi, kft, km, m, ft, in, cm, mm.
+_KM = (np.nan, 1.609344, 0.3048, 1, 1e-3, 3.048e-4, 2.54e-5, 1e-5, 1e-6)
+
+
+def extract(engine: Any, device_lines: Collection[str]) -> tuple[Feeder, dict[str, Any]]:
+    """The feeder, without positions; and OpenDSS's solution, with what the import report says."""
+    if not engine.NumCircuits:
+        raise InputError("The scripts end without a circuit. A “Clear” may follow the last “New Circuit”.")
+    circuit = Circuit(engine)
+    starting = present_taps(circuit)
+    solved = _solve(circuit)
+    base_kv = {bus.Name: bus.kVBase * np.sqrt(3) for bus in circuit.api.Buses}
+    source, injections = read_sources(circuit)
+    regulators, tapped = read_regulators(circuit, starting)
+    stamps, links = read_stamps(circuit, tapped)
+    loads, ports = read_loads(circuit)
+    if controls := list(circuit.each("capcontrol", "Capacitor controls")):
+        circuit.warnings.append(f"Switched capacitors stay as they are at the file's own load ({len(controls)}).")
+    lines = _read_lines(circuit, device_lines)
+
+    names = list(circuit.buses)
+    if len(longest := max(names, key=len)) > _LONGEST_NAME:
+        raise InputError(f"The name of bus {longest[:40]}… is over the limit of {_LONGEST_NAME} characters.")
+    node_bus, number = np.array(list(circuit.nodes)).T
+    phase_nodes = np.full((len(names), 3), GROUND)
+    phase_nodes[node_bus[number <= 3], number[number <= 3] - 1] = np.flatnonzero(number <= 3)
+    injection_a = np.zeros(len(node_bus) + 1, complex)
+    for nodes, current_a in injections:
+        np.add.at(injection_a, nodes, current_a)
+    levels = np.array([base_kv.get(name, 0.0) for name in names])
+    buses = Buses(np.array(names), levels, np.full(len(names), np.nan, complex), phase_nodes)
+    tables = buses, lines, links, stamps, source, loads, ports, regulators
+    voltage_v = np.array([solved.get(f"{names[bus]}.{number}", 0) for bus, number in circuit.nodes], complex)
+    return Feeder(circuit.api.Solution.Frequency, node_bus, injection_a[:-1], *tables), {
+        "voltage_v": voltage_v.view(float).tolist(),
+        "taps": [tap for _, _, tap in tapped.values()],
+        "counts": [
+            {"element": title, "in_service": on, "out_of_service": off} for title, (on, off) in circuit.counts.items()
+        ],
+        "warnings": circuit.warnings,
+    }
+
+
+def _solve(circuit: Circuit) -> dict[str, complex]:
+    solution = circuit.api.Solution
+    circuit.engine.Text.Command = "makebuslist"
+    if circuit.api.NumNodes > MOST_NODES:
+        raise InputError(f"The feeder has {circuit.api.NumNodes:,} nodes. The limit is {MOST_NODES:,}.")
+    solution.Solve()
+    if not solution.Converged or not np.isfinite(circuit.api.AllBusVolts).all():
+        raise InputError("The feeder's power flow does not converge in OpenDSS. Check its loads and impedances.")
+    mode, solution.ControlMode, solution.Tolerance = solution.ControlMode, -1, 1e-7
+    solution.Solve()
+    solution.ControlMode = mode
+    return dict(zip(circuit.api.AllNodeNames, phasors(circuit.api.AllBusVolts), strict=True))
+
+
+def _read_lines(circuit: Circuit, device_lines: Collection[str]) -> Lines:
+    """Closes every line, since OpenDSS gives no impedance for an open one. That spoils its solution."""
+    api, element, states = circuit.api, circuit.element, {}
+    for name in circuit.names("line"):
+        api.SetActiveElement(f"line.{name}")
+        opened = circuit.open_conductors()
+        closed = element.Enabled and len(opened) < element.NumPhases
+        states[name] = closed, opened if closed else []
+        if opened or not closed:
+            element.Enabled = True
+            element.Close(1, 0)
+            element.Close(2, 0)
+    if not states:
+        raise InputError("The circuit has no lines.")
+    api.Solution.BuildYMatrix(1, True)
+    rows = []
+    for name, (closed, opened) in states.items():
+        line = api.Lines
+        line.Name = name
+        nodes, siemens = circuit.terminal_nodes(), circuit.admittance()
+        count = nodes.shape[1]
+        kept = [conductor for conductor in range(count) if conductor not in opened]
+        series = -siemens[:count, count:]
+        try:
+            z_ohm = np.linalg.inv(series)[kept][:, kept]
+        except np.linalg.LinAlgError:
+            raise InputError(f"The line {name} has no usable impedance.") from None
+        shunt = (siemens[:count, :count] - series)[kept][:, kept]
+        numbers = circuit.node_numbers()[0, kept].tolist()
+        conductor = np.array([numbers.index(phase) if phase in numbers else -1 for phase in (1, 2, 3)])
+        phase_z = z_ohm[conductor][:, conductor] * np.outer(conductor >= 0, conductor >= 0)
+        is_switch = line.IsSwitch
+        circuit.count("Switches" if is_switch else "Lines", closed)
+        facts = 0 if is_switch else _length_km(circuit), is_switch, not closed or f"line.{name}" in device_lines, closed
+        model = *nodes[:, kept], np.linalg.inv(z_ohm) if opened else series, shunt, conductor, phase_z
+        rows.append((name, *circuit.terminal_buses(), *facts, *model))
+    nodes, matrices = none_of(int, 1), none_of(complex, 1, 1)
+    types = map(none_of, (str, int, int, float, bool, bool, bool))
+    return Lines(*columns(rows, *types, nodes, nodes, matrices, matrices, nodes, matrices))
+
+
+def _length_km(circuit: Circuit) -> float:
+    """A length without a unit is in that of the line's code."""
+    line, codes = circuit.api.Lines, circuit.api.LineCodes
+    length, unit = line.Length, line.Units
+    if not unit and line.LineCode:
+        codes.Name = line.LineCode
+        unit = codes.Units
+    return length * _KM[unit]
