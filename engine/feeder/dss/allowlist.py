@@ -48,8 +48,10 @@ _RATINGS = "-normamps -emergamps -faultrate -pctperm -repair"
 _ELEMENT = "basefreq enabled like"
 _WIRE = "rdc rac runits gmrac gmrunits radius radunits -normamps -emergamps diam -seasons -ratings capradius like"
 _HEAT = "-thermal -n -m -flrise -hsrise %loadloss %noloadloss -normhkva -emerghkva"
-_INVERTER = f"-kvdc -kp -pitol -safevoltage -safemode -dynamiceq -dynout controlmode -amplimit -amplimitgain "
+_INVERTER = (
+    "-kvdc -kp -pitol -safevoltage -safemode -dynamiceq -dynout controlmode -amplimit -amplimitgain "
     f"-spectrum {_ELEMENT}"
+)
 
 PROPERTIES = {
     name: _words(text)
