@@ -115,6 +115,6 @@ def _worst(violations: Floats, most: int) -> Ints:
 
 
 def _packed(block: Floats) -> tuple[int, Ints, Ints, Floats]:
-    count, width = block.shape
+    width = block.shape[1]
     places = np.arange(block.size, dtype=np.int32)
     return block.size, places[::width].copy(), places % width, block.ravel()

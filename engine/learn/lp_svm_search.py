@@ -55,7 +55,7 @@ class _Pairs:
             self._programs.append((pair, members, program))
 
     def solve(self, penalty: float) -> list[Duel] | None:
-        """None where a program fails or the solution is degenerate: every α is 0, so that the attributes go unused."""
+        """None where a program fails or the solution is degenerate: no machine has a support vector."""
         duels = []
         for pair, members, program in self._programs:
             if (solution := program.solve(penalty, self._problem.stop)) is None:
@@ -183,7 +183,7 @@ def train_lp_svm(
             duels = [replace(duel, vectors=used.searchsorted(duel.vectors)) for duel in duels]
             machine = LpSvm(problem.centre, problem.scale, penalty, sigma, problem.points[used], duels)
             return machine, Search(sigma, penalty, len(used), seconds)
-    raise InputError("The LP-SVM is degenerate for every C and σ: the attributes do not tell the classes apart.")
+    raise InputError("The LP-SVM is degenerate for every C and sigma: the attributes do not tell the classes apart.")
 
 
 @dataclass(frozen=True)
