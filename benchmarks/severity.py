@@ -30,7 +30,8 @@ from tests.live import Server, wait_for
 FRESH_STATES = 500
 HEADINGS = (
     "Case | Generation | Contingency | Severity's sd | Tree | Linear | Perceptron, tree's attributes | Perceptron | "
-    "Error's sd over severity's | Mean error | Misclassified | Coverage | Narrow states: error, coverage, declined"
+    "Error's sd over severity's | The same, intact states | Mean error | Misclassified | Coverage | "
+    "Narrow states: error, coverage, declined"
 )
 
 
@@ -77,7 +78,8 @@ def measure(name, assumptions):
         mw = row["severity_sd_mw"], row["tree_error_mw"], row["linear_error_mw"], published, row["perceptron_error_mw"]
         print(
             f"| {name} | {assumptions} | {outage.name} | {' | '.join(f'{each:.1f}' for each in mw)} "
-            f"| {row['error_sd_mw'] / row['severity_sd_mw']:.2f} | {row['error_mean_mw']:.1f} "
+            f"| {row['error_sd_mw'] / row['severity_sd_mw']:.2f} "
+            f"| {row['intact_error_sd_mw'] / row['intact_severity_sd_mw']:.2f} | {row['error_mean_mw']:.1f} "
             f"| {row['misclassified_at_quartile']:.1%} | {row['coverage']:.1%} "
             f"| {on_narrow_states(trial.model, replace(lessons, states=fresh, seed=1), at, outage.name)} |",
             flush=True,

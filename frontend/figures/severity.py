@@ -54,7 +54,7 @@ def _threshold(study: Study, along: str) -> dict[str, Any]:
     """A line across the plot, where the axis `along` is at the threshold."""
     mw, other = severity_model(study.model).threshold_mw, "xy".replace(along, "")
     line = {"type": "line", f"{along}0": mw, f"{along}1": mw, f"{other}ref": "paper", f"{other}0": 0, f"{other}1": 1}
-    label = {"text": f"Threshold, {mw:,.0f} MW", "textposition": "start", "font": {"color": MUTED}}
+    label = {"text": f"Threshold, {mw:,.0f} MW", "textposition": "end", "yanchor": "top", "font": {"color": MUTED}}
     return line | {"line": {"color": INK, "dash": "dash", "width": 1}} | ({"label": label} if along == "y" else {})
 
 

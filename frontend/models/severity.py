@@ -4,6 +4,7 @@ from frontend.figures import severity
 from frontend.models import Figures
 from studies.models import TrainedModel
 
+_FEW_INSECURE = 30
 FIGURES: Figures = {"tree": severity.regression_tree, "importance": severity.importance}
 
 
@@ -12,4 +13,11 @@ def context(model: TrainedModel) -> dict[str, Any]:
     # An imported file may hold anything there.
     rows = figures["contingencies"] if isinstance(figures.get("contingencies"), list) else []
     known = sorted(name.removesuffix(".status") for name in set[str]().union(*estimators.topologies.known))
-    return {"figures": figures, "estimators": estimators, "contingency_rows": rows, "known_outages": known}
+    few = sum(figures["confusion"][1]) < _FEW_INSECURE
+    return {
+        "figures": figures,
+        "estimators": estimators,
+        "contingency_rows": rows,
+        "known_outages": known,
+        "few_insecure": few,
+    }

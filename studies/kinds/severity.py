@@ -33,6 +33,7 @@ from studies.kinds.stress import describe
 from studies.learning import Meaning, store_model
 
 _LONGEST_BASIS = 500
+_LEAST_RANGE_MW = 1e-4
 
 
 def plan(step: Step) -> None:
@@ -100,6 +101,8 @@ def gather_states(step: Step) -> None:
             f"Only {solved:,} of {drawn:,} states have a solution before any contingency, and {FEWEST_STATES} are "
             "needed. Draw more states, or lighter loads."
         )
+    if np.ptp(states.before_mw) < _LEAST_RANGE_MW:
+        raise InputError("Every state has the same margin, so there is nothing to learn. Let the load vary.")
     for outage, relevant in zip(_studied(step), (~np.isnan(states.after_mw)).T, strict=True):
         if relevant.sum() < FEWEST_STATES:
             raise InputError(
@@ -140,7 +143,7 @@ def publish(step: Step) -> None:
     model, figures = trial.model, trial.figures()
     for name, rows in (("severities", figures["contingencies"]), ("attributes", list(_attribute_rows(model)))):
         if rows:
-            step.add_table(name, {column: [row[column] for row in rows] for column in rows[0]})
+            step.add_table(name, {column: [row.get(column) for row in rows] for column in rows[0]})
     step.add_table("estimates", trial.estimates())
     step.messages.append(
         f"After {figures['worst_contingency']}, the error's deviation is {figures['error_sd_mw']:,.1f} MW and the "

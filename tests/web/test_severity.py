@@ -15,6 +15,7 @@ from studies.models import Study
 from studies.registry.services import register
 
 SMALL = {"states": 300, "worst": 2, "assumptions": "textbook"}
+SCATTERS = [f"{part}_scatter_pct" for part in ("load", "area", "reactive", "dispatch", "shunt")]
 
 
 def assess(caller, model, snapshot):
@@ -86,6 +87,7 @@ def test_unusable_parameters_are_refused_with_their_cause(ada, parameters, messa
     ("parameters", "message"),
     [
         ({"prior_outages": ["gen.3-1"], "prior_outage_pct": 100}, "gen.3-1 is relevant in only 0 of 100 states"),
+        (dict.fromkeys(SCATTERS, 0) | {"load_low_pct": 120}, "Every state has the same margin"),
         ({"load_low_pct": 300, "load_high_pct": 400}, "Only 0 of 100 states have a solution"),
     ],
 )

@@ -14,6 +14,9 @@ from engine.powerflow.states import StateSampler
 from engine.voltage.margins import trace_outage
 from engine.voltage.meters import Meters
 
+# A shorter profile cannot spare whole hours to be held out.
+_FEWEST_HOURS = 20
+
 
 @dataclass(frozen=True)
 class States:
@@ -52,6 +55,7 @@ def simulate(
 ) -> States:
     """Each state depends only on the seed and its number."""
     kept, groups, priors, readings, margins = [], [], [], [], []
+    by_hour = (profile := sampler.variation.profile) is not None and profile.hours >= _FEWEST_HOURS
     for number in numbers:
         state = sampler.draw(np.random.default_rng([seed, number]))
         solver = sampler.solver_at(state)
@@ -59,7 +63,7 @@ def simulate(
         if curve is None or not (solved := solver.states_at(curve, np.ones(1))):
             continue
         kept.append(number)
-        groups.append(number if state.hour is None else state.hour)
+        groups.append(state.hour if by_hour else number)
         priors.append(state.prior.name)
         readings.append(meters.read(solver.quantities(solved))[0])
         margins.append([before.margin_mw, *(_after(solver, curve.scenario, outage) for outage in contingencies)])

@@ -20,6 +20,7 @@ FEWEST_STATES = 80
 _MOST_INPUTS, _STATES_PER_INPUT = 90, 8
 # An attribute is added while it removes at least this share of the squared error that is left.
 _LEAST_GAIN = 0.002
+_FIXED = 1e-4
 # Each learning state is read several times, with other meter errors, up to about so many rows in all.
 _MOST_READINGS, _ROWS = 4, 14_000
 # A simpler learner is about as good if its error is within this factor of the best, or this share of the margin.
@@ -58,7 +59,12 @@ class Lessons:
     def learning(self) -> Floats:
         """The values of the states that are not held out, by reading, state and column."""
         count = np.clip(_ROWS // (~self.held_out).sum(), 1, _MOST_READINGS) if self.error_sd.any() else 1
-        return np.array([self.values(reading)[~self.held_out].astype(np.float32) for reading in range(count)])
+        values = np.array([self.values(reading)[~self.held_out].astype(np.float32) for reading in range(count)])
+        # What never varies is all meter error, in which a learner would still find patterns.
+        exact = Formulas(self.attributes).compute(self.states.readings[~self.held_out].astype(float))
+        fixed = np.flatnonzero(np.ptp(exact, axis=0) < _FIXED)
+        values[..., fixed] = exact[0, fixed]
+        return values
 
 
 def learn_estimator(
@@ -74,11 +80,12 @@ def learn_estimator(
     targets = states.before_mw if contingency is None else states.before_mw - states.margins_mw[:, contingency]
     relevant, width = ~np.isnan(targets), len(lessons.names) - (contingency is None)
     readings, wanted = lessons.learning[:, relevant[~held], :width], targets[relevant & ~held]
-    tree = fit_tree(readings[0], wanted)
+    tree = fit_tree(readings[0, :, : len(lessons.attributes)], wanted)
     importance = tree.importance(width)
     tested = sorted(set(tree.attribute.tolist()), key=lambda column: -importance[column])
-    # The margin before is always an input, so that one which does not fit the readings makes the state strange.
-    first = list(dict.fromkeys([*tested, *range(len(lessons.attributes), width)]))
+    # The margin before explains nothing, so the tree does without it. It is a severity's input all the same, and one
+    # that does not fit the readings makes the state strange.
+    first = [*tested, *range(len(lessons.attributes), width)]
     tree = replace(tree, attribute=np.array([first.index(column) for column in tree.attribute], np.int64))
 
     rows, wanted = readings.reshape(-1, width), np.tile(wanted, len(readings))

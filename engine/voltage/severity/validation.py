@@ -9,6 +9,7 @@ import numpy as np
 
 from engine.arrays import Array, Bools, Floats
 from engine.errors import InputError
+from engine.grid.contingencies import INTACT
 from engine.grid.measurements import PLAUSIBLE
 from engine.learn.attributes import measurements_of
 from engine.learn.guards import Guards
@@ -172,6 +173,8 @@ class Trial:
             "misclassified_at_quartile": np.mean((given.mw < quartile)[rows] != (computed < quartile)[rows]),
             "not_survived": np.mean(computed[relevant] < 0),
         } | {f"{learner}_error_mw": error for learner, error in each.errors_mw.items()}
+        if (intact := states.prior[rows] == INTACT.name).any():  # Prior outages widen the severity's spread a lot.
+            numbers |= {"intact_severity_sd_mw": severity[intact].std(), "intact_error_sd_mw": errors[intact].std()}
         about = {"contingency": each.name, "learner": each.estimator.learner, "relevant_states": int(relevant.sum())}
         return about | {key: round(float(value), 6) for key, value in numbers.items()}
 
