@@ -18,10 +18,14 @@ MOST_HOURS = 200_000
 _CREDIBLE = 0.05, 20.0
 _HEADING = re.compile(
     r"(?:total[ _]load|total|load|demand|(?P<part>(?P<kind>area|zone|bus|gen)[. ].+?))"
-    r"(?:[._ ]+[(\[]?(?:load_|p_)?(?P<unit>mw|mvar|pu|pct|%)[)\]]?)?",
+    r"(?:[._ ]+[(\[]?(?:load[_ ]|p[_ ])?(?P<unit>mw|mvar|pu|pct|%)[)\]]?)?",
     re.IGNORECASE,
 )
 _TIME = re.compile(r"(?:date|time|stamp|hour|ending|day|month|year|period|utc|local|[\W_])*", re.IGNORECASE)
+_SUMMARY = re.compile(
+    r"(?:(?:grand|sub) ?)?(?:totals?|sum|average|mean|min(?:imum)?|max(?:imum)?|peak):?", re.IGNORECASE
+)
+_NUMBER = re.compile(r"[-−+]?[\d.,][\d.,\s'’eE+-]*")
 _ADVICE = "Head each column total, area.2, zone.7, bus.14, bus.14.load_mvar or gen.30-1."
 _WIDEST_FIRST = ("total", "area", "zone", "bus")
 
@@ -81,12 +85,15 @@ def _columns(text: str) -> list[_Column]:
     if table is None:
         raise InputError(f"The profile has no header with numbers below it. {_ADVICE}")
     header, body = table
-    if len(body) > MOST_HOURS:
-        raise InputError(f"The profile has {len(body):,} rows. The limit is {MOST_HOURS:,}.")
+    body = [row for row in body if not _SUMMARY.fullmatch(row[0])]
+    if not 0 < len(body) <= MOST_HOURS:
+        raise InputError(f"The profile has {len(body):,} rows. It needs 1 to {MOST_HOURS:,}.")
     cells = [pair for pair in zip(header, zip(*body, strict=True), strict=True) if not _TIME.fullmatch(pair[0])]
     mark, columns = decimal_mark(chain.from_iterable(column for _, column in cells)), []
     for heading, column in cells:
         if not (match := _HEADING.fullmatch(heading[:200])):
+            if sum(bool(_NUMBER.fullmatch(cell)) for cell in column) <= len(column) / 2:
+                continue  # Remarks.
             raise InputError(f"The profile's column “{heading[:80]}” is not understood. {_ADVICE}")
         values = parse_numbers(column, heading, mark)
         if (unusable := ~(abs(values) < 1e9)).any():
@@ -101,7 +108,7 @@ def _is_header(row: list[str], below: list[str]) -> bool:
     def named(cells: list[str]) -> bool:
         return any(_HEADING.fullmatch(cell[:200]) for cell in cells)
 
-    return named(row) and not named(below) and any(re.match(r"[-−+.,]?\d", cell) for cell in below)
+    return named(row) and not named(below) and any(map(_NUMBER.fullmatch, below))
 
 
 def _load_factors(network: Network, columns: list[_Column], hours: int) -> tuple[Floats, Ints]:

@@ -101,7 +101,7 @@ def variation_of(network: Network, parameters: Mapping[str, Any]) -> Variation:
     )
 
 
-_SHARES = {name for name in StateParameters().fields if name.endswith("_pct")}
+_SHARES = {name for name in StateParameters().get_fields() if name.endswith("_pct")}
 
 
 def _renewables(network: Network, names: list[str]) -> tuple[int, ...]:

@@ -93,6 +93,7 @@ def test_a_profile_sets_the_total_and_each_part_that_it_names():
     [
         "Total load\n\nHour;Total load (MW)\n1;3127,115\n2;6254,23\n",
         "\ufeffDate,Time,LOAD_PU\r\n1/2/2027,1:00,0.5\r\n\r\n1/2/2027,2:00,1\r\n",
+        "hour,total pu,Remarks\n1,0.5,cold\n2,1,\nTotal,1.5,\n",
         "demand %\n50\n100\n",
     ],
 )

@@ -11,6 +11,7 @@ def test_a_severity_study_runs_and_its_model_ranks_a_snapshot(server, page):
     page.get_by_role("link", name="Contingency severity").click()
     page.get_by_label("Contingencies", exact=True).select_option("listed")
     page.get_by_label("Outages, one a line").fill("branch.21-22-1\ngen.39-7")
+    page.get_by_label("Generation").select_option("textbook")
     page.get_by_label("States", exact=True).fill("400")
     page.get_by_role("button", name="Run study").click()
     expect(page.get_by_role("alert")).to_contain_text("no element “gen.39-7”")
