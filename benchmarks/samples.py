@@ -69,7 +69,7 @@ def main():
             return record
 
         def visit(*addresses):
-            return [browser.get(address).raise_for_status() for address in addresses]
+            return [browser.get(address, follow_redirects=False).raise_for_status() for address in addresses]
 
         step("Idle", lambda: None)
         with path.open("rb") as file:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import PurePath
 from typing import Any
 
+import pyarrow as pa
 from django.conf import settings
 from django.core.files.uploadedfile import UploadedFile
 from django.db import transaction
@@ -80,6 +81,7 @@ def read_table(step: Step) -> None:
     }
     # As pairs, since PostgreSQL does not keep the order of keys.
     step.facts |= vars(found.report) | {"left_out": list(found.report.left_out.items())}
+    pa.default_memory_pool().release_unused()  # Training follows, and needs the room.
     step.writes.append(lambda: SampleSet.objects.filter(pk=record.pk).update(**fields))
 
 
