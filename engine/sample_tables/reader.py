@@ -45,7 +45,7 @@ class Imported:
     report: Report
 
 
-def preview(name: str, file: IO[bytes], rows: int = 5) -> list[dict[str, object]]:
+def preview(name: str, file: IO[bytes], rows: int = 4) -> list[dict[str, object]]:
     """Each column's heading, its first cells, what it holds, and why it would be left out as far as they show."""
     header, batches = read_batches(name, file)
     batch = next(batches, None)

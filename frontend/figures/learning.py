@@ -2,6 +2,7 @@
 
 import numpy as np
 from django.http import QueryDict
+from django.utils.text import Truncator
 
 from engine.errors import InputError
 from engine.learn.tree_svg import class_colours
@@ -10,6 +11,8 @@ from studies.assessment import open_model, open_rules
 from studies.models import Study, TrainedModel
 from studies.tables import read_table
 
+_MOST_NAMED = 20
+
 
 def attribute_weights(study: Study, query: QueryDict) -> Figure:
     table = read_table(study.job, "attributes").to_pydict()
@@ -17,7 +20,11 @@ def attribute_weights(study: Study, query: QueryDict) -> Figure:
     order = sorted(range(len(table["kept"])), key=lambda row: not table["kept"][row])
     labels, weights = ([table[name][row] for row in order] for name in ("description", "weight"))
     title = "Relief-F weight" if study.parameters.get("selection", "relieff") == "relieff" else "Weight"
-    return cut_plot(labels, weights, sum(table["kept"]), "Attributes by rank", title)
+    plot = cut_plot(labels, weights, sum(table["kept"]), "Attributes by rank", title)
+    if len(labels) <= _MOST_NAMED:
+        names = [plain(Truncator(label).chars(32)) for label in labels]
+        plot["layout"]["xaxis"] = axis(tickvals=list(range(1, len(names) + 1)), ticktext=names, showgrid=False)
+    return plot
 
 
 def confusion_matrix(model: TrainedModel, scheme: str) -> Figure:

@@ -13,6 +13,7 @@ from django.views.decorators.http import require_http_methods, require_POST
 from engine.errors import InputError
 from engine.learn.rules import exact
 from engine.sample_tables.reader import preview
+from engine.tabular import MOST_BYTES
 from frontend.views.records import error_lines, find, user_of
 from studies import files
 from studies.api.base import TeamField, UploadField
@@ -47,6 +48,7 @@ def _upload_page(request: HttpRequest, errors: list[str]) -> HttpResponse:
         "errors": errors,
         "teams": teams_of(request.user, Role.PLANNER),
         "limit": settings.MAX_SAMPLE_UPLOAD_BYTES // 2**20,
+        "workbook_limit": MOST_BYTES // 2**20,
     }
     return render(request, "samples/upload.html", context, status=400 if errors else 200)
 

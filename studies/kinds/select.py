@@ -55,5 +55,5 @@ KIND = Kind(
     SelectParameters,
     (Stage(rank, "Ranking the attributes"),),
     takes=Family.SAMPLES,
-    order=81,
+    order=11,
 )

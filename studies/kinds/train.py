@@ -114,5 +114,5 @@ KIND = Kind(
     TrainParameters,
     (Stage(plan, "Laying out the folds"), LEARN, Stage(publish, "Writing the rules", 2)),
     takes=Family.SAMPLES,
-    order=80,
+    order=10,
 )
