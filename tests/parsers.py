@@ -3,7 +3,9 @@
 import io
 import json
 import random
+import re
 import tempfile
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
@@ -18,6 +20,7 @@ from scipy.io import savemat
 from engine import tabular
 from engine.errors import InputError
 from engine.grid.contingencies import resolve
+from engine.grid.limits import Limits
 from engine.grid.matlab import read_fields
 from engine.grid.matpower import FIELDS
 from engine.grid.outage_files import read_outages
@@ -38,6 +41,7 @@ from tests.engine import test_outage_files as outage_files
 from tests.formats import read, small_raw, zipped
 from tests.mutations import mutate
 from tests.planner_tables import saved, study_results
+from tests.rule_models import learned
 
 
 class Parser(NamedTuple):
@@ -89,6 +93,22 @@ def mat_file():
     return file.getvalue()
 
 
+def cgmes_zip():
+    """Without the times and the random identifiers, which would differ from run to run."""
+    numbers = defaultdict(lambda: b"%036d" % len(numbers))
+    profiles = exchange.profiles(exchange.small_grid())
+    for name, content in sorted(profiles.items()):
+        undated = re.sub(rb"\d{4}-\d\d-\d\dT[\d:]{8}", b"2030-01-01T00:00:00", content)
+        profiles[name] = re.sub(rb"\w{8}(-\w{4}){3}-\w{12}", lambda uuid: numbers[uuid[0]], undated)
+    return zipped(profiles)
+
+
+def pandapower_json():
+    """Without the empty tables and standard types, where most changes would otherwise fall."""
+    net = json.loads(WRITERS["json"](small_network()))["_object"]
+    return json.dumps({key: part for key, part in net.items() if key != "std_types" and '"index":[]' not in str(part)})
+
+
 def pandapower_workbook():
     import pandapower
 
@@ -136,6 +156,22 @@ def table_samples():
     return read_samples("t", io.BytesIO(saved(study_results(100), "csv")), Choices("state")).samples
 
 
+def exported_model():
+    from studies.models import TrainedModel
+    from studies.registry.model_files import write_model_file
+
+    (rules, figures), names = learned(max_rules=4), {label: label for label in "NAE"}
+    limits = Limits.of(small_network(), []).to_json()
+    about = {"name": "Rules", "basis": "A test.", "class_names": names, "validation": figures, "limits": limits}
+    return write_model_file(TrainedModel(definition=rules.to_json(), **about))
+
+
+def model_import(data):
+    from studies.registry import model_files
+
+    return model_files._check(model_files._parse(data))
+
+
 def model(data):
     """One that is accepted must also work."""
     try:
@@ -158,9 +194,9 @@ PARSERS = {
     "matpower": Parser(case_in("case.m"), lambda: WRITERS["m"](small_network())),
     "mat": Parser(case_in("case.mat"), mat_file),
     "raw": Parser(case_in("case.raw"), lambda: WRITERS["raw"](small_network())),
-    "pandapower-json": Parser(case_in("net.json"), lambda: WRITERS["json"](small_network())),
+    "pandapower-json": Parser(case_in("net.json"), pandapower_json),
     "pandapower-xlsx": Parser(case_in("net.xlsx"), pandapower_workbook),
-    "cgmes": Parser(case_in("case.zip"), lambda: zipped(exchange.profiles(exchange.small_grid()))),
+    "cgmes": Parser(case_in("case.zip"), cgmes_zip),
     "ucte": Parser(case_in("case.uct"), lambda: exchange.UCTE),
     "zip": Parser(case_in("case.zip"), lambda: zipped({"a/inner.zip": zipped({"case.raw": small_raw()})})),
     "dyr": Parser(dynamics.simulate_briefly, dynamics.every_model),
@@ -176,6 +212,7 @@ PARSERS = {
     "snapshot-list": Parser(lambda data: read_pasted(text(data), NAMES).flags, lambda: LISTED),
     "tag-map": Parser(tag_map, lambda: "tag,measurement,sign,scale\nV1,bus.1.vm_pu,+,0.01\nQ,gen.1-1.q_mvar,-1,\n"),
     "times": Parser(times, lambda: TIMES),
+    "model-file": Parser(model_import, exported_model),
     "model-tree": Parser(model, lambda: model_file("c45")),
     "model-list": Parser(model, lambda: model_file("ant_miner")),
     "model-elm": Parser(model, lambda: model_file("elm")),

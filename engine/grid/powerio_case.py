@@ -15,6 +15,8 @@ from engine.grid.draft import Draft, Row
 from engine.grid.network import DEAD, LINE, PQ, PV, SLACK, SVC, SWITCH, TRANSFORMER
 
 _BUS_KINDS = {"PQ": PQ, "PV": PV, "REF": SLACK, "ISOLATED": DEAD}
+# powerio writes such numbers as text. Only a limit or a stored result may be one.
+_NOT_FINITE = re.compile(r'"([rxgbpq]|tap|shift)": ?"(-?Infinity|NaN)"')
 
 
 def parse(content: bytes, format_name: str, title: str) -> tuple[Row, list[tuple[str, str]]]:
@@ -23,11 +25,13 @@ def parse(content: bytes, format_name: str, title: str) -> tuple[Row, list[tuple
 
     try:
         module = powerio.parse(content, format=format_name, name=f"case.{format_name}")
-        document = orjson.loads(powerio.serialize(module.sever_source()).text or "")
+        text = powerio.serialize(module.sever_source()).text or ""
     except powerio.PowerIOError as error:
         reason = re.sub(r"^[A-Z_.]+: (.{0,20} read error: )?", "", str(error))
         raise InputError(f"The {title} case cannot be read: {reason[:500]}.") from None
-    tables: Row = document["value"]["data"]
+    if found := _NOT_FINITE.search(text):
+        raise InputError(f"In the {title} case, the values of an element give {found[1]} = {found[2]}.")
+    tables: Row = orjson.loads(text)["value"]["data"]
     check_size(len(tables["buses"]))
     return tables, [(finding.code, finding.message) for finding in module.diagnostics]
 

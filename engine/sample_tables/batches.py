@@ -118,7 +118,7 @@ def _blocks(name: str, file: IO[bytes]) -> Iterator[str]:
     sample = next((block for block in iter(lambda: file.read(_BLOCK), b"") if not block.isascii()), b"")
     sample = sample[:2] if sample[:2] in (b"\xff\xfe", b"\xfe\xff") else sample + file.readline(_BLOCK)
     file.seek(0)
-    stream = io.TextIOWrapper(file, guess_bytes(sample)[1])  # type: ignore[type-var]
+    stream = io.TextIOWrapper(file, guess_bytes(sample)[1])
     try:
         while text := stream.read(_BLOCK) + stream.readline(_BLOCK):
             is_open = text.count('"') % 2

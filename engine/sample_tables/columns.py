@@ -114,7 +114,8 @@ class Column:
             numbers = to_numbers(cells, self.heading, mark, first_row)
             self.parts.append(numbers if everything else numbers[wanted])
         elif self.kind == TEXT:
-            self.parts.append(pc.utf8_slice_codeunits(as_text(cells.filter(wanted)), 0, LONGEST_TEXT))
+            text = pc.utf8_slice_codeunits(as_text(cells.filter(wanted)), 0, LONGEST_TEXT)
+            self.parts.append(text.dictionary_encode())
         elif self.kind is None:
             self.empty_rows += int(wanted.sum())
 
@@ -124,7 +125,7 @@ class Column:
         return np.concatenate([np.full(self.empty_rows, np.nan), *parts])
 
     def text(self) -> pa.Array:
-        return pa.concat_arrays([pa.nulls(self.empty_rows, pa.string()), *self.parts])
+        return pa.concat_arrays([pa.nulls(self.empty_rows, pa.string()), *map(pc.dictionary_decode, self.parts)])
 
 
 def encode(cells: pa.Array) -> tuple[Ints, list[str]]:

@@ -66,9 +66,11 @@ def name_column(heading: str) -> Named:
 
 def difference(angle: Named, reference: Named) -> Attribute:
     names = angle.attribute.name, reference.attribute.name
-    return Attribute(
-        "-".join(names), f"{angle.attribute.label} relative to {reference.owner}", "°", names, "angle_difference"
-    )
+    label = f"{angle.attribute.label} relative to {reference.owner}"
+    if angle.angle_family in ("bus", "feeder"):
+        return Attribute("-".join(names), label, "°", names, "angle_difference")
+    # Unlike phasors, rotors are not the same a whole turn apart: one has slipped a pole.
+    return Attribute("-".join(names), label, "°", names, "signed_sum", (1.0, -1.0))
 
 
 def words_of(heading: str) -> Sequence[str]:

@@ -52,8 +52,9 @@ def sample_set_list(request: HttpRequest) -> HttpResponse:
 def _first_shown(sample_set: SampleSet) -> dict[str, int]:
     """The two best attributes, if a study has ranked them."""
     studies = [*sample_set.studies.filter(job__status=Status.SUCCEEDED)[:1], *filter(None, [sample_set.study])]
-    ranked = next((read_table(s.job, "attributes")["attribute"] for s in studies if "attributes" in s.job.tables), [])
-    best = [sample_set.attributes.index(str(name)) for name in ranked[:2] if str(name) in sample_set.attributes]
+    tables = [read_table(study.job, "attributes") for study in studies if "attributes" in study.job.tables]
+    ranked = [row.get("attribute") for table in tables for row in table[:2].to_pylist()]
+    best = [sample_set.attributes.index(name) for name in ranked if name in sample_set.attributes]
     return dict(zip(("first", "second"), [*best, 0, min(1, len(sample_set.attributes) - 1)], strict=False))
 
 

@@ -37,7 +37,7 @@ def _names(most: int, help_text: str) -> serializers.ListField:
 
 class ChoicesSerializer(StrictSerializer):
     name = _text("By default, the file's name.")
-    label = serializers.CharField(max_length=LONGEST_TEXT, help_text="The column to predict: a class, or a margin.")
+    label: Any = serializers.CharField(max_length=LONGEST_TEXT, help_text="The column to predict: a class or a margin.")
     group = _text("A column that is the same for related rows, such as a curve. Validation holds out whole groups.")
     band_edges = _text("For a margin: where to cut it into classes, such as `1 5`.")
     higher_is_safer = serializers.BooleanField(default=True, help_text="Of a label that has band edges.")

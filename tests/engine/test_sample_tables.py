@@ -90,7 +90,9 @@ def test_headings_give_plain_words_and_angles_lose_their_reference():
     for name in ("gen.1-1.angle_deg.clear+3", "gen.2-1.angle_deg.clear+3", "gen.2-1.angle_deg.pre", "fault.meter.ia_a"):
         table[name] = rng.uniform(0, 50, len(table))
     table["pre.meter.va_deg"], table["fault.bus.83.vb_deg"], table["gen.2-1.status"] = 170, -175, table.index % 9 > 0
+    table["gen.2-1.angle_deg.clear+3"] = table["gen.1-1.angle_deg.clear+3"] + 200
     found = read(table)
+    assert found.samples.values[:, 1] == pytest.approx(200)
     assert [(attribute.label, attribute.unit) for attribute in found.samples.attributes] == [
         ("Load", "MW"),
         ("Generator 2-1 rotor angle 3 cycles after clearing relative to generator 1-1", "°"),
