@@ -13,19 +13,23 @@ from django.http import Http404, HttpResponse
 from django.utils.text import slugify
 
 from engine.errors import InputError
+from engine.feeder import examples as feeder_examples
+from engine.feeder.reader import is_feeder
 from engine.grid import network as grid
 from engine.grid import readers
+from engine.grid.archive import listed_names, unpack
 from engine.grid.draft import Case
 from engine.grid.examples import EXAMPLES, example_network
 from engine.grid.layout import layout
 from engine.grid.writers import WRITERS
 from engine.powerflow.solver import Solver
 from studies import files
+from studies.feeders import import_feeder, stored_file
 from studies.flow_tables import flow_summary, flow_tables
 from studies.import_report import import_report
 from studies.jobs import queue
 from studies.jobs.pipeline import PIPELINES, Stage, Step
-from studies.models import Network
+from studies.models import Family, Network
 from studies.teams import audit
 from studies.teams.models import Role, Team, User
 from studies.teams.scope import require_role
@@ -36,11 +40,14 @@ IMPORT = "import_network"
 def upload_network(*, user: User, team: Team, name: str, uploads: Sequence["UploadedFile[Any]"]) -> Network:
     require_role(user, team, Role.PLANNER)
     stored = [files.store_upload(team, upload) for upload in uploads]
+    names = [inner for upload in uploads for inner in listed_names(upload.name or "", upload)]
+    family = Family.FEEDER if is_feeder(names) else Family.GRID
     with transaction.atomic():
-        name = name or PurePath(uploads[0].name or "").stem[:200]
+        first = next((upload for upload in uploads if "master" in str(upload.name).lower()), uploads[0])
+        name = name or PurePath(first.name or "").stem[:200]
         audit.record(team, user, "uploaded", f"network {name}", grid.name_some(str(upload.name) for upload in uploads))
         return Network.objects.create(
-            team=team, name=name, created_by=user, uploads=stored, job=queue.submit(team, IMPORT)
+            team=team, name=name, family=family, created_by=user, uploads=stored, job=queue.submit(team, IMPORT)
         )
 
 
@@ -49,16 +56,15 @@ def add_examples() -> None:
     for team in Team.objects.filter(has_examples=False):
         with transaction.atomic():
             if Team.objects.filter(pk=team.pk, has_examples=False).update(has_examples=True):
-                for key, name in reversed(EXAMPLES.items()):  # Lists show the newest first.
-                    Network.objects.create(
-                        team=team, name=f"{name} ({key})", example=key, job=queue.submit(team, IMPORT)
-                    )
+                examples = [(key, f"{name} ({key})", Family.GRID) for key, name in EXAMPLES.items()]
+                examples.append((feeder_examples.EXAMPLE, feeder_examples.EXAMPLE_NAME, Family.FEEDER))
+                for key, name, family in reversed(examples):  # Lists show the newest first.
+                    job = queue.submit(team, IMPORT)
+                    Network.objects.create(team=team, name=name, family=family, example=key, job=job)
 
 
 def open_network(network: Network) -> grid.Network:
-    if not network.file:
-        raise InputError(f"The network “{network}” could not be read. {network.job.error}".strip())
-    return _stored_network(network.file)
+    return _stored_network(stored_file(network, Family.GRID))
 
 
 @lru_cache(maxsize=4)
@@ -78,11 +84,21 @@ def case_download(network: grid.Network, name: str, extension: str) -> HttpRespo
 
 def read_case(step: Step) -> None:
     record = step.job.network
-    if record.example:
-        case = Case("an example from pandapower", example_network(record.example))
+    contents = {upload["name"]: files.read(upload["file"], lambda file: file.read()) for upload in record.uploads}
+    contents = feeder_examples.example_files() if record.example == feeder_examples.EXAMPLE else unpack(contents)
+    if is_feeder(contents):
+        family, file = Family.FEEDER, import_feeder(step, contents)
+    elif record.example:
+        family, file = (
+            Family.GRID,
+            _import_grid(step, Case("an example from pandapower", example_network(record.example))),
+        )
     else:
-        contents = {upload["name"]: files.read(upload["file"], lambda file: file.read()) for upload in record.uploads}
-        case = readers.read_case(contents)
+        family, file = Family.GRID, _import_grid(step, readers.read_case(contents))
+    step.writes.append(lambda: Network.objects.filter(pk=record.pk).update(file=file, family=family))
+
+
+def _import_grid(step: Step, case: Case) -> str:
     network, warnings = case.network, case.warnings
     solver = Solver(network, stop=step.stop)
     try:
@@ -98,8 +114,7 @@ def read_case(step: Step) -> None:
     levels = np.unique(network.buses.base_kv[network.buses.base_kv > 0])[::-1]
     step.facts |= flow_summary(network, tables) | {"warnings": warnings, "kv_levels": levels.round(1).tolist()[:12]}
     step.facts["report"] = import_report(case, tables)
-    file = step.save("network.npz", network.save)
-    step.writes.append(lambda: Network.objects.filter(pk=record.pk).update(file=file))
+    return step.save("network.npz", network.save)
 
 
 PIPELINES[IMPORT] = (Stage(read_case, "Reading the case"),)

@@ -5,6 +5,7 @@ from hashlib import sha256
 from typing import Any
 
 from rest_framework import serializers
+from rest_framework.fields import empty
 
 from engine.grid.network import name_some
 from studies.kinds.file_field import TableField
@@ -24,7 +25,9 @@ def as_typed(value: Any) -> str:
         return ", ".join(map(as_typed, value))
     if isinstance(value, bool | float):
         return str(value).lower().removesuffix(".0")
-    return "" if value is None else str(value)
+    if isinstance(value, Mapping):
+        return ", ".join(f"{name}={as_typed(item)}" for name, item in value.items())
+    return "" if value is None or value is empty else str(value)
 
 
 def in_words(field: Any, value: Any) -> str:

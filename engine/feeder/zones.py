@@ -30,6 +30,19 @@ def walk(feeder: Feeder) -> tuple[Ints, Ints]:
     return order.astype(int), np.maximum(parent, -1).astype(int)
 
 
+def head_line(feeder: Feeder) -> int:
+    """The likely place of the relay: of the lines that are not switches, the one with the most phases and buses."""
+    order, parent = walk(feeder)
+    lines, fed = feeder.lines, np.zeros(len(parent) + 1)
+    for bus in order[::-1].tolist():
+        fed[bus] += 1
+        fed[parent[bus]] += fed[bus]
+    below = np.minimum(fed[lines.from_bus], fed[lines.to_bus]) * lines.closed * lines.phases.sum(axis=1)
+    if not below.any():
+        raise InputError(f"The source, at bus {feeder.buses.name[feeder.source_bus]}, feeds no line.")
+    return int((below * np.where(lines.is_switch, 1e-9, 1)).argmax())
+
+
 @dataclass(frozen=True, eq=False)
 class Tree:
     """What lies at or below a meter. `lines` and `buses` list the primary's; other arrays cover the whole feeder."""

@@ -5,6 +5,7 @@ import zipfile
 import zlib
 from collections.abc import Mapping
 from pathlib import PurePosixPath, PureWindowsPath
+from typing import IO
 
 from engine.errors import InputError
 
@@ -14,6 +15,7 @@ MAX_FILES = 1000
 MAX_RATIO = 200
 # CGMES is exchanged as a zip of zipped profiles.
 _DEEPEST = 2
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, OSError, ValueError)
 
 
 def extension(name: str) -> str:
@@ -32,6 +34,19 @@ def unpack(files: Mapping[str, bytes]) -> dict[str, bytes]:
     if nested := [name for name in found if extension(name) == "zip"]:
         raise InputError(f"{nested[0]} is a zip within a zip within a zip. Unpack it first.")
     return found
+
+
+def listed_names(name: str, file: IO[bytes]) -> list[str]:
+    """The names in a zip, without unpacking it. Another file, or a zip that `unpack` will refuse, gives its own."""
+    if extension(name) != "zip":
+        return [name]
+    try:
+        file.seek(0)
+        _check_count(name, file.read().count(b"PK\x01\x02") // 10)
+        with zipfile.ZipFile(file) as archive:
+            return archive.namelist()
+    except _DAMAGE:
+        return [name]
 
 
 def _check_count(name: str, count: int) -> None:
@@ -62,7 +77,7 @@ def _members(name: str, content: bytes, budget: int) -> dict[str, bytes]:
             return {key: _read(archive, member, key) for key, member in members.items()}
     except InputError:
         raise
-    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, OSError, ValueError) as error:
+    except _DAMAGE as error:
         raise InputError(f"{name} is damaged, or is not a zip archive: {error}.") from None
 
 

@@ -15,7 +15,9 @@ from engine.grid.psse.reader import read_raw
 from engine.grid.ucte import read_ucte
 from engine.tabular import read_text
 
-FORMATS = "PSS/E RAW (.raw), MATPOWER (.m, .mat), pandapower (.json, .xlsx), CGMES (.xml) or UCTE (.uct)"
+FORMATS = (
+    "PSS/E RAW (.raw), MATPOWER (.m, .mat), pandapower (.json, .xlsx), CGMES (.xml), UCTE (.uct) or OpenDSS (.dss)"
+)
 
 
 def _read_pandapower(name: str, content: bytes) -> Case:

@@ -94,7 +94,9 @@ def edit(request: HttpRequest, pk: int) -> HttpResponse:
         "saved": saved,
         "values": request.POST
         or {"name": saved.name, "network": str(saved.network_id), "outages": to_text(saved.parsed)},
-        "networks": Network.objects.visible_to(request.user).filter(team=saved.team, job__status=Status.SUCCEEDED),
+        "networks": Network.objects.visible_to(request.user).filter(
+            team=saved.team, family=saved.network.family, job__status=Status.SUCCEEDED
+        ),
         "may_plan": may_plan(request, saved),
     }
 

@@ -9,11 +9,12 @@ from django.views.decorators.http import require_GET, require_http_methods
 from engine.errors import InputError
 from engine.grid.writers import FORMAT_NAMES
 from frontend.figures.diagram import voltage_diagram
+from frontend.figures.feeder_overview import feeder_overview
 from frontend.figures.theme import figure_response
 from frontend.views.records import error_lines, find, may_plan, render_list, user_of
 from studies.api.networks import NetworkUploadSerializer
 from studies.kinds import KINDS
-from studies.models import Network, Study
+from studies.models import Family, Network, Study
 from studies.networks import case_download, open_network, upload_network
 from studies.teams.models import Role
 from studies.teams.scope import teams_of
@@ -67,7 +68,7 @@ def network_page(request: HttpRequest, pk: int) -> HttpResponse:
         "formats": FORMAT_NAMES,
         "facts": network.job.facts,
         "studies": network.studies.select_related("job", "team")[:10],
-        "kinds": KINDS.values(),
+        "kinds": [kind for kind in KINDS.values() if kind.takes == network.family],
         "may_plan": may_plan(request, network),
     }
     return render(request, "network.html", context)
@@ -76,4 +77,6 @@ def network_page(request: HttpRequest, pk: int) -> HttpResponse:
 @require_GET
 def diagram(request: HttpRequest, pk: int) -> HttpResponse:
     network = find(request, Network, pk)
+    if network.family == Family.FEEDER:
+        return figure_response(feeder_overview(network, request.GET.get("colour", "")))
     return figure_response(voltage_diagram(network, network.job))

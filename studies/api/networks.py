@@ -24,7 +24,7 @@ class NetworkUploadSerializer(StrictSerializer):
     name = serializers.CharField(max_length=200, default="", allow_blank=True, help_text="By default, the file's name.")
     team = TeamField(required=False, help_text="A name or id. Needed only if you are in several.")
     file = serializers.ListField(
-        child=UploadField(), min_length=1, help_text=f"One case, which may be zipped: {FORMATS}."
+        child=UploadField(), min_length=1, help_text=f"One case or feeder, which may be zipped: {FORMATS}."
     )
 
     def validate_file(self, uploads: Sequence[Any]) -> Sequence[Any]:
@@ -59,7 +59,8 @@ class ImportReportSerializer(serializers.Serializer[dict[str, Any]]):
     counts = ElementCountSerializer(many=True)
     totals = serializers.DictField(child=serializers.FloatField(allow_null=True))
     stored_voltages = StoredVoltagesSerializer(
-        allow_null=True, help_text="How far the solution is from the file's. Null if either is missing."
+        allow_null=True,
+        help_text="How far the solution is from the file's or, for a feeder, OpenDSS's. Null if either is missing.",
     )
     ignored = serializers.ListField(child=serializers.CharField(), help_text="What the file holds that no study uses.")
 
@@ -69,18 +70,19 @@ class NetworkSerializer(JobOwnerSerializer):
     report = ImportReportSerializer(
         source="job.facts.report", allow_null=True, help_text="Null until it has been read."
     )
+    family = serializers.CharField(help_text="`grid` or `feeder`.")
     summary = serializers.SerializerMethodField()
 
     class Meta:
         model = Network
-        fields = (*RECORD, *JOB, "warnings", "summary", "report")
+        fields = (*RECORD, *JOB, "family", "warnings", "summary", "report")
 
     def get_summary(self, network: Network) -> dict[str, Any]:
         return {name: value for name, value in network.job.facts.items() if name not in ("warnings", "report")}
 
 
 class NetworkViewSet(JobOwnerViewSet):
-    """Network cases. An upload is read in the background: poll until its `status` is `succeeded`."""
+    """Grid cases and feeders. An upload is read in the background: poll until its `status` is `succeeded`."""
 
     model, related = Network, ("job",)
     serializer_class = NetworkSerializer

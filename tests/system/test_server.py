@@ -24,7 +24,12 @@ def test_the_defaults_are_safe(server):
 def test_a_new_team_gets_the_examples(server):
     api = server.api("cy", "East")
     networks = wait_for(lambda: api.read("networks/")["results"])
-    assert [api.finished(f"networks/{network['id']}/")["summary"]["buses"] for network in networks] == [39, 118, 1354]
+    assert [api.finished(f"networks/{network['id']}/")["summary"]["buses"] for network in networks] == [
+        39,
+        118,
+        1354,
+        120,
+    ]
 
 
 def test_a_cancel_stops_the_running_chunks_without_killing_a_worker(server):
