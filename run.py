@@ -37,7 +37,7 @@ def main(arguments: list[str]) -> None:
     if arguments[:1] == ["test"]:
         install("[test]")
         os.chdir(ROOT)
-        command = [str(SCRIPTS / "pytest"), *arguments[1:]]
+        command = [str(SCRIPTS / "pytest"), "--numprocesses=2", "--dist=loadfile", *arguments[1:]]
     else:
         install("")
         command = [str(SCRIPTS / "gridlore"), "serve", *arguments]

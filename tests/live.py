@@ -14,6 +14,7 @@ from contextlib import closing
 from pathlib import Path
 
 import httpx
+import psutil
 import psycopg
 
 GRIDLORE = Path(sys.executable).with_name("gridlore")
@@ -51,12 +52,12 @@ class Api(httpx.Client):
     def read(self, path):
         return self.get(path).raise_for_status().json()
 
-    def finished(self, path, seconds=300):
+    def finished(self, path, seconds=300, pause=0.1):
         def ended():
             record = self.read(path)
             return record if record["status"] not in ("queued", "running") else None
 
-        return wait_for(ended, seconds, pause=0.1)
+        return wait_for(ended, seconds, pause)
 
     def upload(self, path):
         network = self.post("networks/", files={"file": (path.name, path.read_bytes())}).raise_for_status().json()
@@ -79,7 +80,7 @@ class Api(httpx.Client):
 class Server:
     """`settings` are GRIDLORE_* and other variables. `within` is a command that the server's commands run under."""
 
-    def __init__(self, folder, *options, command=GRIDLORE, settings=None, within=()):
+    def __init__(self, folder, *options, command=GRIDLORE, settings=None, within=(), start=True):
         self.port, self.folder, self.options = free_port(), Path(folder), options
         self.url, self.command = f"http://127.0.0.1:{self.port}", [*within, command]
         self.log = self.folder / "server.log"
@@ -87,7 +88,8 @@ class Server:
             name: value for name, value in os.environ.items() if not name.startswith(("GRIDLORE", "DJANGO"))
         } | (settings or {})
         self.log.write_text("")
-        self.start()
+        if start:
+            self.start()
 
     def __enter__(self):
         try:
@@ -114,6 +116,13 @@ class Server:
 
     def wait_until_ready(self, workers=1):
         wait_for(lambda: self.workers() >= workers, seconds=600, pause=0.1)
+
+    def regular_workers(self):
+        """A relief worker comes and goes."""
+        children = psutil.Process(self.process.pid).children()
+        return [
+            child for child in children if child.status() != psutil.STATUS_ZOMBIE and "relief" not in child.cmdline()
+        ]
 
     def query(self, sql):
         """Rows straight from the server's database."""

@@ -153,6 +153,11 @@ def _backup(arguments: argparse.Namespace) -> None:
 
     contents = back_up(arguments.file)
     print(f"Wrote {contents.rows:,} records and {contents.files:,} files to {arguments.file}.")
+    if contents.missing:
+        raise SystemExit(
+            f"It is incomplete: the file store lacks {len(contents.missing):,} files, such as {contents.missing[0]}. "
+            "Check --data-dir and GRIDLORE_S3_BUCKET."
+        )
 
 
 def _restore(arguments: argparse.Namespace) -> None:

@@ -3,6 +3,7 @@
 import sys
 
 from django.conf import settings
+from django.db import DataError
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.template.loader import render_to_string
 from django.views import defaults
@@ -24,11 +25,12 @@ def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
     return _as_json(request, 404, detail) or defaults.page_not_found(request, exception)
 
 
-def _refusal(request: HttpRequest, status: int, title: str, detail: str, wait: int) -> HttpResponse:
+def _refusal(request: HttpRequest, status: int, title: str, detail: str, wait: int = 0) -> HttpResponse:
     """Its page is drawn without the request, and so without the database."""
     page = render_to_string("operations/refusal.html", {"title": title, "detail": detail})
     response = _as_json(request, status, detail) or HttpResponse(page, status=status)
-    response["Retry-After"] = wait
+    if wait:
+        response["Retry-After"] = wait
     return response
 
 
@@ -41,6 +43,9 @@ def server_error(request: HttpRequest) -> HttpResponse:
     error = sys.exception()
     if error and is_disk_full(error):
         return _refusal(request, 507, "The disk is full", "The server's disk is full. Tell whoever runs it.", 60)
+    if isinstance(error, DataError):
+        detail = "The database cannot hold a value in this request: it is too long, too large, or has a NUL character."
+        return _refusal(request, 400, "This cannot be stored", detail)
     if isinstance(error, DATABASE_DOWN):
         return _refusal(request, 503, "Not available", "The database is not answering. Try again shortly.", 5)
     detail = "Something went wrong. The server's log has the details."

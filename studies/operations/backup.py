@@ -3,6 +3,7 @@
 import base64
 import json
 import os
+import re
 import shutil
 import tempfile
 import zipfile
@@ -34,6 +35,7 @@ from studies.teams.models import Team
 FORMAT_VERSION = 1
 # These belong to one database or to its running. `migrate` makes the first two afresh.
 _LEFT_OUT = ("contenttypes.contenttype", "auth.permission", "sessions.session", "studies.worker", "operations.backup")
+_NAMED_FILE = re.compile(r'"((?:uploads|results)/[0-9a-f-]{36}(?:/[\w.-]+)?)"')
 _MANIFEST, _BATCH = "manifest.json", 200
 
 
@@ -41,6 +43,8 @@ _MANIFEST, _BATCH = "manifest.json", 200
 class Contents:
     rows: int
     files: int
+    missing: tuple[str, ...] = ()
+    """Files that rows name, and that the store lacks."""
 
 
 def _tables() -> dict[str, type[models.Model]]:
@@ -68,23 +72,26 @@ def _snapshot() -> Iterator[None]:
             cursor.execute("ROLLBACK")
 
 
-def _write_rows(archive: zipfile.ZipFile) -> int:
-    columns, count = {}, 0
+def _write_rows(archive: zipfile.ZipFile) -> tuple[int, set[str]]:
+    """Returns how many there are, and the files that they name."""
+    columns, count, named = {}, 0, set()
     with _snapshot():
         for label, model in _tables().items():
             columns[label] = [field.attname for field in model._meta.local_concrete_fields]
             with archive.open(f"rows/{label}.jsonl", "w", force_zip64=True) as lines:
                 for row in model._base_manager.order_by("pk").values_list(*columns[label]).iterator(_BATCH):
-                    lines.write(json.dumps(row, default=_as_text).encode() + b"\n")
+                    line = json.dumps(row, default=_as_text)
+                    lines.write(f"{line}\n".encode())
+                    named.update(_NAMED_FILE.findall(line))
                     count += 1
         about = {"format_version": FORMAT_VERSION, "gridlore": version("gridlore"), "made_at": str(timezone.now())}
         archive.writestr(_MANIFEST, json.dumps(about | {"migrations": _migrations(), "columns": columns}))
-    return count
+    return count, named
 
 
-def _write_files(archive: zipfile.ZipFile) -> int:
+def _write_files(archive: zipfile.ZipFile) -> set[str]:
     """Each file that the snapshot names was complete before it was taken, and none has been deleted since."""
-    count = 0
+    copied = set()
     for name in files.stored_under(*files.FOLDERS):
         with (
             suppress(FileNotFoundError),
@@ -92,8 +99,8 @@ def _write_files(archive: zipfile.ZipFile) -> int:
             archive.open(f"files/{name}", "w", force_zip64=True) as copy,
         ):
             shutil.copyfileobj(file, copy)
-            count += 1
-    return count
+            copied.add(name)
+    return copied
 
 
 def back_up(path: Path) -> Contents:
@@ -108,7 +115,7 @@ def back_up(path: Path) -> Contents:
             draft = Path(folder, path.name)
             with draft.open("wb") as file:
                 with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-                    contents = Contents(_write_rows(archive), _write_files(archive))
+                    (rows, named), copied = _write_rows(archive), _write_files(archive)
                 file.flush()
                 os.fsync(file.fileno())
             draft.replace(path)
@@ -116,7 +123,7 @@ def back_up(path: Path) -> Contents:
         record.delete()
         raise
     Backup.objects.filter(pk=record.pk).update(finished_at=timezone.now())
-    return contents
+    return Contents(rows, len(copied), tuple(sorted(named - copied)))
 
 
 def _read_table(archive: zipfile.ZipFile, model: type[models.Model], columns: list[str]) -> int:

@@ -3,7 +3,7 @@
 import re
 import shutil
 import subprocess
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -24,6 +24,17 @@ def compose_services():
         return found[3] if found[2] == "-" else SECRETS[found[1]]
 
     return yaml.safe_load(re.sub(r"\$\{(\w+):([-?])([^}]*)\}", value, COMPOSE_FILE.read_text()))["services"]
+
+
+def freeze_in_a_chunk(server, worker):
+    def frozen():
+        worker.suspend()
+        holds = server.query(f"SELECT 1 FROM studies_chunk WHERE state = 'running' AND worker LIKE '%:{worker.pid}'")
+        if holds and not server.query("SELECT 1 FROM pg_stat_activity WHERE state = 'idle in transaction'"):
+            return True
+        return worker.resume()
+
+    wait_for(frozen, 30, pause=0.02)
 
 
 class SmallDisk:
@@ -58,12 +69,26 @@ class Deployment:
         self.undisturbed = self.margins(self.start_study())
 
     def start_study(self):
-        return self.api.start("pv_margins", self.network)
+        return self.api.start("pv_margins", self.network, assumptions="textbook")
 
-    def study_under_way(self):
-        study = self.start_study()
-        wait_for(lambda: self.api.read(study)["activity"].startswith("Tracing"), pause=0.02)
-        return study
+    @contextmanager
+    def mid_study(self):
+        """Holds the workers still in the middle of a study, so that a fault cannot come too late."""
+        for _ in range(5):
+            study = self.start_study()
+            wait_for(lambda study=study: self.api.read(study)["progress"] > 0, pause=0.02)
+            workers = self.workers()
+            try:
+                for worker in workers:
+                    worker.suspend()
+                if self.api.read(study)["activity"].startswith("Tracing"):
+                    yield study
+                    return
+            finally:
+                for worker in workers:
+                    with suppress(psutil.NoSuchProcess):
+                        worker.resume()
+        raise AssertionError("the study is too short to interrupt")
 
     def margins(self, path):
         study = self.api.finished(path, seconds=120)
@@ -83,15 +108,10 @@ class Deployment:
 
 class Embedded(Deployment):
     def __init__(self, folder, stack):
-        self.server = Server(
-            folder, "--workers", "1", "--no-examples", settings=QUICK, within=self._disk(folder, stack)
-        )
+        self.disk = SmallDisk(folder / "data", stack)
+        self.server = Server(folder, "--workers", "1", "--no-examples", settings=QUICK, within=self.disk.within)
         stack.push(self.server)
         self.prepare()
-
-    def _disk(self, folder, stack):
-        self.disk = SmallDisk(folder / "data", stack)
-        return self.disk.within
 
     def supervisors(self):
         return [self.server.process]

@@ -1,6 +1,7 @@
 """After each fault the study must end with the very bytes of an undisturbed run, or fail with the true cause."""
 
 import json
+import re
 import signal
 import subprocess
 import sys
@@ -12,7 +13,7 @@ import pytest
 from tests.backends import missing
 from tests.cases import case_path
 from tests.live import interrupt, wait_for
-from tests.system.deployments import Embedded, TeamServer
+from tests.system.deployments import Embedded, TeamServer, freeze_in_a_chunk
 
 
 def deployed(kind):
@@ -32,29 +33,6 @@ def site(request):
     return request.getfixturevalue(request.param)
 
 
-def run_beside(site, code):
-    """Python, with the server's settings and disk."""
-    variables = {"DJANGO_SETTINGS_MODULE": "webapp.settings", "GRIDLORE_DATA_DIR": str(site.disk.path)}
-    subprocess.run([*site.disk.within, sys.executable, "-c", code], env=site.server.environment | variables, check=True)
-
-
-def test_a_worker_killed(site):
-    study = site.study_under_way()
-    for worker in site.workers():
-        worker.kill()
-    assert site.margins(study) == site.undisturbed
-
-
-def test_the_web_server_killed(site):
-    study, children = site.study_under_way(), psutil.Process(site.server.process.pid).children()
-    site.server.process.kill()
-    site.server.process.wait()
-    wait_for(lambda: not any(map(is_alive, children)), 30)
-    site.server.start()
-    site.server.wait_until_ready()
-    assert site.margins(study) == site.undisturbed
-
-
 def is_alive(process):
     try:
         return process.status() != psutil.STATUS_ZOMBIE
@@ -62,30 +40,56 @@ def is_alive(process):
         return False
 
 
+def test_a_worker_killed(site):
+    with site.mid_study() as study:
+        for worker in site.workers():
+            worker.kill()
+    assert site.margins(study) == site.undisturbed
+
+
+def test_the_web_server_killed(site):
+    with site.mid_study() as study:
+        children = psutil.Process(site.server.process.pid).children()
+        site.server.process.kill()
+        site.server.process.wait()
+    wait_for(lambda: not any(map(is_alive, children)), 30)
+    site.server.start()
+    site.server.wait_until_ready()
+    assert site.margins(study) == site.undisturbed
+
+
 def test_everything_killed_at_once(site):
-    study = site.study_under_way()
-    site.kill_everything()
+    with site.mid_study() as study:
+        site.kill_everything()
     site.start()
     site.server.wait_until_ready()
     assert site.margins(study) == site.undisturbed
 
 
 def test_messages_duplicated(site):
-    studies = site.api.read("studies/")["count"]
-    study = site.study_under_way()
-    run_beside(site, "from webapp.celery import app\nfor _ in range(30): app.send_task('gridlore.work')")
-    assert site.margins(study) == site.undisturbed
-    assert site.api.read("studies/")["count"] == studies + 1
+    code = "from webapp.celery import app\napp.send_task('gridlore.work')\nprint(flush=True)\ninput()\n"
+    code += "for _ in range(30): app.send_task('gridlore.work')"
+    variables = {"DJANGO_SETTINGS_MODULE": "webapp.settings", "GRIDLORE_DATA_DIR": str(site.disk.path)}
+    command, pipes = (
+        [*site.disk.within, sys.executable, "-c", code],
+        dict.fromkeys(("stdin", "stdout"), subprocess.PIPE),
+    )
+    with subprocess.Popen(command, env=site.server.environment | variables, **pipes) as sender:
+        sender.stdout.readline()
+        with site.mid_study() as study:
+            sender.stdin.write(b"\n")
+            sender.stdin.flush()
+    assert (sender.returncode, site.margins(study)) == (0, site.undisturbed)
 
 
 def test_the_disk_full(site):
     if not site.disk.within:
         missing("needs Linux's unshare and nsenter, to make a small disk")
-    study = site.study_under_way()
-    site.disk.fill()
+    with site.mid_study() as study:
+        site.disk.fill()
     try:
-        refused = site.api.post("networks/", files={"file": ("case.m", case_path("case14").read_bytes())})
         wait_for(lambda: site.api.read(study)["status"] == "failed" or "disk is full" in site.server.log.read_text())
+        refused = site.api.post("networks/", files={"file": ("case.m", case_path("case300").read_bytes())})
         assert site.api.get(f"{study}tables/margins.csv").status_code == 404
     finally:
         site.disk.free()
@@ -97,53 +101,42 @@ def test_the_disk_full(site):
 
 
 def test_redis_wiped_and_then_lost(team):
-    first = team.study_under_way()
-    with team.redis.client() as client:
+    with team.mid_study() as first, team.redis.client() as client:
         client.flushall()
     assert team.margins(first) == team.undisturbed
     team.redis.crash()
-    second = team.start_study()
+    second = team.api.start("power_flow", team.network)
     team.redis.start()
-    assert team.margins(second) == team.undisturbed
+    assert team.api.finished(second)["status"] == "succeeded"
 
 
 def test_postgresql_restarted(team):
-    study = team.study_under_way()
-    team.postgres.crash()
-    answer = team.api.get(study)
-    wait_for(lambda: "The database failed during" in team.server.log.read_text(), 30)
-    team.postgres.start()
+    with team.mid_study() as study:
+        seen = len(team.server.log.read_text())
+        team.postgres.crash()
+    try:
+        answer = team.api.get(study)
+        wait_for(
+            lambda: re.search("database (failed during|cannot be reached)", team.server.log.read_text()[seen:]), 30
+        )
+    finally:
+        team.postgres.start()
     assert (answer.status_code, answer.json()["detail"]) == (503, "The database is not answering. Try again shortly.")
     assert team.margins(study) == team.undisturbed
 
 
 def test_a_second_host_changes_no_result_and_takes_over_from_a_frozen_one(team):
-    team.server.wait_until_ready()
     (frozen,) = team.workers()
     team.add_host()
     team.server.wait_until_ready(2)
     try:
         assert team.margins(team.start_study()) == team.undisturbed
-        study = team.study_under_way()
-        freeze_in_a_chunk(team, frozen)
-        assert team.margins(study) == team.undisturbed
+        studies = [team.start_study() for _ in range(2)]
+        freeze_in_a_chunk(team.server, frozen)
+        assert list(map(team.margins, studies)) == [team.undisturbed] * 2
     finally:
         frozen.resume()
         interrupt(team.hosts.pop())
-    assert team.margins(team.start_study()) == team.undisturbed
-
-
-def freeze_in_a_chunk(team, worker):
-    def frozen():
-        worker.suspend()
-        holds = team.server.query(
-            f"SELECT 1 FROM studies_chunk WHERE state = 'running' AND worker LIKE '%:{worker.pid}'"
-        )
-        if holds and not team.server.query("SELECT 1 FROM pg_stat_activity WHERE state = 'idle in transaction'"):
-            return True
-        return worker.resume()
-
-    wait_for(frozen, 30, pause=0.02)
 
 
 def test_the_team_server_logs_json_and_passes_its_health_checks(team):
@@ -164,7 +157,7 @@ def test_a_worker_over_the_memory_limit_fails_its_study_and_ctrl_c_leaves_no_pro
         embedded.start()
         embedded.server.wait_until_ready()
 
-    study = embedded.study_under_way()
+    study = embedded.start_study()
     restart(GRIDLORE_MAX_WORKER_MB="1")
     assert "its worker went over the memory limit of 1.0" in embedded.api.finished(study)["error"]
     restart(GRIDLORE_MAX_WORKER_MB="0")

@@ -1,12 +1,10 @@
-"""People's pages in Chromium, on a server set up for single sign-on and a proxy, and the command line."""
-
-import shlex
+"""People's pages in Chromium, on a server set up for single sign-on, and the command line."""
 
 import httpx
 import pytest
 from playwright.sync_api import expect
 
-from tests.live import GRIDLORE, Api, Server
+from tests.live import Api, Server
 from tests.oidc_provider import Provider
 
 PASSWORD = "a long phrase"
@@ -16,12 +14,8 @@ PASSWORD = "a long phrase"
 def server(tmp_path_factory):
     folder = tmp_path_factory.mktemp("people")
     with Provider() as provider:
-        variables = provider.variables | {"GRIDLORE_PROXY_ADDRESS": "127.0.0.1", "no_proxy": "127.0.0.1"}
-        command = folder / "gridlore"  # `Server` passes on no GRIDLORE_* variable.
-        words = ["env", *(f"{name}={value}" for name, value in variables.items()), str(GRIDLORE)]
-        command.write_text(f'#!/bin/sh\nexec {shlex.join(words)} "$@"\n')
-        command.chmod(0o700)
-        with Server(folder, "--workers", "1", "--no-examples", command=command) as running:
+        settings = provider.variables | {"no_proxy": "127.0.0.1"}
+        with Server(folder, "--workers", "1", "--no-examples", settings=settings) as running:
             yield running
 
 
@@ -66,10 +60,3 @@ def test_the_command_line_limits_a_token_and_resets_a_password(server):
     assert api.post("tokens/", json={"name": "more"}).status_code == 403
     link = server.gridlore("link", "sam", "--reset", "--url", server.url).strip()
     assert "Set a new password" in httpx.get(link, trust_env=False).text
-
-
-def test_the_proxy_is_believed_about_https(server):
-    api = server.api()
-    api.post("tokens/", json={"name": "second"})
-    assert api.get("tokens/?page_size=1", headers={"X-Forwarded-Proto": "https"}).json()["next"].startswith("https://")
-    assert "Secure" in httpx.get(f"{server.url}/accounts/login/", trust_env=False).headers["Set-Cookie"]

@@ -41,10 +41,10 @@ def test_a_cancel_stops_the_running_chunks_without_killing_a_worker(server):
         "voltage_rules", network, contingencies=names, margin_basis="worst_contingency", load_scatter_pct=30
     )
     wait_for(lambda: api.read(study)["activity"].startswith("Sampling") and len(running_chunks(server)) == 2)
-    workers = psutil.Process(server.process.pid).children()
+    workers = server.regular_workers()
     assert api.post(f"{study}cancel/").json()["status"] == "cancelled"
     wait_for(lambda: not running_chunks(server))
-    assert psutil.Process(server.process.pid).children() == workers
+    assert server.regular_workers() == workers
 
 
 def test_the_web_process_loads_neither_pandapower_nor_scikit_learn():

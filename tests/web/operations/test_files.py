@@ -139,3 +139,10 @@ def test_a_damaged_or_foreign_file_restores_nothing(transactional_db, settings, 
     with pytest.raises(InputError, match="tables differ"):
         backup.restore(path)
     assert (Team.objects.count(), stored()) == (0, {})
+
+
+def test_a_backup_says_which_files_the_store_lacks(transactional_db, tmp_path):
+    Caller().upload()
+    lost = tuple(sorted(stored()))
+    files.delete(*lost)
+    assert backup.back_up(tmp_path / "backup.zip").missing == lost

@@ -1,0 +1,63 @@
+"""The `chunks` part of benchmarks.scaling, which runs it with a database's settings."""
+
+import os
+import time
+
+import django
+import numpy as np
+
+os.environ["DJANGO_SETTINGS_MODULE"] = "webapp.settings"
+django.setup()
+
+from django.db import connection, transaction  # noqa: E402
+
+from studies.jobs import queue  # noqa: E402
+from studies.jobs.pipeline import PIPELINES, Stage  # noqa: E402
+from studies.jobs.runner import Runner  # noqa: E402
+from studies.teams.models import Team  # noqa: E402
+
+CHUNKS, TIMED = 5000, 300
+
+
+class LockTimer:
+    """Adds up the time from a transaction's first statement to its commit, during which it holds the job's row."""
+
+    def __init__(self):
+        self.seconds, self.holding = 0.0, False
+
+    def __call__(self, execute, *arguments):
+        if connection.in_atomic_block and not self.holding:
+            self.holding, began = True, time.perf_counter()
+            transaction.on_commit(lambda: self.let_go(began))
+        return execute(*arguments)
+
+    def let_go(self, began):
+        self.seconds, self.holding = self.seconds + time.perf_counter() - began, False
+
+
+def plan(step):
+    pass
+
+
+def save(step):
+    step.output(values=np.zeros(1000))
+
+
+def main():
+    PIPELINES["empty"] = (Stage(plan, "Planning"), Stage(save, "Saving", count=lambda facts: CHUNKS))
+    queue.submit(Team.objects.get(), "empty")
+    runner, timer = Runner(), LockTimer()
+    runner.run_one()
+    began = time.perf_counter()
+    with connection.execute_wrapper(timer):
+        for _ in range(TIMED):
+            runner.run_one()
+    whole, locked = (time.perf_counter() - began) / TIMED, timer.seconds / TIMED
+    print(
+        f"On {connection.display_name}, a chunk costs {1e3 * whole:.1f} ms, of which {1e3 * locked:.1f} ms hold a lock."
+    )
+    print(f"With chunks of 1 s, {0.5 / locked:.0f} workers keep that lock half busy.")
+
+
+if __name__ == "__main__":
+    main()
