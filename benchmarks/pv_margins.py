@@ -1,23 +1,31 @@
-"""N-1 P-V curves with reactive limits: a `pv_margins` study against the lightsim2grid baseline, on one core.
+"""N-1 P-V curves with reactive limits: a `pv_margins` study against lightsim2grid and pandapower, on one core.
 
     python -m benchmarks.pv_margins [CASE ...] [--outages N] [--peer FILE]
 
-Gridlore's time is the whole study's `cpu_seconds`, job handling included. The baseline's is its solver alone.
+Gridlore's time is the whole study's `cpu_seconds`, job handling included. The peers' is their solver alone.
+pandapower goes through the baseline's stepping loop, on a few of the outages. It never releases a limited unit within a
+power flow, so its noses may differ.
 """
 
 import argparse
 import runpy
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
+import pandapower as pp
 from threadpoolctl import threadpool_limits
 
+from engine.grid.writers import WRITERS
 from tests.cases import SHARED, case, case_path
 from tests.live import Server
 
 RUNS = 3
+# By default: how many outages, and how many of them pandapower is given.
+OUTAGES = {"case118": (186, 5), "case1354pegase": (100, 2), "case2869pegase": (50, 1), "case9241pegase": (16, 1)}
 
 
 def peer_curves(peer, data, rows):
@@ -31,7 +39,30 @@ def peer_curves(peer, data, rows):
     return found
 
 
-def compare(api, peer, name, outages):
+def pandapower_curve(peer, network, row):
+    """Its seconds and Pmax."""
+    in_service = np.arange(len(network.branch_names)) != row
+    outaged = replace(network, branches=replace(network.branches, in_service=network.branches.in_service & in_service))
+    net = pp.from_json_string(WRITERS["json"](outaged).decode())
+    pp.runpp(net, enforce_q_lims=True)  # Compiles its kernels.
+
+    def solve(k, state):
+        net.load["scaling"] = net.gen["scaling"] = k
+        net.sgen["p_mw"] = k * today_mw
+        try:
+            pp.runpp(net, enforce_q_lims=True, init_vm_pu=state.vm_pu, init_va_degree=state.va_degree, max_iteration=10)
+        except pp.LoadflowNotConverged:
+            return None
+        return SimpleNamespace(**net.res_bus[["vm_pu", "va_degree"]].copy())
+
+    today_mw = net.sgen["p_mw"].copy()
+    stepping = SimpleNamespace(solve=solve, start=SimpleNamespace(**net.res_bus[["vm_pu", "va_degree"]].copy()))
+    began = time.process_time()
+    k_max = peer["Grid"].curve(stepping)[-1][0]
+    return time.process_time() - began, k_max * network.buses.load_mva.real.sum()
+
+
+def compare(api, peer, name, outages, few):
     data, names, network = peer["read_case"](case_path(name)), case(name).branch_names, api.upload(case_path(name))
     rows = np.unique(np.linspace(0, len(names) - 1, outages).astype(int))
     theirs, ours = [], []
@@ -44,25 +75,33 @@ def compare(api, peer, name, outages):
     gaps = [100 * (p_max[names[row]] / mw - 1) for row, (_, mw) in found.items()]
     peer_ms, our_ms = (1e3 * np.median(seconds) / len(found) for seconds in (theirs, ours))
     speed = f"{peer_ms:.1f} | {our_ms:.2f} | {peer_ms / our_ms:.1f}×"
-    print(f"| {name} | {len(found)} | {speed} | {min(gaps):+.3f} to {max(gaps):+.3f} |", flush=True)
+    slow = {row: pandapower_curve(peer, case(name), row) for row in list(found)[:: max(len(found) // few, 1)][:few]}
+    slow_ms = 1e3 * np.mean([seconds for seconds, _ in slow.values()])
+    slow_gap = max((100 * (p_max[names[row]] / mw - 1) for row, (_, mw) in slow.items()), key=abs)
+    others = f"{slow_ms:,.0f} | {slow_ms / our_ms:,.0f}× | {slow_gap:+.3f}"
+    print(f"| {name} | {len(found)} | {speed} | {min(gaps):+.3f} to {max(gaps):+.3f} | {others} |", flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="*", default=["case118", "case1354pegase", "case2869pegase"])
-    parser.add_argument("--outages", type=int, default=186, help="how many, evenly spread over the branches")
+    parser.add_argument("cases", nargs="*", default=list(OUTAGES))
+    parser.add_argument("--outages", type=int, help="how many, evenly spread over the branches")
     parser.add_argument("--peer", type=Path, default=SHARED / "peers" / "pv_lightsim2grid.py")
     arguments = parser.parse_args()
     peer = runpy.run_path(str(arguments.peer))
-    print("| Case | Outages | Baseline, ms a curve | Gridlore, ms a curve | Ratio | Pmax against the baseline, % |")
-    print("|---|---|---|---|---|---|")
+    print(
+        "| Case | Outages | Baseline, ms a curve | Gridlore, ms a curve | Ratio | Pmax against the baseline, % "
+        "| pandapower, ms a curve | Ratio | Pmax against it, % |"
+    )
+    print("|---" * 9 + "|")
     with (
         tempfile.TemporaryDirectory() as folder,
         Server(folder, "--workers", "1", "--no-examples") as server,
         threadpool_limits(1),
     ):
         for name in arguments.cases:
-            compare(server.api(), peer, name, arguments.outages)
+            outages, few = OUTAGES.get(name, (40, 1))
+            compare(server.api(), peer, name, arguments.outages or outages, few)
 
 
 if __name__ == "__main__":

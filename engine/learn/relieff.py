@@ -6,7 +6,7 @@ from engine.arrays import Floats, Ints
 from engine.learn.kernels.neighbours import LANES, nearest, weighted_differences
 from engine.stop import StopFlag
 
-_BATCH = 250
+_BATCH = 1000
 
 
 def relieff(
