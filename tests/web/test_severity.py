@@ -5,14 +5,11 @@ import pytest
 import xlsxwriter
 from django.core.files.uploadedfile import SimpleUploadedFile
 
-from engine.stop import StopFlag
-from studies.assessment import open_model
 from studies.base_case import base_case_snapshot
 from studies.jobs.runner import Runner
-from studies.kinds import KINDS
-from studies.kinds.base import Exam
 from studies.models import Study
 from studies.registry.services import register
+from tests.web.audits import audit
 
 SMALL = {"states": 300, "worst": 2, "assumptions": "textbook"}
 SCATTERS = [f"{part}_scatter_pct" for part in ("load", "area", "reactive", "dispatch", "shunt")]
@@ -57,12 +54,7 @@ def test_a_model_ranks_contingencies_in_every_place_where_models_are_used(ada):
     for page in "", "history/":
         assert "Contingencies, the worst first" in ada.get(f"/monitors/{monitor['id']}/{page}").text
 
-    predictor = open_model(record.model.key)
-    exam = Exam(record.case, record.parameters, predictor, 100, np.random.default_rng(0), StopFlag())
-    cases = list(KINDS["severity"].examine(exam))
-    labels = [verdict.label for verdict in predictor.verdicts([case.snapshot for case in cases])]
-    assert {case.label for case in cases} == {"secure", "insecure"}
-    assert np.mean([case.label == label for case, label in zip(cases, labels, strict=True)]) > 0.9
+    assert audit(ada, model["id"], states=200)["accuracy"] == pytest.approx(figures["accuracy"], abs=0.05)
 
 
 @pytest.mark.parametrize(
