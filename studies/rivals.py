@@ -78,15 +78,12 @@ def rivals_stage(names: Sequence[str] | Callable[[Facts], Sequence[str]], weight
             if name == OWN
             else run_rival(name, samples_of(step), recipe_of(step), held, prepared["kept"], step.stop)
         )
+        columns = prepared["kept"] if selected else samples_of(step).attributes
         step.output(
             **vars(answers),
             name=name,
             fold=fold,
-            attributes=len(prepared["kept"])
-            if selected
-            else np.nan
-            if name == OWN
-            else samples_of(step).values.shape[1],
+            attributes=np.nan if name in (OWN, "commonest") else len(columns),
             select_s=prepared.get("select_s", np.nan) if selected else np.nan,
         )
 
@@ -118,12 +115,12 @@ def publish_rivals(step: Step) -> None:
     step.add_table(
         "roc", {key: [row[key] for row in curves] for key in ("learner", "false_alarm_rate", "detection_rate")}
     )
+    names = source.meaning.get("class_names", {}) if (source := step.job.study.source) else {}
     step.facts["compared_on"] = {
         "scheme": scheme,
         "folds": int(folds.max()) + 1,
         "samples": len(folds),
-        "first": samples.classes[0],
-        "last": samples.classes[-1],
+        "last": names.get(samples.classes[-1], samples.classes[-1]),
     }
 
 

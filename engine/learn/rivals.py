@@ -34,7 +34,7 @@ class Rival:
 
 RIVALS = {
     "c45": Rival("C4.5", "Pruned, with no cap on the rules.", "c45"),
-    "c45_all": Rival("C4.5 on all attributes", "The same with no selection.", "c45", selects=False),
+    "c45_all": Rival("C4.5 on all attributes", "As C4.5, with no selection.", "c45", selects=False),
     "cart": Rival("CART", "Gini index, with cost-complexity pruning chosen on a held-back fifth."),
     "mlp": Rival(
         "Neural network", "One hidden layer of 100 units on scaled attributes, for up to 200 passes.", most_rows=20_000
@@ -48,7 +48,7 @@ RIVALS = {
     ),
     "elm": Rival("Extreme learning machine", learner="elm"),
     "original_ant_miner": Rival("Original Ant-Miner", learner="original_ant_miner"),
-    "commonest": Rival("Always the commonest class", "What is achieved without looking."),
+    "commonest": Rival("Always the commonest class", "What is achieved without looking.", selects=False),
 }
 
 

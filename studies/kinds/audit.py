@@ -36,7 +36,7 @@ class AuditParameters(Parameters):
         allow_null=True,
         min_value=FEWEST_STATES,
         max_value=MOST_STATES,
-        help_text="About how many to simulate. Null for half as many as it learned from, within 1,000 to 6,000.",
+        help_text="About how many to simulate. Null for half as many as it was validated on, within 1,000 to 6,000.",
     )
     seed = seed_field("states")
 
@@ -102,7 +102,7 @@ def _failure(model: Predictor, case: Case, verdict: Verdict) -> dict[str, Any]:
         "given": verdict.label,
         "confidence": verdict.confidence,
         "rule": verdict.rule_number,
-        "warning": " ".join(verdict.warnings[-1:]),
+        "warning": " ".join(dict.fromkeys(verdict.warnings[:1] + verdict.warnings[-1:])),
         "snapshot": {name: case.snapshot.get(name) for name in model.measurements},
     }
 
@@ -131,7 +131,7 @@ def publish(step: Step) -> None:
     step.add_table("situations", _by_situation(situations, marks, model.safe_class))
     if failures:
         _add_failures(step, failures, record.class_names)
-    step.messages.append(f"{result['verdict'].capitalize()}. {result['findings'][0]['text']}")
+    step.messages.append(f"Verdict: {result['verdict']}. {result['findings'][0]['text']}")
 
     def store() -> None:
         if TrainedModel.objects.filter(pk=record.pk).exists():

@@ -1,8 +1,12 @@
 """Audits, from the click to the registry."""
 
+import json
+
 import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
 from django.urls import reverse
 
+from tests.cases import case_path
 from tests.web.audits import audit, trained_on_upload, upload_samples
 from tests.web.conftest import Caller
 
@@ -66,3 +70,32 @@ def test_a_published_models_verdict_is_shared_but_its_audits_are_not(ada):
         eve.send("studies/", {"kind": "audit", "sample_set": theirs, "parameters": {"model": model}}).status_code == 404
     )
     assert ada.send(f"models/{model}/audit/", {"sample_set": theirs}).status_code == 404
+
+
+def test_an_imported_model_is_audited_by_its_lineage_and_on_next_seasons_case(ada):
+    study = ada.run("severity", ada.upload(), states=200, worst=1, assumptions="textbook")
+    exported = ada.get(f"/api/v1/models/{study['model']}/model.json").getvalue()
+    eve = Caller("eve", "South")
+
+    def imported(content, name):
+        body = {"file": SimpleUploadedFile("model.json", content), "name": name}
+        return eve.post("/api/v1/versions/import/", body).json()
+
+    version = imported(exported, "sound")
+    model = version["model"]
+    assert "Give a network" in eve.send(f"models/{model}/audit/", {}).json()["detail"]
+    eve.upload(name="The same case")
+    weaker = eve.upload(case_path("case14").read_text().replace("\t5\t6\t0\t0.25202", "\t5\t6\t0\t0.9"))
+
+    # The same seed gives both teams the same states, and a further audit gets others.
+    theirs, ours, again = (audit(*pair, states=100) for pair in ((eve, model), (ada, study["model"]), (eve, model)))
+    assert theirs["name"] == "The same case"
+    assert theirs["classes"] == ours["classes"] != again["classes"]
+    assert theirs["accuracy"] > 0.8
+    assert audit(eve, model, network=weaker["id"], states=100)["verdict"] == "failed"
+
+    tampered = json.loads(exported)
+    tampered["lineage"]["parameters"]["states"] = 10**12
+    other = imported(json.dumps(tampered).encode(), "tampered")
+    assert "cannot be used again: states" in eve.send(f"models/{other['model']}/audit/", {}).json()["detail"]
+    assert eve.read(f"versions/{version['id']}/compare/{other['id']}/")["measurements_added"] == []
