@@ -87,6 +87,7 @@ class Stamps:
     """With every regulator at a tap of 1. An entry is divided by the taps of its row and column."""
     row_regulator: Ints
     column_regulator: Ints
+    capacitive: Bools
 
 
 @dataclass(frozen=True, eq=False)

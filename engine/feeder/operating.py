@@ -62,7 +62,7 @@ def operating_point(feeder: Feeder, scale: Floats | None = None) -> OperatingPoi
     fixed = fixed + assemble(size, port_entries(feeder, demand.rated_s))
     taps, extra_a = feeder.regulators.tap, np.zeros(len(demand.rated_s), complex)
     for _ in range(_MOST_TAP_MOVES):
-        factors = _factorise(fixed + assemble(size, stamp_entries(feeder, taps)))
+        factors = factorise(fixed + assemble(size, stamp_entries(feeder, taps)))
         voltage_v, extra_a = _power_flow(feeder, factors, demand, extra_a, _CONTROL_TOLERANCE_PU)
         if np.array_equal(moved := next_taps(feeder.regulators, taps, voltage_v), taps):
             voltage_v, _ = _power_flow(feeder, factors, demand, extra_a, _TOLERANCE_PU)
@@ -79,7 +79,7 @@ def _demand(feeder: Feeder, scale: Floats | None, live: Bools) -> Demand:
     return Demand(loads.limits_pu[ports.load], terms_s, loads.kva[ports.load].conj() * per_kva)
 
 
-def _factorise(matrix: sp.csc_array) -> SuperLU:
+def factorise(matrix: sp.csc_array) -> SuperLU:
     try:
         # Diagonal pivots in a minimum-degree order leave a radial feeder's factors as sparse as its matrix.
         return splu(matrix, "MMD_AT_PLUS_A", diag_pivot_thresh=1e-3, relax=1, options={"SymmetricMode": True})

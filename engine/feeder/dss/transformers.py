@@ -77,7 +77,7 @@ def read_regulators(circuit: Circuit, starting: dict[str, float]) -> tuple[Regul
 
 
 def read_stamps(circuit: Circuit, tapped: Tapped) -> tuple[Stamps, Links]:
-    parts = [(none_of(int), none_of(int), none_of(complex), none_of(int), none_of(int))]
+    parts = [(none_of(int), none_of(int), none_of(complex), none_of(int), none_of(int), none_of(bool))]
     links = []
     for kind, title in _TITLES.items():
         for name in circuit.each(kind, title):
@@ -89,7 +89,8 @@ def read_stamps(circuit: Circuit, tapped: Tapped) -> tuple[Stamps, Links]:
             siemens = _untapped(circuit.admittance(), on_tap, tap)
             node, owner = nodes.ravel(), np.where(on_tap, regulator, -1)
             row, column = np.nonzero((siemens != 0) & (node != GROUND) & (node != GROUND)[:, None])
-            parts.append((node[row], node[column], siemens[row, column], owner[row], owner[column]))
+            capacitive = np.full(len(row), kind == "capacitor")
+            parts.append((node[row], node[column], siemens[row, column], owner[row], owner[column], capacitive))
             if len(circuit.open_conductors()) < circuit.element.NumPhases:
                 links += [(element, first, other) for other in sorted(set(others) - {first})]
     stamps = Stamps(*(np.concatenate(column) for column in zip(*parts, strict=True)))
