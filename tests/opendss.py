@@ -94,9 +94,9 @@ class Reference:
 
     def _split(self, line, along, added):
         self.circuit.Lines.Name = line
-        whole, element = self.circuit.Lines, self.circuit.ActiveCktElement
+        whole = self.circuit.Lines
         count, length, start, end = whole.Phases, whole.Length, whole.Bus1, whole.Bus2
-        middle = "fault_point." + ".".join(map(str, element.NodeOrder[:count]))
+        middle = "fault_point." + (start.partition(".")[2] or "1.2.3")
         matrices = " ".join(
             f"{key}=[{' | '.join(' '.join(map(str, row[: n + 1])) for n, row in enumerate(values.reshape(count, -1)))}]"
             for key, values in (("rmatrix", whole.Rmatrix), ("xmatrix", whole.Xmatrix), ("cmatrix", whole.Cmatrix))

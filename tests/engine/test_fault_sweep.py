@@ -76,7 +76,8 @@ def test_currents_and_taps_match_the_reference(name):
     result = sweep(point, Faults.at_buses(*zip(*rows, strict=True)), Sensors(feeder.line_index(METERS[name])))
     sizes, degrees = np.array([list(row["published_load_models"]["I"].values()) for row in expected["faults"]]).T
     assert result.fault.meter_a == pytest.approx((sizes * np.exp(1j * np.radians(degrees))).T, rel=1e-4)
-    assert point.taps == pytest.approx(list(expected["settings"]["regulator_taps_pu_winding2"].values()))
+    taps = {name.removeprefix("c"): tap for name, tap in zip(feeder.regulators.name, point.taps, strict=True)}
+    assert taps == pytest.approx(expected["settings"]["regulator_taps_pu_winding2"])
 
 
 @pytest.mark.parametrize("name", METERS)

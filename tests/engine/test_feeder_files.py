@@ -1,10 +1,11 @@
 import os
 import subprocess
 import sys
+from contextlib import suppress
 
 import numpy as np
 import pytest
-from dss import DSS
+from dss import DSS, DSSException
 
 from engine.errors import InputError
 from engine.feeder.dss import allowlist, sandbox
@@ -39,8 +40,8 @@ def test_the_allowlist_has_opendss_own_names_in_its_own_order():
     commands = [engine.Executive.Command(n + 1).lower() for n in range(engine.Executive.NumCommands)]
     assert [name for name, _ in allowlist.COMMANDS][: len(commands) - 1] == [name for name in commands if name != "//"]
     for kind, words in allowlist.PROPERTIES.items():
-        with pytest.raises(Exception, match="nonesuch"):
-            engine.Text.Command = f"new {kind}.x nonesuch=1"
+        with suppress(DSSException):  # A control with nothing to control is an error, but is made.
+            engine.Text.Command = f"new {kind}.x"
         engine.SetActiveClass(kind)
         assert engine.ActiveClass.First
         names = engine.ActiveCircuit.ActiveDSSElement.AllPropertyNames
