@@ -13,6 +13,7 @@ import django
 from webapp.processes import RELIEF
 
 _RELIEF_IDLE_SECONDS, _RELIEF_POLL_SECONDS = 60.0, 0.2
+_NICENESS = 5  # Where they share cores, pages go before studies.
 
 logger = logging.getLogger("webapp.worker")
 
@@ -83,6 +84,8 @@ def _serve(number: int, prepared: threading.Event) -> None:
 def main(place: str) -> None:
     prepared = threading.Event()
     threading.Thread(target=_follow_supervisor, args=[prepared], daemon=True).start()
+    if hasattr(os, "nice"):
+        os.nice(_NICENESS)
     gc.disable()  # Imports make no garbage.
     django.setup()
     gc.freeze()

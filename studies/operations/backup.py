@@ -11,6 +11,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from datetime import datetime
 from importlib.metadata import version
 from itertools import islice
 from pathlib import Path
@@ -36,6 +37,7 @@ FORMAT_VERSION = 1
 # These belong to one database or to its running. `migrate` makes the first two afresh.
 _LEFT_OUT = ("contenttypes.contenttype", "auth.permission", "sessions.session", "studies.worker", "operations.backup")
 _NAMED_FILE = re.compile(r'"((?:uploads|results)/[0-9a-f-]{36}(?:/[\w.-]+)?)"')
+_ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, OSError, RuntimeError, ValueError)
 _MANIFEST, _BATCH = "manifest.json", 200
 
 
@@ -72,21 +74,29 @@ def _snapshot() -> Iterator[None]:
             cursor.execute("ROLLBACK")
 
 
+def _columns(model: type[models.Model]) -> list[str]:
+    return [field.attname for field in model._meta.local_concrete_fields]
+
+
 def _write_rows(archive: zipfile.ZipFile) -> tuple[int, set[str]]:
     """Returns how many there are, and the files that they name."""
-    columns, count, named = {}, 0, set()
+    count, named = 0, set()
     with _snapshot():
         for label, model in _tables().items():
-            columns[label] = [field.attname for field in model._meta.local_concrete_fields]
             with archive.open(f"rows/{label}.jsonl", "w", force_zip64=True) as lines:
-                for row in model._base_manager.order_by("pk").values_list(*columns[label]).iterator(_BATCH):
+                for row in model._base_manager.order_by("pk").values_list(*_columns(model)).iterator(_BATCH):
                     line = json.dumps(row, default=_as_text)
                     lines.write(f"{line}\n".encode())
                     named.update(_NAMED_FILE.findall(line))
                     count += 1
-        about = {"format_version": FORMAT_VERSION, "gridlore": version("gridlore"), "made_at": str(timezone.now())}
-        archive.writestr(_MANIFEST, json.dumps(about | {"migrations": _migrations(), "columns": columns}))
     return count, named
+
+
+def _write_manifest(archive: zipfile.ZipFile, began: datetime) -> None:
+    """Last, so that a list of contents that has lost its end has lost this too."""
+    columns = {label: _columns(model) for label, model in _tables().items()}
+    about = {"format_version": FORMAT_VERSION, "gridlore": version("gridlore"), "made_at": str(began)}
+    archive.writestr(_MANIFEST, json.dumps(about | {"migrations": _migrations(), "columns": columns}))
 
 
 def _write_files(archive: zipfile.ZipFile) -> set[str]:
@@ -116,6 +126,7 @@ def back_up(path: Path) -> Contents:
             with draft.open("wb") as file:
                 with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
                     (rows, named), copied = _write_rows(archive), _write_files(archive)
+                    _write_manifest(archive, record.started_at)
                 file.flush()
                 os.fsync(file.fileno())
             draft.replace(path)
@@ -156,17 +167,21 @@ def _read_files(archive: zipfile.ZipFile) -> int:
     return len(entries)
 
 
-def _checked_columns(archive: zipfile.ZipFile) -> dict[str, list[str]]:
-    if _MANIFEST not in archive.namelist():
-        raise InputError("This zip file is not a backup of Gridlore.")
-    manifest = json.loads(archive.read(_MANIFEST))
+def _checked_columns(path: Path) -> dict[str, list[str]]:
+    """Reads the whole file, so that nothing is restored from one that is damaged."""
+    with path.open("rb") as file:
+        try:
+            archive = zipfile.ZipFile(file)
+            manifest = json.loads(archive.read(_MANIFEST))
+            if damaged := archive.testzip():
+                raise zipfile.BadZipFile(f"{damaged} fails its checksum")
+        except _ZIP_FAULTS as error:
+            raise InputError(f"The file is damaged, or is not a backup of Gridlore: {error}.") from None
     if (manifest.get("format_version"), manifest.get("migrations")) != (FORMAT_VERSION, _migrations()):
         raise InputError(
             f"The backup was made by Gridlore {manifest.get('gridlore')}, whose tables differ from this one's. "
             "Restore it with that version, then upgrade."
         )
-    if damaged := archive.testzip():
-        raise InputError(f"The backup is damaged: {damaged} fails its checksum.")
     return dict(manifest["columns"])
 
 
@@ -175,16 +190,13 @@ def restore(path: Path) -> Contents:
     tables = _tables()
     if any(model._base_manager.exists() for model in tables.values()):
         raise InputError("This install already holds data. Restore into a new data folder or an empty database.")
-    try:
-        with zipfile.ZipFile(path) as archive:
-            columns = _checked_columns(archive)
-            file_count = _read_files(archive)
-            with transaction.atomic(), connection.cursor() as cursor:
-                rows = sum(_read_table(archive, model, columns[label]) for label, model in tables.items())
-                for statement in connection.ops.sequence_reset_sql(no_style(), list(tables.values())):
-                    cursor.execute(statement)
-                queue.release(Chunk.objects.all())
-    except (zipfile.BadZipFile, zlib.error) as error:
-        raise InputError(f"The backup is damaged or cut short: {error}.") from None
+    columns = _checked_columns(path)
+    with zipfile.ZipFile(path) as archive:
+        file_count = _read_files(archive)
+        with transaction.atomic(), connection.cursor() as cursor:
+            rows = sum(_read_table(archive, model, columns[label]) for label, model in tables.items())
+            for statement in connection.ops.sequence_reset_sql(no_style(), list(tables.values())):
+                cursor.execute(statement)
+            queue.release(Chunk.objects.all())
     adopt_store()
     return Contents(rows, file_count)

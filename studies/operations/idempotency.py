@@ -13,6 +13,7 @@ from django.conf import settings
 from django.core.files.uploadedfile import UploadedFile
 from django.db import transaction
 from django.http import HttpRequest, HttpResponseBase, QueryDict
+from django.utils.encoding import force_bytes
 from rest_framework import status
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -60,10 +61,8 @@ def answer_once(view: Callable[..., HttpResponseBase], request: Request, *args: 
             return Response(body, kept.status, headers={"Idempotent-Replayed": "true"})
         response = view(request, *args, **kwargs)
         if isinstance(response, Response) and status.is_success(response.status_code):
-            kept.status, kept.body = (
-                response.status_code,
-                cipher.encrypt(request.accepted_renderer.render(response.data)).decode(),
-            )
+            rendered = force_bytes(request.accepted_renderer.render(response.data))
+            kept.status, kept.body = response.status_code, cipher.encrypt(rendered).decode()
             kept.save()
         else:
             kept.delete()

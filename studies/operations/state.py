@@ -1,5 +1,6 @@
 """What the workers are doing and what waits for them, as one user may see it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -49,34 +50,36 @@ def last_backup() -> datetime | None:
     return Backup.objects.exclude(finished_at=None).order_by("-started_at").values_list("started_at", flat=True).first()
 
 
+def _workers(teams: dict[int, str]) -> Iterator[WorkerState]:
+    running = Chunk.objects.filter(state=Chunk.State.RUNNING).values_list("worker", "job__team", "job__activity")
+    doing = {worker: (teams[team], activity) if team in teams else (None, None) for worker, team, activity in running}
+    for each in live_workers().order_by("name"):
+        team, activity = doing.get(each.name, (None, None))
+        yield WorkerState(each.name, each.state, each.name in doing, team, activity, each.memory_bytes, each.started_at)
+
+
+def _queues(teams: dict[int, str], workers: list[WorkerState]) -> Iterator[TeamQueue]:
+    is_queued = Q(status=Status.QUEUED)
+    totals = (
+        Job.objects.filter(team__in=teams)
+        .values("team")
+        .annotate(
+            queued=Count("pk", filter=is_queued),
+            running=Count("pk", filter=Q(status=Status.RUNNING)),
+            since=Min("queued_at", filter=is_queued),
+            stored=Sum("stored_bytes"),
+        )
+    )
+    by_team = {row["team"]: (row["queued"], row["running"], row["since"], row["stored"]) for row in totals}
+    for team, name in teams.items():
+        queued, running, since, stored = by_team.get(team, (0, 0, None, 0))
+        yield TeamQueue(name, queued, running, sum(each.team == name for each in workers), since, int(stored))
+
+
 def server_state(user: Any) -> ServerState:
     """The server's admin sees every team's counts. Others see their own teams', and one total of the rest."""
     teams = dict(teams_with_people_for(user).values_list("pk", "name"))
-    running = Chunk.objects.filter(state=Chunk.State.RUNNING).values_list("worker", "job__team", "job__activity")
-    doing = {worker: (teams[team], activity) if team in teams else (None, None) for worker, team, activity in running}
-    workers = [
-        WorkerState(
-            each.name,
-            each.state,
-            each.name in doing,
-            *doing.get(each.name, (None, None)),
-            each.memory_bytes,
-            each.started_at,
-        )
-        for each in live_workers().order_by("name")
-    ]
-    queued = Q(status=Status.QUEUED)
-    totals = Job.objects.filter(team__in=teams).values_list("team")
-    totals = totals.annotate(
-        queued=Count("pk", filter=queued),
-        running=Count("pk", filter=Q(status=Status.RUNNING)),
-        since=Min("queued_at", filter=queued),
-        stored=Sum("stored_bytes"),
-    )
-    by_team, queues = {team: figures for team, *figures in totals}, []
-    for team, name in teams.items():
-        waiting, active, since, stored = by_team.get(team, (0, 0, None, 0))
-        queues.append(TeamQueue(name, waiting, active, sum(each.team == name for each in workers), since, int(stored)))
+    workers = list(_workers(teams))
     limits = {
         "upload_bytes": settings.MAX_UPLOAD_BYTES,
         "sample_upload_bytes": settings.MAX_SAMPLE_UPLOAD_BYTES,
@@ -88,4 +91,4 @@ def server_state(user: Any) -> ServerState:
         "worker_bytes": settings.MAX_WORKER_BYTES,
     }
     others = Job.objects.filter(status__in=ACTIVE).exclude(team__in=teams).count()
-    return ServerState(workers, queues, others, limits, last_backup())
+    return ServerState(workers, list(_queues(teams, workers)), others, limits, last_backup())

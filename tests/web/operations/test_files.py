@@ -1,9 +1,10 @@
 """Clean-up of orphaned files, and backups."""
 
 import os
+import random
 import threading
 import time
-import zipfile
+from unittest.mock import Mock
 
 import pytest
 from django.core.files.storage import default_storage
@@ -114,7 +115,7 @@ def test_a_backup_is_of_one_moment(transactional_db, settings, tmp_path, monkeyp
         yield from others
 
     with monkeypatch.context() as patch:
-        patch.setattr(backup, "_tables", lambda: type("Tables", (), {"items": staticmethod(interrupted)}))
+        patch.setattr(backup, "_tables", Mock(side_effect=[Mock(items=interrupted), tables]))
         backup.back_up(tmp_path / "backup.zip")
     assert Network.objects.get().pk != network["id"]
     start_afresh(settings, tmp_path)
@@ -127,10 +128,13 @@ def test_a_damaged_or_foreign_file_restores_nothing(transactional_db, settings, 
     path = tmp_path / "backup.zip"
     backup.back_up(path)
     whole = path.read_bytes()
-    with zipfile.ZipFile(path) as archive:
-        inside = archive.infolist()[-1].header_offset + 300
     start_afresh(settings, tmp_path)
-    for content in (whole[:-100], whole[:inside] + bytes([whole[inside] ^ 255]) + whole[inside + 1 :], b""):
+    rng = random.Random(0)
+    for content in (
+        whole[:-100],
+        b"",
+        *(whole[:at] + whole[at + 1 :] for at in rng.sample(range(len(whole) - 100), 40)),
+    ):
         path.write_bytes(content)
         with pytest.raises(InputError, match="damaged"):
             backup.restore(path)
