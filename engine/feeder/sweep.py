@@ -12,7 +12,8 @@ from engine.arrays import Bools, Complexes, Floats, Ints
 from engine.errors import InputError
 from engine.feeder.faults import CONDUCTANCES_S, TYPE_PHASES, TYPES, Faults
 from engine.feeder.kernels.faults import solve_faults
-from engine.feeder.kernels.lanes import LANES, Rows
+from engine.feeder.kernels.lanes import Rows
+from engine.feeder.kernels.vectors import LANES
 from engine.feeder.model import GROUND, Feeder
 from engine.feeder.operating import OperatingPoint
 from engine.stop import StopFlag

@@ -139,7 +139,7 @@ for deed in (lambda: ctypes.CDLL(library), lambda: subprocess.run(["/bin/true"],
     except (OSError, subprocess.CalledProcessError):
         print("refused")"""
     environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
-    output = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, env=environment).stdout
+    output = subprocess.check_output([sys.executable, "-c", program], text=True, env=environment)
     assert output.split() == ["refused"] * 2
 
 

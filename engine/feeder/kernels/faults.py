@@ -4,13 +4,12 @@ A fault is three currents drawn from the unchanged network, so it costs three so
 loads draw beyond their admittance in the matrix is then found by fixed-point iteration.
 """
 
-import math
-
 import numpy as np
 
 from engine.arrays import Bools, Complexes, Floats, Ints
 from engine.compiled import kernel
-from engine.feeder.kernels.lanes import LANES, Rows, add_products, add_scaled, clear, solve
+from engine.feeder.kernels.lanes import Rows, clear, multiply, new_rows, solve
+from engine.feeder.kernels.vectors import LANES, if_below, load, root, store
 
 _MOST_ITERATIONS, _UNDAMPED_ITERATIONS = 80, 12
 
@@ -50,48 +49,42 @@ def _load_currents(curves: Floats, change_pu: Floats, damping: float, extra: Flo
 
     A row of `curves` is the pre-fault voltage and current, the four limits, and z, i and p in each of five ranges.
     """
-    terms = np.empty((6, LANES))
-    size = np.empty(LANES)
     for port in range(len(curves)):
-        curve, change, current = curves[port], change_pu[port], extra[port]
-        pre_real, pre_imag, drawn_real, drawn_imag = curve[0], curve[1], curve[2], curve[3]
-        for lane in range(LANES):
-            size[lane] = math.sqrt((pre_real + change[lane]) ** 2 + (pre_imag + change[LANES + lane]) ** 2 + 1e-18)
-        first, second, third, fourth = curve[4], curve[5], curve[6], curve[7]
-        for term in range(6):
-            a, b, c, d, e = curve[8 + term], curve[14 + term], curve[20 + term], curve[26 + term], curve[32 + term]
-            for lane in range(LANES):
-                v = size[lane]
-                value = b if v > first else a
-                value = c if v > second else value
-                value = d if v > third else value
-                terms[term, lane] = e if v > fourth else value
-        for lane in range(LANES):
-            inverse = 1.0 / size[lane]
-            g = terms[0, lane] + (terms[2, lane] + terms[4, lane] * inverse) * inverse
-            s = terms[1, lane] + (terms[3, lane] + terms[5, lane] * inverse) * inverse
-            real, imag = pre_real + change[lane], pre_imag + change[LANES + lane]
-            current[lane] += damping * (g * real - s * imag - drawn_real - current[lane])
-            current[LANES + lane] += damping * (g * imag + s * real - drawn_imag - current[LANES + lane])
+        real, imag = load(change_pu, port)
+        real, imag = real + curves[port, 0], imag + curves[port, 1]
+        size = root(real * real + imag * imag + 1e-18)
+        inverse = 1.0 / size
+        g, b = load(extra, port)
+        for span in range(4, -1, -1):
+            at, limit = 8 + 6 * span, curves[port, 4 + span] if span < 4 else np.inf
+            span_g = curves[port, at] + (curves[port, at + 2] + curves[port, at + 4] * inverse) * inverse
+            span_b = curves[port, at + 1] + (curves[port, at + 3] + curves[port, at + 5] * inverse) * inverse
+            g, b = if_below(size, limit, span_g, g), if_below(size, limit, span_b, b)
+        old_real, old_imag = load(extra, port)
+        real, imag = g * real - b * imag - curves[port, 2], g * imag + b * real - curves[port, 3]
+        store(extra, port, old_real + damping * (real - old_real), old_imag + damping * (imag - old_imag))
 
 
 @kernel
-def _read(rows: Rows, x: Floats, per_ampere: Floats, fault_a: Floats, out: Floats) -> None:
-    clear(out)
-    add_products(rows, x, out, False)
+def _read(rows: Rows, x: Floats, per_ampere: tuple[Floats, Floats, Floats], fault_a: Floats, out: Floats) -> None:
+    multiply(rows, x, out)
     for phase in range(3):
-        add_scaled(per_ampere[phase], fault_a[phase], out)
+        (c, d), response = load(fault_a, phase), per_ampere[phase]
+        for row in range(len(out)):
+            (real, imag), (a, b) = load(out, row), load(response, row)
+            store(out, row, real + a * c - b * d, imag + a * d + b * c)
 
 
 @kernel
 def _largest_moves(now: Floats, before: Floats, moves: Floats) -> None:
-    for lane in range(2 * LANES):
-        moves[lane] = 0.0
+    """Their squares."""
+    clear(moves)
+    largest = load(moves, 0)[0]
     for row in range(len(now)):
-        new, old = now[row], before[row]
-        for lane in range(2 * LANES):
-            move = abs(new[lane] - old[lane])
-            moves[lane] = moves[lane] if move < moves[lane] else move
+        (a, b), (c, d) = load(now, row), load(before, row)
+        move = (a - c) * (a - c) + (b - d) * (b - d)
+        largest = if_below(move, largest, largest, move)
+    store(moves, 0, largest, 0.0)
 
 
 @kernel
@@ -113,11 +106,11 @@ def solve_faults(
     read_ports, inject_ports, curves = loads
     drawn_at, read_at, along, pre_v, own_ohm = places
     changes, currents, converged = results
-    count, ports, readings, width = len(along), len(curves), changes.shape[1], 2 * LANES
-    x, fault_a, moves = np.empty((len(pivots), width)), np.empty((3, width)), np.empty(width)
-    port_per_a, sensor_per_a = np.empty((3, ports, width)), np.empty((3, readings, width))
-    port_pu, before, extra = np.empty((ports, width)), np.empty((ports, width)), np.empty((ports, width))
-    sensed = np.empty((readings, width))
+    count, ports, readings = len(along), len(curves), changes.shape[1]
+    x, fault_a, moves, sensed = new_rows(len(pivots)), new_rows(3), new_rows(1), new_rows(readings)
+    port_per_a = new_rows(ports), new_rows(ports), new_rows(ports)
+    sensor_per_a = new_rows(readings), new_rows(readings), new_rows(readings)
+    port_pu, before, extra = new_rows(ports), new_rows(ports), new_rows(ports)
     z_ohm, gain = np.empty((LANES, 3, 3), np.complex128), np.empty((LANES, 3, 3), np.complex128)
     for first in range(0, count, LANES):
         used = min(LANES, count - first)
@@ -130,12 +123,10 @@ def solve_faults(
                     needed = True
                     x[drawn_at[fault, 0, phase], lane] -= 1 - along[fault]
                     x[drawn_at[fault, 1, phase], lane] -= along[fault]
-            clear(port_per_a[phase])
-            clear(sensor_per_a[phase])
             if needed:
                 solve(lower, pivots, upper, x)
-                add_products(read_ports, x, port_per_a[phase], False)
-                add_products(sensors, x, sensor_per_a[phase], False)
+            multiply(read_ports, x, port_per_a[phase])
+            multiply(sensors, x, sensor_per_a[phase])
             for lane in range(used):
                 fault = first + lane
                 for row in range(3):
@@ -151,8 +142,7 @@ def solve_faults(
         for iteration in range(_MOST_ITERATIONS):
             if iteration:
                 _load_currents(curves, before, 1.0 if iteration < _UNDAMPED_ITERATIONS else 0.5, extra)
-                clear(x)
-                add_products(inject_ports, extra, x, False)
+                multiply(inject_ports, extra, x)
                 solve(lower, pivots, upper, x)
             for lane in range(used):
                 fault = first + lane
@@ -168,7 +158,7 @@ def solve_faults(
             port_pu, before = before, port_pu
             settled = 0
             for lane in range(used):
-                converged[first + lane] = moves[lane] < tolerance_pu and moves[LANES + lane] < tolerance_pu
+                converged[first + lane] = moves[0, lane] < tolerance_pu**2
                 settled += converged[first + lane]
             if settled == used:
                 break

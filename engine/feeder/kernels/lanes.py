@@ -1,55 +1,59 @@
 """Sparse algebra on many vectors at once. An array is [row, lane], with imaginary parts in a second set of lanes."""
 
+import numpy as np
+
 from engine.arrays import Complexes, Floats, Ints
 from engine.compiled import kernel
+from engine.feeder.kernels.vectors import LANES, load, store
 
-LANES = 16
 Rows = tuple[Ints, Ints, Complexes]
 """A CSR matrix: where each row starts, the columns, and the values."""
 
 
 @kernel
-def clear(x: Floats) -> None:
-    for row in range(len(x)):
-        for lane in range(2 * LANES):
-            x[row, lane] = 0.0
+def new_rows(count: int) -> Floats:
+    """Zeros that start on a cache line, so that no vector straddles two."""
+    space = np.zeros(count * 2 * LANES + 8)
+    first = (8 - np.int64(space.ctypes.data) // 8 % 8) % 8
+    return space[first : first + count * 2 * LANES].reshape(count, 2 * LANES)
 
 
 @kernel
-def add_products(matrix: Rows, x: Floats, out: Floats, backwards: bool) -> None:
-    """out += matrix @ x, row by row. With `out` as `x`, this is substitution in a unit triangular system."""
+def clear(x: Floats) -> None:
+    for row in range(len(x)):
+        store(x, row, 0.0, 0.0)
+
+
+@kernel
+def multiply(matrix: Rows, x: Floats, out: Floats) -> None:
     starts, columns, values = matrix
-    count = len(starts) - 1
-    for step in range(count):
-        row = count - 1 - step if backwards else step
-        target = out[row]
+    for row in range(len(starts) - 1):
+        store(out, row, 0.0, 0.0)
+        real, imag = load(out, row)
         for entry in range(starts[row], starts[row + 1]):
-            given, real, imag = x[columns[entry]], values[entry].real, values[entry].imag
-            for lane in range(LANES):
-                a, b = given[lane], given[LANES + lane]
-                target[lane] += real * a - imag * b
-                target[LANES + lane] += real * b + imag * a
+            (a, b), value = load(x, columns[entry]), values[entry]
+            real, imag = real + value.real * a - value.imag * b, imag + value.real * b + value.imag * a
+        store(out, row, real, imag)
+
+
+@kernel
+def _substitute(triangle: Rows, diagonal: Complexes, x: Floats, backwards: bool) -> None:
+    starts, columns, values = triangle
+    for step in range(len(starts) - 1):
+        row = len(starts) - 2 - step if backwards else step
+        real, imag = load(x, row)
+        if backwards:
+            value = diagonal[row]
+            real, imag = value.real * real - value.imag * imag, value.real * imag + value.imag * real
+        for entry in range(starts[row], starts[row + 1]):
+            (a, b), value = load(x, columns[entry]), values[entry]
+            real, imag = real + value.real * a - value.imag * b, imag + value.real * b + value.imag * a
+        store(x, row, real, imag)
 
 
 @kernel
 def solve(lower: Rows, pivots: Complexes, upper: Rows, x: Floats) -> None:
     """In place. The triangles are negated and lack their unit diagonals; `pivots` are inverted. Ground is last."""
-    add_products(lower, x, x, False)
-    for row in range(len(x)):
-        target, real, imag = x[row], pivots[row].real, pivots[row].imag
-        for lane in range(LANES):
-            a, b = target[lane], target[LANES + lane]
-            target[lane] = real * a - imag * b
-            target[LANES + lane] = real * b + imag * a
-    add_products(upper, x, x, True)
-
-
-@kernel
-def add_scaled(x: Floats, factor: Floats, out: Floats) -> None:
-    """out += x * factor, where each lane has its own factor."""
-    for row in range(len(x)):
-        given, target = x[row], out[row]
-        for lane in range(LANES):
-            a, b, real, imag = given[lane], given[LANES + lane], factor[lane], factor[LANES + lane]
-            target[lane] += real * a - imag * b
-            target[LANES + lane] += real * b + imag * a
+    store(x, len(x) - 1, 0.0, 0.0)
+    _substitute(lower, pivots, x, False)
+    _substitute(upper, pivots, x, True)
