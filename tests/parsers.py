@@ -19,6 +19,10 @@ from scipy.io import savemat
 
 from engine import tabular
 from engine.errors import InputError
+from engine.feeder.dss.canonical import canonical_script
+from engine.feeder.dss.scripts import Scripts
+from engine.feeder.examples import generated_files
+from engine.feeder.positions import read_coordinates
 from engine.grid.contingencies import resolve
 from engine.grid.limits import Limits
 from engine.grid.matlab import read_fields
@@ -197,6 +201,12 @@ PARSERS = {
     "pandapower-json": Parser(case_in("net.json"), pandapower_json),
     "pandapower-xlsx": Parser(case_in("net.xlsx"), pandapower_workbook),
     "cgmes": Parser(case_in("case.zip"), cgmes_zip),
+    "dss": Parser(
+        lambda data: canonical_script(Scripts({"a.dss": data}), "a.dss"), lambda: generated_files(40)["master.dss"]
+    ),
+    "coordinates": Parser(
+        lambda data: read_coordinates("xy.csv", data), lambda: generated_files(40)["coordinates.csv"]
+    ),
     "ucte": Parser(case_in("case.uct"), lambda: exchange.UCTE),
     "zip": Parser(case_in("case.zip"), lambda: zipped({"a/inner.zip": zipped({"case.raw": small_raw()})})),
     "dyr": Parser(dynamics.simulate_briefly, dynamics.every_model),

@@ -63,7 +63,7 @@ def generated_files(buses: int, seed: int = 0) -> dict[str, bytes]:
     tie = min(branches, key=lambda bus: abs(points[bus] - points[trunk[-1]]))
     text += [f"New Line.tie n{trunk[-1]} n{tie} {_SWITCH}", "Open Line.tie 1", *_loads(poles, rng)]
     text += [f"New Capacitor.c{bus} bus1=n{bus} kv=12.47 kvar=450" for bus in (trunk[len(trunk) // 3], trunk[-2])]
-    for bus, kw in ((branches[len(branches) // 2], 500), (branches[-1], 300)):
+    for bus, kw in {branches[len(branches) // 2]: 500, branches[-1]: 300}.items():
         text.append(f"New PVSystem.solar{bus} bus1=n{bus} kv=12.47 pmpp={kw} kva={1.1 * kw:.0f} irradiance=0.8")
     text += ["Set VoltageBases=[69 12.47]", "CalcVoltageBases", "BusCoords coordinates.csv", ""]
     rows = "".join(f"{name},{1000 * point.real:.1f},{1000 * point.imag:.1f}\n" for name, point in places.items())

@@ -25,7 +25,7 @@ from studies.models import Family, Network, Study
 
 MOST_FAULTS = 2_000_000
 # The CPU time of one fault for each node of the feeder, and of a chunk.
-_SECONDS_PER_NODE, _CHUNK_SECONDS = 5e-8, 2.0
+_SECONDS_PER_NODE, _CHUNK_SECONDS = 2e-8, 2.0
 _LOADS = {"group": "Loads"}
 
 
