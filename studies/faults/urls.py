@@ -1,3 +1,7 @@
-from django.urls import URLPattern
+from rest_framework.routers import SimpleRouter
 
-urlpatterns: list[URLPattern] = []
+from studies.faults.api import FaultEventViewSet
+
+router = SimpleRouter()
+router.register("fault-events", FaultEventViewSet, "fault-event")
+urlpatterns = router.urls

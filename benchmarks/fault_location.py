@@ -1,0 +1,74 @@
+"""The locator on IEEE 123, against faults that OpenDSS solves; the two SVMs on the paper's protocol; a large feeder.
+
+python -m benchmarks.fault_location [realistic] [svm] [large] [--faults 1000]
+"""
+
+import argparse
+import resource
+import time
+
+import numpy as np
+
+from engine.feeder.faults import TYPES
+from engine.feeder.locator import scoring
+from engine.feeder.locator.simulation import Setup
+from engine.feeder.locator.training import TEST, Trainer
+from tests.locators import IEEE_123, opendss_faults, trained
+from tests.opendss import ieee_feeder, ieee_files
+
+SOURCE_OHM = (0.035, 0.277)
+
+
+def ieee_123():
+    return Setup.named(ieee_feeder("ieee123").configured(source_ohm=SOURCE_OHM), *IEEE_123)
+
+
+def report(title, locator, faults):
+    began = time.process_time()
+    figures = scoring.summary(scoring.outcomes(locator, faults))
+    each_ms = 1000 * (time.process_time() - began) / len(faults)
+    print(f"{title:28}", *(f"{name} {value:.3f}" for name, value in figures.items()), f"{each_ms:.1f} ms a fault")
+
+
+def realistic(count):
+    setup = ieee_123()
+    locator = trained(Trainer(setup))
+    faults = opendss_faults(ieee_files("ieee123"), SOURCE_OHM, setup, locator, count, np.random.default_rng(1))
+    report("Substation alone", locator, [(reading.without(slice(None), True), at) for reading, at in faults])
+    report("Four voltage meters", locator, [(reading.without(indicators=True), at) for reading, at in faults])
+    report("And four indicators", locator, faults)
+
+
+def svm(_):
+    trainer = Trainer(ieee_123())
+    results = [trainer.machine(TYPES.index(name), clean=True, classical=True)[1] for name in ("AG", "BC", "ABC")]
+    for name in results[0]:
+        runs = [result[name] for result in results]
+        right = np.concatenate([run.given == run.zones for run in runs])
+        vectors, seconds = (sum(getattr(run.search, key) for run in runs) for key in ("support_vectors", "seconds"))
+        print(f"{name:14} {right.mean():.1%} of {len(right)} held out, {vectors} vectors, search {seconds:.1f} s")
+
+
+def large(_):
+    from engine.feeder.examples import generated_files
+    from engine.feeder.reader import read_feeder
+
+    feeder, began = read_feeder(generated_files(4900)).feeder, time.process_time()
+    trainer = Trainer(Setup.named(feeder, "head", (), (), ()))
+    locator, trials = trained(trainer), trainer.trials(TEST, 0, 200)
+    peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    size_mb = len(str(locator.to_json())) / 1e6
+    nodes = (feeder.buses.node >= 0).sum()
+    print(f"{nodes} nodes: {time.process_time() - began:.0f} s, peak {peak_mb:.0f} MB, model {size_mb:.1f} MB")
+    report(
+        "Substation alone", locator, [(trials.reading(n, 0), at) for n, at in enumerate(trainer.sections_of(trials))]
+    )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=["realistic", "svm"])
+    parser.add_argument("--faults", type=int, default=1000)
+    options = parser.parse_args()
+    for part in options.parts:
+        {"realistic": realistic, "svm": svm, "large": large}[part](options.faults)

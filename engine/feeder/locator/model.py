@@ -1,0 +1,201 @@
+"""A trained fault locator: phasors in; zones and line sections out, with probabilities. It needs numpy alone."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
+from math import isfinite
+from typing import Any, ClassVar
+
+import numpy as np
+
+from engine.arrays import Floats
+from engine.errors import InputError
+from engine.feeder.faults import TYPES
+from engine.feeder.locator import paper
+from engine.feeder.locator.matching import Match, likeliest, match
+from engine.feeder.locator.model_file import read_fields, write_fields
+from engine.feeder.locator.objections import NO_FIT, POOR_FIT, misfit_reason, objection
+from engine.feeder.locator.places import Points, Sections
+from engine.feeder.locator.readings import METER_NAMES, TRANSIENT, Reading, SensorNames
+from engine.feeder.locator.signatures import HIGHEST_OHM, Signatures
+from engine.learn.predictor import Verdict
+from engine.learn.readings import Snapshot
+
+MOST_SNAPSHOTS = 10_000
+SEARCH_SHARE = 0.9
+"""The crew is sent to the sections that hold this much of the probability."""
+_LISTED_SHARE, _MOST_LISTED = 0.999, 1000
+_UNLOCATED: dict[str, Any] = dict.fromkeys(
+    ("fault_type", "distance_km", "resistance_ohm", "lp_svm_zone", "reactance_distance_km", "misfit")
+)
+
+
+def _some(names: Sequence[str]) -> str:
+    return ", ".join(names[:6]) + (f" and {len(names) - 6} more" if len(names) > 6 else "")
+
+
+def _rounded(value: float, digits: int) -> float | None:
+    return round(float(value), digits) if isfinite(value) else None
+
+
+@dataclass(frozen=True)
+class Locator:
+    type: ClassVar[str] = "locator"
+    safe_class: ClassVar[None] = None
+    rule_count: ClassVar[int] = 0
+
+    classes: tuple[str, ...]
+    """The zones' head buses."""
+    meter: str
+    frequency_hz: float
+    sensors: SensorNames
+    sections: Sections
+    points: Points
+    signatures: Signatures
+    reactance_curves: Floats
+    """By fault type."""
+    grounded: bool
+    spread: float
+    """The size of the model's own errors, as calibrated."""
+    machines: dict[int, paper.ZoneMachine]
+    """By fault type."""
+    published_accuracy: float | None = None
+    """If given, the LP-SVM names the zone as in the paper, and this is how often it is right on realistic faults."""
+
+    @cached_property
+    def measurements(self) -> list[str]:
+        return self.sensors.measurements
+
+    @property
+    def class_mix(self) -> dict[str, float]:
+        shares = np.bincount(self.sections.zone, self.sections.share, len(self.classes))
+        return dict(zip(self.classes, shares.round(4).tolist(), strict=True))
+
+    def match(self, reading: Reading) -> Match:
+        return match(self.signatures, self.sections, self.points, reading, self.spread)
+
+    def verdicts(self, snapshots: Sequence[Snapshot]) -> Iterator[Verdict]:
+        if len(snapshots) > MOST_SNAPSHOTS:
+            raise InputError(f"A locator takes at most {MOST_SNAPSHOTS:,} faults at a time.")
+        for reading, missing, wrong in self.sensors.read(snapshots):
+            warnings = [f"Not used, since it cannot be right: {_some(wrong)}."] if wrong else []
+            if needed := [name for name in METER_NAMES if name in missing or name in wrong]:
+                warnings.append(f"No answer: the locator needs {_some(needed)}.")
+            elif found := self.locate(reading, warnings):
+                yield self._verdict(reading, found, warnings)
+                continue
+            yield Verdict.declined(warnings, **_UNLOCATED, sections=[], zones=[])
+
+    def locate(self, reading: Reading, warnings: list[str]) -> Match | None:
+        """None where the locator declines. It adds its reasons and doubts to the warnings."""
+        if reason := objection(reading, self.signatures, self.grounded):
+            warnings.append(reason)
+            return None
+        found = self.match(reading)
+        reporting = np.flatnonzero(reading.reporting.any(axis=1)).tolist()
+        if found.misfit > POOR_FIT and reporting:
+            others = {meter: self.match(reading.without([meter])) for meter in reporting}
+            # Only a meter that alone spoils the fit is blamed, and only while another can bear the rest out.
+            blamed = [meter for meter in reporting if others[meter].misfit < min(POOR_FIT, found.misfit / 3)]
+            if len(blamed) == 1 and len(reporting) > 1:
+                found = others[blamed[0]]
+                bus = self.sensors.buses[blamed[0]]
+                warnings.append(f"The voltage meter at bus {bus} disagrees with all the others, and was not used.")
+        if found.misfit > NO_FIT:
+            warnings.append(misfit_reason(reading, self.signatures))
+            return None
+        warnings += self._doubts(reading, found)
+        return found
+
+    def _doubts(self, reading: Reading, found: Match) -> Iterator[str]:
+        if found.misfit > POOR_FIT:
+            yield (
+                "The record fits the feeder's model only loosely, so the probabilities may be too sure. "
+                "Check the switch positions, the source impedance and the CT and VT ratios."
+            )
+        if abs(found.level) > 1.6:
+            yield "The load before the fault is outside the range that was simulated. Check the CT ratio."
+        if abs(reading.change_a).max() < 0.25 * abs(reading.meter_a[0]).max():
+            yield "The current rose by less than a quarter of the load. A load switching on can look the same."
+        if found.probability @ found.position > 0.98:
+            yield f"The fault's resistance is at or beyond the {HIGHEST_OHM:.0f} Ω that was simulated."
+        silent = [f"bus {bus}" for bus, on in zip(self.sensors.buses, reading.reporting, strict=True) if not on.any()]
+        flags = list(zip(self.sensors.indicators, reading.indicators, self.sections.behind, strict=True))
+        silent += [f"indicator {line}" for line, flagged, _ in flags if np.isnan(flagged)]
+        if silent:
+            yield f"Located without a report from {_some(silent)}."
+        if contrary := [line for line, flagged, behind in flags if abs(flagged - found.by_section @ behind) > 0.5]:
+            yield f"The other readings contradict the indicator on {_some(contrary)}. Check it before trusting either."
+
+    def lp_svm_zone(self, reading: Reading, kind: int) -> int | None:
+        if kind not in self.machines:
+            return None
+        transient = np.array([reading.transient_hz]) if self.sensors.transient else None
+        values = paper.attributes(reading.meter_v[None], reading.meter_a[None], np.array([kind]), transient)
+        return int(self.machines[kind].predict(values)[0])
+
+    def reactance_distance_km(self, reading: Reading, kind: int) -> float:
+        reactance = paper.reactance_ohm(reading.meter_v[None], reading.meter_a[None], np.array([kind]))[0]
+        return paper.reactance_distance_km(self.reactance_curves[kind], reactance)
+
+    def _verdict(self, reading: Reading, found: Match, warnings: list[str]) -> Verdict:
+        kind, zones = int(found.by_type.argmax()), found.by_zone(len(self.classes))
+        sections, by_machine = self.listed(found), self.lp_svm_zone(reading, kind)
+        best = found.probability * (found.section == found.by_section.argmax()) * (found.type == kind)
+        weights = best if best.any() else found.probability
+        resistance = np.average(self.signatures.resistances.ohm(found.position), weights=weights)
+        zone, confidence = int(zones.argmax()), float(zones.max())
+        first, others = sections[0], len(likeliest(found.by_section, SEARCH_SHARE)) - 1
+        rule = f"{TYPES[kind]} fault, likeliest on line {first['line']} (bus {first['from_bus']} to {first['to_bus']})"
+        if others:
+            rule += f", or else on {sections[1]['line'] if others == 1 else f'one of {others} more'}"
+        if self.published_accuracy is not None and by_machine is not None:
+            zone, confidence = by_machine, self.published_accuracy
+            warnings.append(
+                f"The zone is the paper's LP-SVM's, which is right on {confidence:.0%} of realistic faults. "
+                "The sections come from matching."
+            )
+            if self.sensors.transient and np.isnan(reading.transient_hz):
+                warnings.append(f"Without {TRANSIENT}, the LP-SVM takes it that the fault did not ring.")
+        more = {
+            "fault_type": TYPES[kind],
+            "distance_km": first["distance_km"],
+            "resistance_ohm": round(float(resistance), 2),
+            "lp_svm_zone": None if by_machine is None else self.classes[by_machine],
+            "reactance_distance_km": _rounded(self.reactance_distance_km(reading, kind), 3),
+            "misfit": round(found.misfit, 2),
+            "sections": sections,
+            "zones": [
+                {"zone": self.classes[other], "probability": round(float(zones[other]), 6)}
+                for other in np.argsort(-zones, kind="stable")
+            ],
+        }
+        # No simulation earns certainty.
+        return Verdict(self.classes[zone], rule, None, min(round(confidence, 4), 0.999), None, [], warnings, more)
+
+    def listed(self, found: Match, most: int = _MOST_LISTED) -> list[dict[str, Any]]:
+        sections, chances = self.sections, found.by_section
+        moments = np.bincount(found.section, found.probability * self.points.along[found.point], len(chances))
+        listed = []
+        for section in likeliest(chances, _LISTED_SHARE)[:most].tolist():
+            along, (start, end) = moments[section] / chances[section], sections.km[section]
+            listed.append(
+                {
+                    "line": sections.lines[section],
+                    "probability": min(round(float(chances[section]), 6), 1.0),
+                    "zone": self.classes[sections.zone[section]],
+                    "from_bus": sections.near_buses[section],
+                    "to_bus": sections.far_buses[section],
+                    "along": round(float(along), 3),
+                    "distance_km": _rounded(start + along * (end - start), 3),
+                }
+            )
+        return listed
+
+    def to_json(self) -> dict[str, Any]:
+        return write_fields(**{field.name: getattr(self, field.name) for field in fields(self)})
+
+    @classmethod
+    def from_json(cls, data: Any) -> "Locator":
+        """Raises InputError if anything in it is malformed."""
+        return cls(**read_fields(data))

@@ -1,0 +1,192 @@
+"""Trains a locator, in steps that can be shared among workers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from engine.arrays import Complexes, Floats, Ints
+from engine.errors import InputError
+from engine.feeder.faults import TYPE_PHASES, TYPES
+from engine.feeder.locator import paper
+from engine.feeder.locator.advice import candidate_meters
+from engine.feeder.locator.matching import likeliest
+from engine.feeder.locator.model import SEARCH_SHARE, Locator
+from engine.feeder.locator.model_file import CURVE_POINTS
+from engine.feeder.locator.signatures import METER_CHANNELS, Resistances, Signatures
+from engine.feeder.locator.simulation import (
+    Setup,
+    Trials,
+    clean_trials,
+    realistic_trials,
+    site_faults,
+    site_signatures,
+    source_of,
+)
+from engine.feeder.locator.survey import Survey, survey
+from engine.feeder.operating import operating_point
+from engine.feeder.sweep import ungrounded
+from engine.learn.lp_svm_search import FOLDS, Search, train_classical_svm, train_lp_svm
+from engine.stop import StopFlag
+
+LOAD_LEVELS = (0.4, 0.6, 0.8, 0.95, 1.1, 1.3)
+SPREADS = (1.0, 2.0, 4.0, 8.0, 16.0)
+# The most pairs of a site and a type, and of those times the channels. The second keeps a model's file under 20 MB.
+_MOST_ROWS, _MOST_CELLS = 3000, 70_000
+_MOST_CLEAN_PLACES, _REALISTIC_SAMPLES = 120, 300
+# Each use has random numbers of its own, so that no fault is both learned from and tested on.
+MACHINES, CALIBRATION, TEST, ADVICE = range(4)
+
+
+@dataclass(frozen=True)
+class MachineResult:
+    """One SVM of one fault type."""
+
+    search: Search
+    zones: Ints
+    given: Ints
+    """The true and the given zone of each sample that was held out of the search and the fit."""
+
+
+@dataclass(frozen=True, eq=False)
+class Trainer:
+    setup: Setup
+    seed: int = 0
+    transient: bool = False
+
+    @cached_property
+    def _base(self) -> tuple[Complexes, float, bool]:
+        point, meter = operating_point(self.setup.feeder), self.setup.tree.meter
+        return *source_of(point, meter), not ungrounded(point, meter)
+
+    @property
+    def source_ohm(self) -> float:
+        return self._base[1]
+
+    @property
+    def grounded(self) -> bool:
+        return self._base[2]
+
+    @cached_property
+    def survey(self) -> Survey:
+        setup, allowed = self.setup, self.grounded | (TYPE_PHASES.sum(axis=1) > 1)
+        rows = min(_MOST_ROWS, _MOST_CELLS // (METER_CHANNELS + 3 * len(setup.voltage_meters)))
+        return survey(setup.feeder, setup.tree, setup.zones, setup.indicators, self.source_ohm, allowed, rows)
+
+    @cached_property
+    def buses(self) -> list[int]:
+        """Those with a voltage meter, then those where one might help."""
+        return [*self.setup.voltage_meters, *candidate_meters(self.setup)]
+
+    @cached_property
+    def resistances(self) -> Resistances:
+        return Resistances(self.survey.offset_ohm, self.survey.lowest_ohm)
+
+    @property
+    def types(self) -> list[int]:
+        return np.flatnonzero(self.survey.sections.types.any(axis=0)).tolist()
+
+    @property
+    def faults_per_level(self) -> int:
+        return int(self.survey.site_types.sum()) * len(self.resistances.nodes)
+
+    def simulate(self, level: float, stop: StopFlag | None = None) -> tuple[Complexes, float]:
+        site, kind = np.nonzero(self.survey.site_types)
+        faults = site_faults(self.survey.site_line[site], self.survey.site_along[site], kind, self.resistances)
+        signatures, load = site_signatures(self.setup, faults, self.buses, level, self._base[0], stop)
+        return signatures.reshape(len(site), len(self.resistances.nodes), -1), load
+
+    def signatures(self, simulated: Sequence[tuple[Complexes, float]]) -> Signatures:
+        """For all of `buses`."""
+        tables, loads = map(np.array, zip(*simulated, strict=True))
+        plan = self.survey
+        return Signatures.fitted(plan.site_types, plan.spans, self.resistances, tables, loads, self._base[0])
+
+    def trials(self, use: int, number: int, count: int, stop: StopFlag | None = None) -> Trials:
+        rng, plan = np.random.default_rng([self.seed, use, number]), self.survey
+        transient = self.transient and use == TEST
+        return realistic_trials(
+            self.setup, plan.lines, plan.sections.prior, count, rng, buses=self.buses, transient=transient, stop=stop
+        )
+
+    def sections_of(self, trials: Trials) -> Ints:
+        order = self.survey.lines.argsort()
+        return order[self.survey.lines[order].searchsorted(trials.line)]
+
+    def locator(self, signatures: Signatures) -> Locator:
+        """Not yet calibrated, and without the paper's machines."""
+        setup = self.setup
+        return Locator(
+            setup.zone_names,
+            str(setup.feeder.lines.name[setup.tree.meter]),
+            float(setup.feeder.frequency_hz),
+            replace(setup.names, transient=self.transient),
+            self.survey.sections,
+            self.survey.points,
+            signatures.with_meters(len(setup.voltage_meters)),
+            np.array([self._reactance_curve(kind) for kind in range(len(TYPES))]),
+            self.grounded,
+            SPREADS[0],
+            {},
+        )
+
+    def calibrated(self, locator: Locator, trials: Trials, stop: StopFlag | None = None) -> Locator:
+        """With the spread under which the true sections are likeliest, or a wider one if searches would miss them."""
+        best, best_score, covered, meters = locator, -np.inf, 0.0, len(locator.sensors.buses)
+        for spread in SPREADS:
+            tried, logs, hits = replace(locator, spread=spread), [], []
+            for row, section in enumerate(self.sections_of(trials)):
+                (stop or StopFlag()).check()
+                chances = tried.match(trials.reading(row, meters)).by_section
+                logs.append(np.log(chances[section] + 1e-6))
+                hits.append(section in likeliest(chances, SEARCH_SHARE))
+            if sum(logs) <= best_score and covered >= SEARCH_SHARE:
+                break
+            if sum(logs) > best_score or np.mean(hits) > covered:
+                best, best_score, covered = tried, sum(logs), float(np.mean(hits))
+        return best
+
+    def machine(
+        self, kind: int, clean: bool, classical: bool = False, stop: StopFlag | None = None
+    ) -> tuple[paper.ZoneMachine, dict[str, MachineResult]] | None:
+        """The LP-SVM of one type, and how it and perhaps the classical SVM do on a fifth of the samples held out.
+
+        None if the type has too few places, or if every solution is degenerate.
+        """
+        rng, plan = np.random.default_rng([self.seed, MACHINES, kind]), self.survey
+        if clean:
+            lines = rng.permutation(plan.lines[plan.sections.types[:, kind]])[:_MOST_CLEAN_PLACES]
+            trials = clean_trials(self.setup, np.sort(lines), kind, self.transient, stop)
+        else:
+            prior = plan.sections.prior * (np.arange(len(TYPES)) == kind)
+            trials = realistic_trials(
+                self.setup, plan.lines, prior, _REALISTIC_SAMPLES, rng, per_load=50, transient=self.transient, stop=stop
+            )
+        ringing = trials.transient_hz if self.transient else None
+        values = paper.attributes(trials.phasors[:, 0], trials.phasors[:, 1], trials.type, ringing)
+        zones, held = self.setup.zones.of_line[trials.line], rng.permutation(len(trials)) % FOLDS == 0
+        whitening = paper.Whitening.of(values[~held])
+        points = whitening(values)
+        try:
+            machine, search = train_lp_svm(points[~held], zones[~held], self.seed, stop=stop)
+        except InputError:
+            return None
+        results = {"LP-SVM": MachineResult(search, zones[held], machine.predict(points[held]))}
+        if classical and (np.bincount(zones[~held]) >= 2).sum() > 1:
+            svm, search = train_classical_svm(points[~held], zones[~held], self.seed, stop)
+            results["Classical SVM"] = MachineResult(search, zones[held], svm.predict(points[held]))
+        return paper.ZoneMachine(whitening, machine), results
+
+    def _reactance_curve(self, kind: int) -> Floats:
+        """Along the route to the farthest place at which this type of fault can happen."""
+        tree, ends = self.setup.tree, self.setup.tree.far_bus[self.survey.lines[self.survey.sections.types[:, kind]]]
+        if not len(ends) or not np.isfinite(tree.distance_km[ends]).all():
+            return np.zeros((2, CURVE_POINTS))
+        route = [int(ends[tree.distance_km[ends].argmax()])]
+        while route[-1] != tree.order[0]:
+            route.append(int(tree.parent[route[-1]]))
+        route.reverse()
+        km = np.linspace(0, tree.distance_km[route[-1]], CURVE_POINTS)
+        ohms = paper.loop_reactance_ohm(tree.z_ohm[route], kind, self._base[0])
+        return np.array([km, np.interp(km, tree.distance_km[route], ohms)])

@@ -1,0 +1,167 @@
+"""The pages of fault events, and a locator's maps."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_GET, require_http_methods, require_POST
+
+from engine.errors import InputError
+from engine.feeder.locator.model import Locator
+from engine.feeder.locator.readings import METER_NAMES, MOMENTS
+from engine.feeder.records.channels import ROLES
+from frontend.figures import faults
+from frontend.figures.theme import Figure, figure_response
+from frontend.views.records import error_lines, find, may_plan, user_of
+from studies.assessment import read_states
+from studies.faults import services
+from studies.faults.api import FaultEventChangeSerializer
+from studies.faults.models import FaultEvent
+from studies.models import TrainedModel
+from studies.teams.models import Role
+from studies.teams.scope import require_role, teams_of
+
+
+def _own_locators(request: HttpRequest) -> Any:
+    """A published locator answers other teams, but its feeder and its events stay with its own."""
+    models = TrainedModel.objects.visible_to(request.user)
+    return models.filter(type="locator", team__in=teams_of(request.user)).defer("definition")
+
+
+@require_GET
+def all_events(request: HttpRequest) -> HttpResponse:
+    events = FaultEvent.objects.visible_to(request.user)
+    search = request.GET.get("q", "").replace("\0", "")[:200]
+    found = events.filter(name__icontains=search).select_related("model").defer("waveforms", "model__definition")
+    context = {
+        "page": Paginator(found, 50).get_page(request.GET.get("page")),
+        "search": search,
+        "hits": services.hit_rate(events),
+        "locators": _own_locators(request).filter(team__in=teams_of(request.user, Role.PLANNER))[:12],
+    }
+    return render(request, "faults/list.html", context)
+
+
+def _phasor_rows(locator: Locator, values: Mapping[str, Any]) -> dict[str, Any]:
+    """The inputs of faults/phasors.html and faults/sensors.html."""
+
+    def row(title: str, element: str, quantity: str, unit: str) -> dict[str, Any]:
+        names = [f"{moment}.{element}.{quantity}_{part}" for moment in MOMENTS for part in (unit.lower(), "deg")]
+        return {"title": f"{title} ({unit})", "cells": [(name, values.get(name, "")) for name in names]}
+
+    meter = [
+        row(f"{what} {phase}", "meter", f"{symbol}{phase.lower()}", unit)
+        for what, symbol, unit in (("Voltage", "v", "V"), ("Current", "i", "A"))
+        for phase in "ABC"
+    ]
+    buses = [
+        row(f"Bus {bus}, phase {phase}", f"bus.{bus}", f"v{phase.lower()}", "V")
+        for bus, phases in zip(locator.sensors.buses, locator.sensors.phases, strict=True)
+        for phase, present in zip("ABC", phases, strict=True)
+        if present
+    ]
+    flags = [(line, str(values.get(f"indicator.{line}", ""))[:1]) for line in locator.sensors.indicators]
+    return {"meter_rows": meter, "bus_rows": buses, "indicators": flags}
+
+
+def _checked(**body: Any) -> dict[str, Any]:
+    serializer = FaultEventChangeSerializer(data=body)
+    if not serializer.is_valid():
+        raise InputError(" ".join(f"{key}: {' '.join(error_lines(lines))}" for key, lines in serializer.errors.items()))
+    return dict(serializer.validated_data)
+
+
+def _typed(request: HttpRequest, locator: Locator) -> dict[str, Any]:
+    """The measurements on the form. An empty field is one that did not report."""
+    return {name: request.POST[name].strip() or None for name in locator.measurements if name in request.POST}
+
+
+@require_http_methods(["GET", "POST"])
+def new_event(request: HttpRequest, pk: int) -> HttpResponse:
+    model, user = get_object_or_404(_own_locators(request), pk=pk), user_of(request)
+    locator, error = services.open_locator(model), ""
+    if request.method == "POST":
+        require_role(user, model.team, Role.PLANNER)
+        try:
+            name = _checked(name=typed)["name"] if (typed := request.POST.get("name", "").strip()) else ""
+            given = {key: value for key, value in _typed(request, locator).items() if value}
+            uploads, table = request.FILES.getlist("file"), request.FILES.get("table")
+            rows = [dict(row) | given for row in read_states(table, model).snapshots] if table else [given]
+            if not uploads:
+                events = services.add_events(user=user, model=model, snapshots=rows, name=name)
+            elif len(rows) == 1:
+                events = [services.add_event(user=user, model=model, measurements=rows[0], uploads=uploads, name=name)]
+            else:
+                raise InputError("A record is of one fault, so the table that goes with it must have one row.")
+            return redirect(events[0] if len(events) == 1 else "fault-events")
+        except InputError as problem:
+            error = str(problem)
+    context = {"model": model, "locator": locator, "error": error, "may_plan": may_plan(request, model)}
+    context["typed_phasors"] = any(request.POST.get(name) for name in METER_NAMES)
+    context |= _phasor_rows(locator, request.POST)
+    return render(request, "faults/new.html", context, status=400 if error else 200)
+
+
+@require_GET
+def event_page(request: HttpRequest, pk: int) -> HttpResponse:
+    event = find(request, FaultEvent, pk)
+    context = {"event": event, "verdict": event.result, "roles": ROLES, "may_plan": may_plan(request, event)}
+    if event.model:
+        locator = services.open_locator(event.model)
+        context |= _phasor_rows(locator, event.snapshot) | {"lines": locator.sections.lines}
+    return render(request, "faults/event.html", context)
+
+
+def _change(request: HttpRequest, event: FaultEvent, **changes: Any) -> HttpResponse:
+    require_role(user_of(request), event.team, Role.PLANNER)
+    try:
+        services.change_event(user=user_of(request), event=event, **_checked(**changes))
+    except InputError as error:
+        messages.error(request, str(error))
+    return redirect(event)
+
+
+@require_POST
+def confirm(request: HttpRequest, pk: int) -> HttpResponse:
+    typed = {name: request.POST.get(name, "") for name in ("confirmed_line", "note")}
+    return _change(request, find(request, FaultEvent, pk), **typed)
+
+
+@require_POST
+def locate_again(request: HttpRequest, pk: int) -> HttpResponse:
+    event, names = find(request, FaultEvent, pk), (*ROLES, "ct_ratio", "vt_ratio", "reverse_currents")
+    wiring = {name: request.POST[name] for name in names if request.POST.get(name)}
+    measurements = _typed(request, services.open_locator(event.model)) if event.model else {}
+    return _change(request, event, wiring=wiring, measurements=measurements)
+
+
+@require_POST
+def delete(request: HttpRequest, pk: int) -> HttpResponse:
+    event = find(request, FaultEvent, pk)
+    services.delete_event(user=user_of(request), event=event)
+    messages.success(request, f"Deleted “{event}”.")
+    return redirect("fault-events")
+
+
+def _drawn(draw: Callable[[], Figure]) -> HttpResponse:
+    try:
+        return figure_response(draw())
+    except InputError as error:
+        return figure_response({"message": str(error)})
+
+
+@require_GET
+def figure(request: HttpRequest, pk: int, name: str) -> HttpResponse:
+    event, figures = find(request, FaultEvent, pk), {"map": faults.event_map, "waveforms": faults.waveforms}
+    if name not in figures:
+        raise Http404
+    return _drawn(lambda: figures[name](event))
+
+
+@require_GET
+def locator_map(request: HttpRequest, pk: int) -> HttpResponse:
+    model = get_object_or_404(_own_locators(request), pk=pk)
+    return _drawn(lambda: faults.locator_map(model, request.GET.get("show", "zones")))

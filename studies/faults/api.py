@@ -1,0 +1,127 @@
+"""The endpoints of fault events."""
+
+from typing import Any
+
+from django_filters import rest_framework as filters
+from drf_spectacular.utils import extend_schema
+from rest_framework import mixins, serializers, status
+from rest_framework.decorators import action
+from rest_framework.parsers import MultiPartParser
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from studies.api.base import RECORD, RecordField, RecordSerializer, TeamViewSet, UploadField
+from studies.api.filters import IdFilter, TeamFilter
+from studies.faults import services
+from studies.faults.models import FaultEvent
+from studies.kinds.base import StrictSerializer
+from studies.models import TrainedModel
+
+
+def _channel(what: str) -> serializers.IntegerField:
+    return serializers.IntegerField(min_value=1, max_value=10**6, required=False, help_text=f"The channel of {what}.")
+
+
+def _ratio(of: str) -> serializers.FloatField:
+    text = f"The {of}'s primary over its secondary. It replaces the record's."
+    return serializers.FloatField(min_value=1e-3, max_value=1e6, required=False, help_text=text)
+
+
+class WiringSerializer(StrictSerializer):
+    """What is left out is taken from the record."""
+
+    va, vb, vc = (_channel(f"phase {phase}'s voltage") for phase in "ABC")
+    ia, ib, ic = (_channel(f"phase {phase}'s current") for phase in "ABC")
+    ct_ratio, vt_ratio = _ratio("CT"), _ratio("VT")
+    reverse_currents = serializers.BooleanField(required=False)
+
+
+class MeasurementsField(serializers.DictField):
+    child = serializers.FloatField(allow_null=True)
+
+
+class LocatorField(RecordField):
+    model = TrainedModel
+
+
+class FaultEventRequestSerializer(StrictSerializer):
+    model = LocatorField(min_value=0, max_value=2**63 - 1, help_text="A fault locator.")
+    name = serializers.CharField(max_length=200, required=False)
+    occurred_at = serializers.DateTimeField(required=False, help_text="By default, the record's trigger, or now.")
+    file = serializers.ListField(
+        child=UploadField(), required=False, source="uploads", help_text="COMTRADE: .cfg and .dat, .cff, or a zip."
+    )
+    measurements = MeasurementsField(required=False, help_text="By name. With a record, those of the other sensors.")
+    wiring = WiringSerializer(required=False)
+
+    def to_internal_value(self, data: Any) -> Any:
+        if hasattr(data, "getlist"):  # A form spells these two as measurements.NAME and wiring.NAME.
+            form, data = data, {}
+            for key in form:
+                group, _, name = key.partition(".")
+                if name and group in ("measurements", "wiring") and group not in form:
+                    data.setdefault(group, {})[name] = form[key]
+                else:
+                    data[key] = form.getlist(key) if key == "file" else form[key]
+        return super().to_internal_value(data)
+
+
+class FaultEventChangeSerializer(StrictSerializer):
+    name = serializers.CharField(max_length=200, required=False)
+    confirmed_line = serializers.CharField(
+        max_length=500, allow_blank=True, required=False, help_text="Where the crew found it. Empty to take that back."
+    )
+    note = serializers.CharField(max_length=2000, allow_blank=True, required=False)
+    measurements = MeasurementsField(required=False, help_text="Added to those given before. Null removes one.")
+    wiring = WiringSerializer(required=False)
+
+
+class FaultEventSerializer(RecordSerializer):
+    class Meta:
+        model = FaultEvent
+        fields = (
+            *RECORD, "page", "model", "occurred_at", "zone", "fault_type", "result", "snapshot", "channels", "wiring",
+            "confirmed_line", "note", "zone_hit", "section_hit",
+        )  # fmt: skip
+
+
+class HitRateSerializer(serializers.Serializer[Any]):
+    events, confirmed, zone_hits, section_hits = (serializers.IntegerField() for _ in range(4))
+    zone_rate, section_rate = (serializers.FloatField(allow_null=True) for _ in range(2))
+
+
+class FaultEventFilter(TeamFilter):
+    model = IdFilter()
+    zone = filters.CharFilter()
+    fault_type = filters.CharFilter(lookup_expr="iexact")
+    confirmed = filters.BooleanFilter("zone_hit", "isnull", exclude=True)
+
+
+class FaultEventViewSet(mixins.DestroyModelMixin, TeamViewSet):
+    """Faults that your teams have located, newest first."""
+
+    model, serializer_class, filterset_class = FaultEvent, FaultEventSerializer, FaultEventFilter
+    deferred = ("waveforms",)
+    parser_classes = (*TeamViewSet.parser_classes, MultiPartParser)
+
+    @extend_schema(request=FaultEventRequestSerializer, responses={201: FaultEventSerializer})
+    def create(self, request: Request) -> Response:
+        """Locate a fault and keep it. A record with no fault, or with unclear channels, is kept with no answer."""
+        event = services.add_event(user=self.user, **self.checked(FaultEventRequestSerializer))
+        return Response(self.get_serializer(event).data, status.HTTP_201_CREATED)
+
+    @extend_schema(request=FaultEventChangeSerializer)
+    def partial_update(self, request: Request, pk: str) -> Response:
+        """Confirm where it was, or locate it again with other channels or more measurements."""
+        event = self.get_object()
+        services.change_event(user=self.user, event=event, **self.checked(FaultEventChangeSerializer))
+        return Response(self.get_serializer(event).data)
+
+    def perform_destroy(self, instance: FaultEvent) -> None:
+        services.delete_event(user=self.user, event=instance)
+
+    @extend_schema(responses=HitRateSerializer, filters=True)
+    @action(detail=False, url_path="hit-rate")
+    def hit_rate(self, request: Request) -> Response:
+        """How often the confirmed line was in the zone given, and among the sections to search."""
+        return Response(services.hit_rate(self.filter_queryset(self.get_queryset())))

@@ -1,0 +1,35 @@
+"""A team's fault events."""
+
+from django.db import models
+from django.urls import reverse
+
+from studies.models import TrainedModel
+from studies.teams.scope import TeamOwned
+
+
+class FaultEvent(TeamOwned):
+    model = models.ForeignKey(TrainedModel, models.SET_NULL, null=True, related_name="fault_events")
+    """The locator. The event outlives it."""
+    occurred_at = models.DateTimeField()
+    uploads = models.JSONField(default=list)
+    """The relay's files, as a network keeps its own. Empty for an event given as phasors."""
+    wiring = models.JSONField(default=dict)
+    """The user's choice of channels and ratios."""
+    channels = models.JSONField(default=list)
+    """The record's: `number`, `name`, `unit`, and the `role` in which it was used, if any."""
+    waveforms = models.JSONField(null=True)
+    given = models.JSONField(default=dict)
+    """The measurements that the user gave."""
+    snapshot = models.JSONField(default=dict)
+    """Those, with the record's phasors."""
+    result = models.JSONField()
+    zone = models.CharField(max_length=500, blank=True)
+    fault_type = models.CharField(max_length=4, blank=True)
+    confirmed_line = models.CharField(max_length=500, blank=True)
+    note = models.TextField(blank=True)
+    zone_hit = models.BooleanField(null=True)
+    section_hit = models.BooleanField(null=True)
+    """Whether the confirmed line was among those to search. Both are None until the crew confirms."""
+
+    def get_absolute_url(self) -> str:
+        return reverse("fault-event", args=[self.pk])

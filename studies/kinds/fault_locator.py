@@ -1,0 +1,244 @@
+"""The `fault_locator` study: matching against simulated faults, beside the LP-SVM of Pérez et al."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import asdict, replace
+from typing import Any, ClassVar
+
+import numpy as np
+import orjson
+from rest_framework import serializers
+
+from engine.arrays import Array
+from engine.errors import InputError
+from engine.feeder.faults import TYPES
+from engine.feeder.locator import scoring
+from engine.feeder.locator.advice import suggest
+from engine.feeder.locator.model import Locator
+from engine.feeder.locator.model_file import MOST_INDICATORS, MOST_VOLTAGE_METERS, read_machines, write_machine
+from engine.feeder.locator.signatures import Signatures
+from engine.feeder.locator.simulation import realistic_trials
+from engine.feeder.locator.training import ADVICE, CALIBRATION, LOAD_LEVELS, TEST, Trainer
+from engine.feeder.sweep import warm
+from engine.learn.model_file import MOST_CLASSES
+from studies.faults.setups import setup_of
+from studies.jobs.pipeline import Stage, Step
+from studies.kinds import fault_locator_report as report
+from studies.kinds.base import BASIC, Case, Exam, Kind, seed_field
+from studies.kinds.feeder_parameters import FeederParameters
+from studies.kinds.stress import NamesField
+from studies.models import Family
+
+_CALIBRATION_FAULTS, _ADVICE_FAULTS = 200, 200
+_TEST_CHUNKS = 4
+
+
+class FaultLocatorParameters(FeederParameters):
+    preset = serializers.ChoiceField(
+        [("default", "Default: match against simulated faults"), ("published", "Published: the paper's LP-SVM")],
+        default="default",
+        style=BASIC | {"first": True},
+        help_text="The published preset learns from clean faults at the nodes, and is seldom right on real ones.",
+    )
+    zones = NamesField(
+        most=MOST_CLASSES - 1,
+        style=BASIC | {"template": "faults/zones_field.html"},
+        label="Zones' head buses",
+        help_text="With commas. Empty for up to ten zones, made from the topology and its switches.",
+    )
+    voltage_meters = NamesField(
+        most=MOST_VOLTAGE_METERS,
+        style=BASIC,
+        label="Voltage meters",
+        help_text="Buses, with commas. The locator uses those that report, and suggests where more would help.",
+    )
+    indicators = NamesField(
+        most=MOST_INDICATORS, style=BASIC, label="Fault indicators", help_text="Lines, with commas."
+    )
+    svms = serializers.ChoiceField(
+        [("lp_svm", "The LP-SVM"), ("both", "The LP-SVM and the classical SVM"), ("none", "None")],
+        default="lp_svm",
+        label="SVMs",
+        help_text="Trained beside the matching, for comparison. The classical SVM's search is much the slower.",
+    )
+    transient = serializers.BooleanField(
+        default=False,
+        label="Transient frequency",
+        help_text="Give the SVMs the frequency at which the voltage rings, as the paper does. It is slow to simulate.",
+    )
+    test_faults = serializers.IntegerField(
+        default=1200, min_value=100, max_value=20_000, label="Test faults", help_text="Fresh faults for the figures."
+    )
+    seed = seed_field("locator")
+
+    presets: ClassVar[dict[str, dict[str, Any]]] = {"published": {"svms": "both"}}
+
+    def check(self, subject: Any) -> None:
+        super().check(subject)
+        setup_of(subject, self.validated_data)
+        if self.validated_data["preset"] == "published" and self.validated_data["svms"] == "none":
+            raise InputError("The published preset needs the LP-SVM.")
+
+    def cost(self, subject: Any) -> float:
+        given, nodes = self.validated_data, subject.job.facts["nodes"]
+        simulating = min(4 * nodes, 3000) * 80 * nodes * 5e-8
+        ringing = given["transient"] * nodes * 0.3
+        return (
+            simulating
+            + ringing
+            + given["test_faults"] * 0.008
+            + 4
+            + {"none": 0, "lp_svm": 20, "both": 80}[given["svms"]]
+        )
+
+
+_trainers: dict[tuple[str, str], Trainer] = {}
+
+
+def _trainer(step: Step) -> Trainer:
+    """The last one is kept, since its survey serves every chunk."""
+    study = step.job.study
+    if (key := (study.case.file, json.dumps(study.parameters))) not in _trainers:
+        _trainers.clear()
+        _trainers[key] = Trainer(
+            setup_of(study.case, study.parameters), study.parameters["seed"], study.parameters["transient"]
+        )
+    return _trainers[key]
+
+
+def plan(step: Step) -> None:
+    trainer = _trainer(step)
+    step.facts |= {"machine_types": [] if step.job.study.parameters["svms"] == "none" else trainer.types}
+    step.messages += report.plan_messages(trainer)
+
+
+def simulate(step: Step) -> None:
+    trainer, level = _trainer(step), LOAD_LEVELS[step.chunk.index]
+    try:
+        signatures, load = trainer.simulate(level, step.stop)
+    except InputError as error:
+        if level <= 1:
+            raise
+        step.messages.append(f"Left out {level:.0%} of the file's load. {error}")
+    else:
+        step.output(signatures=signatures, load=load)
+
+
+def _signatures(step: Step) -> Signatures:
+    return _trainer(step).signatures([(each["signatures"], float(each["load"])) for each in step.inputs(_SIMULATE)])
+
+
+def train_machines(step: Step) -> None:
+    parameters, kind = step.job.study.parameters, step.job.facts["machine_types"][step.chunk.index]
+    found = _trainer(step).machine(kind, parameters["preset"] == "published", parameters["svms"] == "both", step.stop)
+    if found is None:
+        step.messages.append(f"No LP-SVM for {TYPES[kind]} faults: it is degenerate for every C and sigma.")
+        return
+    machine, results = found
+    runs = [
+        {"type": TYPES[kind], "machine": name, "zones": run.zones.tolist(), "given": run.given.tolist()}
+        | asdict(run.search)
+        for name, run in results.items()
+    ]
+    step.output(json=orjson.dumps({"type": TYPES[kind], "machine": write_machine(machine), "runs": runs}))
+
+
+def _json(output: dict[str, Array]) -> Any:
+    return orjson.loads(output["json"].item())
+
+
+def calibrate(step: Step) -> None:
+    trainer = _trainer(step)
+    locator = trainer.locator(_signatures(step))
+    locator = trainer.calibrated(locator, trainer.trials(CALIBRATION, 0, _CALIBRATION_FAULTS, step.stop), step.stop)
+    machines = {each["type"]: each["machine"] for each in map(_json, step.inputs(_MACHINES))}
+    step.output(
+        json=orjson.dumps(
+            replace(locator, machines=read_machines(machines, len(locator.classes), trainer.transient)).to_json()
+        )
+    )
+
+
+def _locator(step: Step) -> Locator:
+    return Locator.from_json(_json(next(step.inputs(_CALIBRATE))))
+
+
+def try_faults(step: Step) -> None:
+    """With each set of sensors."""
+    trainer, locator = _trainer(step), _locator(step)
+    count = -(-step.job.study.parameters["test_faults"] // _TEST_CHUNKS)
+    trials = trainer.trials(TEST, step.chunk.index, count, step.stop)
+    sections, meters = trainer.sections_of(trials), len(locator.sensors.buses)
+
+    def faults(silent: slice, no_indicators: bool) -> Iterator[Any]:
+        for row, section in enumerate(sections):
+            step.stop.check()
+            yield trials.reading(row, meters).without(silent, no_indicators), section
+
+    forward = trainer.setup.tree.near_bus[trials.line] == trainer.setup.feeder.lines.from_bus[trials.line]
+    start, end = locator.sections.km[sections].T
+    truth = {"section": sections, "true_type": trials.type, "group": trials.group * _TEST_CHUNKS + step.chunk.index}
+    truth["true_km"] = start + np.where(forward, trials.along, 1 - trials.along) * (end - start)
+    step.output(
+        **truth,
+        **{
+            f"{number}.{column}": values
+            for number, (_, silent, no_indicators) in enumerate(report.sensor_sets(locator))
+            for column, values in scoring.outcomes(locator, faults(silent, no_indicators)).items()
+        },
+    )
+
+
+def advise(step: Step) -> None:
+    trainer = _trainer(step)
+    trials = trainer.trials(ADVICE, 0, _ADVICE_FAULTS, step.stop)
+    rows = list(
+        map(asdict, suggest(trainer.setup, _locator(step), _signatures(step), trainer.buses, trials, step.stop))
+    )
+    step.add_table("suggestions", {name: [row[name] for row in rows] for name in rows[0]})
+
+
+def publish(step: Step) -> None:
+    parts = list(step.inputs(_TRY))
+    tried = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    runs = [run for each in map(_json, step.inputs(_MACHINES)) for run in each["runs"]]
+    report.publish(step, _locator(step), tried, runs)
+
+
+def examine(exam: Exam) -> Iterator[Case]:
+    """The zones are the model's, even where the network's own topology would now give others."""
+    trainer = Trainer(setup := setup_of(exam.network, {**exam.parameters, "zones": exam.model.classes}))
+    plan, meters = trainer.survey, setup.voltage_meters
+    trials = realistic_trials(
+        setup, plan.lines, plan.sections.prior, exam.count, exam.rng, buses=meters, per_load=5, stop=exam.stop
+    )
+    for row, line in enumerate(trials.line):
+        zone = setup.zone_names[setup.zones.of_line[line]]
+        snapshot = setup.names.snapshot(trials.reading(row, len(meters)))
+        yield Case(snapshot, zone, int(trials.group[row]), f"{TYPES[trials.type[row]]} fault in zone {zone}")
+
+
+_SIMULATE = Stage(simulate, "Simulating faults along every line", 15, lambda facts: len(LOAD_LEVELS))
+_MACHINES = Stage(train_machines, "Searching for the SVMs", 40, lambda facts: len(facts["machine_types"]))
+_CALIBRATE = Stage(calibrate, "Calibrating the probabilities", 5)
+_TRY = Stage(try_faults, "Locating fresh faults", 25, lambda facts: _TEST_CHUNKS)
+
+KIND = Kind(
+    "fault_locator",
+    "Fault locator",
+    "Turns a relay's record into the zone and the line sections to search, each with its probability.",
+    FaultLocatorParameters,
+    (
+        Stage(plan, "Surveying the feeder"),
+        _SIMULATE,
+        _MACHINES,
+        _CALIBRATE,
+        _TRY,
+        Stage(advise, "Trying more sensors", 8),
+        Stage(publish, "Writing the locator", 2),
+    ),
+    takes=Family.FEEDER,
+    order=10,
+    warm=warm,
+    examine=examine,
+)

@@ -1,0 +1,136 @@
+import json
+
+import numpy as np
+import pytest
+
+from engine.errors import InputError
+from engine.feeder.locator import scoring, training
+from engine.feeder.locator.model import Locator
+from engine.feeder.locator.simulation import Setup
+from engine.feeder.locator.training import TEST, Trainer
+from tests.locators import (
+    IEEE_123,
+    opendss_faults,
+    small_files,
+    small_locator,
+    small_setup,
+    solved_snapshot,
+    trained,
+)
+from tests.opendss import METERS, ieee_feeder, ieee_files
+
+SOURCE_OHM = (0.035, 0.277)
+
+
+@pytest.fixture(scope="module")
+def ieee_123():
+    setup = Setup.named(ieee_feeder("ieee123").configured(source_ohm=SOURCE_OHM), *IEEE_123)
+    return setup, trained(Trainer(setup))
+
+
+@pytest.fixture(scope="module")
+def fault():
+    return solved_snapshot(small_files(), small_locator(), "AG", 2.0, "l6")
+
+
+def answer(snapshot, locator=None):
+    return next((locator or small_locator()).verdicts([snapshot]))
+
+
+def changed(snapshot, part, change):
+    return {name: change(value) if part(name) else value for name, value in snapshot.items()}
+
+
+def test_realistic_faults_that_opendss_solves_are_located_with_honest_probabilities(ieee_123):
+    setup, locator = ieee_123
+    faults = opendss_faults(ieee_files("ieee123"), SOURCE_OHM, setup, locator, 200, np.random.default_rng(0))
+    alone, metered, every = (
+        scoring.summary(scoring.outcomes(locator, [(reading.without(*silent), at) for reading, at in faults]))
+        for silent in ((slice(None), True), ((), True), ())
+    )
+    assert min(alone["top_three"], metered["right_zone"]) >= 0.8
+    assert every["right_zone"] >= 0.9
+    assert every["median_sections"] <= 8
+    for figures in (alone, metered, every):
+        assert figures["search_coverage"] >= 0.87
+        assert figures["stated_confidence"] == pytest.approx(figures["right_zone"], abs=0.09)
+
+
+def test_a_meter_that_alone_disagrees_is_set_aside(ieee_123):
+    snapshot = solved_snapshot(ieee_files("ieee123"), ieee_123[1], "BC", 1, "l55", source_ohm=SOURCE_OHM)
+    found = answer(changed(snapshot, lambda name: name == "fault.bus.83.va_v", lambda volts: 0), ieee_123[1])
+    assert (found.more["sections"][0]["line"], "bus 83 disagrees" in found.warnings[0]) == ("l55", True)
+
+
+@pytest.mark.parametrize(("kind", "ohm"), [("AG", 0.01), ("BC", 1), ("CAG", 3), ("ABC", 0.5)])
+def test_type_resistance_and_distance_are_those_of_the_fault(kind, ohm):
+    locator = small_locator()
+    more = answer(solved_snapshot(small_files(), locator, kind, ohm, "l6", along=0.4)).more
+    start, end = locator.sections.km[locator.sections.lines.index("l6")]
+    assert (more["fault_type"], more["sections"][0]["line"]) == (kind, "l6")
+    assert more["resistance_ohm"] == pytest.approx(ohm, abs=0.05)
+    assert more["distance_km"] == pytest.approx(start + 0.4 * (end - start), abs=0.03)
+    assert more["reactance_distance_km"] == pytest.approx(more["distance_km"], rel=0.2)
+    assert sum(section["probability"] for section in more["sections"]) == pytest.approx(1, abs=2e-3)
+
+
+def test_neither_the_angles_reference_nor_letter_case_nor_json_changes_the_answer(fault):
+    turned = changed(fault, lambda name: name.endswith("_deg"), lambda degrees: degrees + 251)
+    again = Locator.from_json(json.loads(json.dumps(small_locator().to_json())))
+    first, second = answer(fault), answer({name.upper(): value for name, value in turned.items()}, again)
+    assert (first.label, first.more["lp_svm_zone"], first.warnings) == (second.label, second.more["lp_svm_zone"], [])
+    assert first.more["sections"][0] == pytest.approx(second.more["sections"][0], abs=2e-3)
+
+
+def test_it_uses_what_reported_even_magnitudes_alone(fault):
+    magnitudes = answer({name: value for name, value in fault.items() if not (".bus." in name and "deg" in name)})
+    alone = answer({name: value for name, value in fault.items() if ".meter." in name})
+    assert (magnitudes.warnings, magnitudes.more["sections"][0]["line"]) == ([], "l6")
+    assert "without a report from bus" in alone.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("part", "change", "words"),
+    [
+        (lambda name: name == "fault.meter.ib_deg", lambda value: None, "needs fault.meter.ib_deg"),
+        (lambda name: name == "pre.meter.ia_a", lambda value: -value, "cannot be right"),
+        (lambda name: name.endswith("_v"), lambda volts: volts / 1000, "VT ratio"),
+        (lambda name: name.endswith("_deg"), lambda degrees: -degrees, "order of the phases"),
+        (lambda name: ".i" in name and name.endswith("_deg"), lambda degrees: degrees + 180, "polarity"),
+        (lambda name: name.endswith("_a"), lambda amperes: 5 * amperes, "fits no place"),
+    ],
+)
+def test_a_record_that_cannot_be_of_this_feeder_gets_no_answer(fault, part, change, words):
+    found = answer(changed(fault, part, change))
+    assert (found.label, found.more["sections"], words in " ".join(found.warnings)) == (None, [], True)
+
+
+def test_no_change_is_no_fault(fault):
+    calm = fault | {name.replace("pre.", "fault."): value for name, value in fault.items() if name.startswith("pre.")}
+    assert answer(calm).warnings[0].startswith("No fault")
+
+
+def test_an_ungrounded_feeder_locates_faults_between_phases_and_declines_those_to_ground():
+    locator = trained(Trainer(Setup.named(ieee_feeder("ieee37"), METERS["ieee37"], (), (), ())))
+    between, to_ground = (
+        answer(solved_snapshot(ieee_files("ieee37"), locator, kind, 0.5, "l4"), locator) for kind in ("AB", "AG")
+    )
+    assert "l4" in [section["line"] for section in between.more["sections"][:4]]
+    assert (to_ground.label, "ungrounded" in to_ground.warnings[0]) == (None, True)
+
+
+def test_a_table_too_large_is_coarsened_and_stays_honest(monkeypatch):
+    monkeypatch.setattr(training, "_MOST_ROWS", int(0.7 * small_locator().signatures.site_types.sum()))
+    trainer = Trainer(small_setup())
+    locator, trials = trained(trainer), trainer.trials(TEST, 0, 100)
+    faults = [(trials.reading(row, 1), at) for row, at in enumerate(trainer.sections_of(trials))]
+    assert trainer.survey.resolution_ohm > 0
+    assert scoring.summary(scoring.outcomes(locator, faults))["search_coverage"] >= 0.87
+
+
+def test_every_field_of_a_model_file_is_checked():
+    sound = small_locator().to_json()
+    for key, value in sound.items():
+        for wrong in ([[]], *([value[8:], "!" + value] if isinstance(value, str) and len(value) > 16 else [])):
+            with pytest.raises(InputError, match="malformed"):
+                Locator.from_json(sound | {key: wrong})
