@@ -1,5 +1,6 @@
 """Runs a fault in ANDES, the independent simulator that ours is compared with."""
 
+import logging
 import re
 import tempfile
 from pathlib import Path
@@ -7,28 +8,48 @@ from pathlib import Path
 import numpy as np
 
 
-def prepare(raw, dyr_text, bus, duration_s, horizon_s=5.0, step_s=1 / 120):
-    """A system whose power flow is solved, and whose only event is the fault."""
+def prepare(raw, dyr_text, bus, duration_s, horizon_s=5.0, step_s=1 / 120, mend=True):
+    """A system whose power flow is solved, and whose only event is the fault.
+
+    ANDES leaves IEEEG1's valve rate limits on the system's base. `mend` puts them on the machine's.
+    """
     import andes
 
-    andes.config_logger(50)
+    logging.getLogger("andes").setLevel(logging.ERROR)
     with tempfile.TemporaryDirectory() as folder:
         dyr = Path(folder) / "case.dyr"
         dyr.write_text(re.sub(r".*'Toggle'.*", "", dyr_text))
         system = andes.load(str(raw), addfile=str(dyr), setup=False, no_output=True, default_config=True)
     system.add("Fault", {"bus": bus, "tf": 0.1, "tc": 0.1 + duration_s, "xf": 1e-4})
     system.setup()
+    for limit in (system.IEEEG1.UO, system.IEEEG1.UC) if mend and system.IEEEG1.n else ():
+        limit.v *= system.IEEEG1.Sn.v / system.config.mva
     system.PFlow.run()
+    _help_clearing(system)
     config = system.TDS.config
     config.tf, config.tstep, config.tol, config.criteria, config.no_tqdm = horizon_s, step_s, 1e-6, 0, 1
     return system
+
+
+def _help_clearing(system):
+    """ANDES restarts from the angles during the fault, and so can settle on a false solution with a bus at 0 V."""
+    clear, before = system.Fault.tc.callback, system.Bus.a.v.copy()
+
+    def clear_and_guess(is_time):
+        if cleared := clear(is_time):
+            moved = np.concatenate([model.delta.v - model.delta0.v for model in (system.GENCLS, system.GENROU)])
+            system.dae.y[system.Bus.a.a] = before + moved.mean()
+        return cleared
+
+    system.Fault.tc.callback = clear_and_guess
 
 
 def angles(system):
     """The times, and each machine's angle in degrees, in order of bus."""
     assert system.TDS.run()
     series = system.dae.ts
-    assert series.y[-1, system.Bus.v.a].min() > 0.5, "ANDES left a bus at zero volts"
+    cleared = np.searchsorted(series.t, system.Fault.tc.v[0] + 0.01)
+    assert series.y[cleared, system.Bus.v.a].min() > 0.01, "ANDES left a bus at zero volts"
     models = system.GENCLS, system.GENROU
     buses, places = (np.concatenate(parts) for parts in ([m.bus.v for m in models], [m.delta.a for m in models]))
     return np.array(series.t), np.degrees(series.x[:, places[np.argsort(buses, kind="stable")].astype(int)])

@@ -92,3 +92,21 @@ def simulate_briefly(content):
     swing = start.run(Fault(0.05, bus=6))
     assert swing.outcome != "stable" or np.isfinite(swing.angle_deg).all()
     return swing
+
+
+def typical_data(network):
+    """A round-rotor machine with an exciter and a governor on every unit, for a case that has no dynamic data."""
+    units = network.generators
+    rows = zip(network.buses.id[units.bus].tolist(), units.unit.tolist(), strict=True)
+    figures = {"GENROU": FIGURES["GENROU"], "SEXS": FIGURES["SEXS"], "TGOV1": "0.05 0.3 1 0 2 7 0"}
+    text = "".join(f"{bus} '{model}' '{unit}' {text} /\n" for bus, unit in rows for model, text in figures.items())
+    return read_dyr("typical.dyr", text.encode())
+
+
+def labels_at_two_steps(name, count, shortest_s, longest_s):
+    """The outcomes of faults at random buses and of random durations, with the usual step and with half of it."""
+    usual = at_rest(*dynamic_case(name))
+    finer, rng = at_rest(*dynamic_case(name), step_s=usual.simulator.step_s / 2), np.random.default_rng(0)
+    buses = rng.integers(usual.simulator.system.network.bus_count, size=count).tolist()
+    faults = [Fault(rng.uniform(shortest_s, longest_s), bus=bus) for bus in buses]
+    return (np.array([start.run(fault).outcome for fault in faults]) for start in (usual, finer))

@@ -13,6 +13,7 @@ MOST_BYTES, MOST_RECORDS, _MOST_FIELDS = 20 * 2**20, 200_000, 2000
 # Quoted text, the slash that ends a record, a bare field, or a field left empty between commas.
 _FIELD = re.compile(r"""'([^']*)'|"([^"]*)"|(/)|([^\s,/'"]+)|,(?=[ \t]*,)|(['"])""")
 _COMMENT = re.compile(r"\s*(?:@!|[#!]|//|COM\b)", re.IGNORECASE)
+_START = re.compile(r"""\s*\d+[\s,]+['"][A-Za-z]\w{3}""")
 _MODEL = re.compile(r"[A-Z][A-Z0-9_&+.-]{2,31}")
 
 
@@ -26,7 +27,7 @@ class Record:
 
     def numbers(self, names: list[str]) -> dict[str, float]:
         if len(self.fields) != len(names):
-            raise InputError(f"it takes {len(names)} figures, but has {len(self.fields)}. Is a closing slash missing?")
+            raise InputError(f"it takes {len(names)} figures, but has {len(self.fields)}")
         figures = dict(zip(names, map(_number, self.fields), strict=True))
         for (name, figure), text in zip(figures.items(), self.fields, strict=True):
             # M is the id of a second machine.
@@ -82,6 +83,9 @@ def _split(name: str, text: str) -> Iterator[tuple[int, list[str]]]:
         is_title = not first and not re.search(r"""['"/]|^\s*\d""", line)
         if is_title or _COMMENT.match(line):
             continue
+        # A user-written model's fields may look like the start of a record.
+        if len(cells) > 1 and _START.match(line) and not cells[1].upper().startswith("USR"):
+            raise InputError(f"{name}, line {first}: the record has no closing slash before the next one.")
         for match in _FIELD.finditer(line):
             single, double, slash, bare, unclosed = match.groups()
             if unclosed:

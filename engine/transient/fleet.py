@@ -13,15 +13,17 @@ from engine.errors import InputError
 from engine.grid.network import Network, name_some
 from engine.transient.devices import stabilisers
 from engine.transient.devices.blocks import BLOCK
-from engine.transient.devices.declaration import MACHINE, Constants, Family, Row
+from engine.transient.devices.declaration import MACHINE, STABILISER, Constants, Family, Row
 from engine.transient.devices.machines import longest_step_s
 from engine.transient.devices.stepping import FAMILIES, MODELS, Devices
 from engine.transient.dyr import DynamicData, Record
-from engine.transient.matching import Matched, match, unit_rows
+from engine.transient.matching import TYPICAL, Matched, match, unit_rows
 from engine.transient.substitutes import TYPICAL_REACTANCE_PU
 
 USUAL_FREQUENCY_HZ = 60.0
 _SHORTEST_STEP_S = 5e-5
+# Real machines store two seconds of their output or more.
+_LEAST_INERTIA_S = 1.0
 
 
 @dataclass(frozen=True)
@@ -88,24 +90,30 @@ class _Builder:
         try:
             figures = record.numbers(model.parameters.split())
             if model.role == MACHINE:
-                base_mva, from_case = self._machine(row, typical=record.line < 0)
-                place = {"port": self.network.generators.bus[row], "size": base_mva / self.network.base_mva}
-                return model.constants(figures | from_case) | place
+                return self._machine(row, record, figures)
             constants = model.constants(figures | {"RADIANS_PER_S": 2 * math.pi * self.frequency_hz})
             if "JBUS" in figures:
                 constants["partner"] = self._partner(figures["JBUS"], record.fields[1])
-            for name, bus in (("input1", "IB"), ("input2", "IB2")) if model.family is stabilisers.STABILISERS else ():
-                signal = constants.setdefault(name, {"code": stabilisers.UNUSED})
-                signal["port"] = self._measured_bus(row, signal["code"], figures.get(bus, 0))
+            if model.role == STABILISER:
+                for name, bus in (("input1", "IB"), ("input2", "IB2")):
+                    signal = constants.setdefault(name, {"code": stabilisers.UNUSED})
+                    signal["port"] = self._measured_bus(row, signal["code"], figures.get(bus, 0))
         except InputError as error:
             line = f", on line {record.line}" if record.line > 0 else ""
             name = self.network.generator_names[row]
-            raise InputError(
-                f"{record.model} of {name}{line}: {error}".rstrip(".") + "." * (str(error)[-1] != "?")
-            ) from None
+            raise InputError(f"{record.model} of {name}{line}: {error}.") from None
         return constants | {"unit": self._index[row]}
 
-    def _machine(self, row: int, *, typical: bool) -> tuple[float, dict[str, float]]:
+    def _machine(self, row: int, record: Record, figures: dict[str, float]) -> Constants:
+        base_mva, from_case = self._from_case(row, typical=record.line == TYPICAL)
+        constants = MODELS[record.model].constants(figures | from_case)
+        if 0 < figures["H"] * base_mva < _LEAST_INERTIA_S * self.network.generators.p_mw[row]:
+            self._note("The inertia is very small for the output, which suggests a wrong machine base (MBASE), at", row)
+        if record.model == "GENCLS" and from_case["XSOURCE"] == 1:
+            self._note("A classical machine's reactance is ZSORCE, which is still at the RAW default of 1 pu, for", row)
+        return constants | {"port": self.network.generators.bus[row], "size": base_mva / self.network.base_mva}
+
+    def _from_case(self, row: int, *, typical: bool) -> tuple[float, dict[str, float]]:
         """Its MVA base, and the figures that a DYR record leaves to the case."""
         units = self.network.generators
         output_mva, base_mva = math.hypot(units.p_mw[row], units.q_mvar[row]), float(units.base_mva[row])

@@ -14,6 +14,9 @@ from engine.transient.devices.stepping import MODELS
 from engine.transient.dyr import DynamicData, Record
 from engine.transient.substitutes import NO_MODEL, OMIT, guess_role, substitutes_for
 
+# The line of a record that holds a substitute's typical figures.
+TYPICAL = -1
+
 
 @dataclass
 class Matched:
@@ -58,9 +61,9 @@ def match(network: Network, data: DynamicData, substitutes: Mapping[str, str] | 
             choice = chosen.get(record.model, OMIT)
             if choice == OMIT:
                 return
-            figures = substitutes_for(record.model)[choice].figures
-            # A typical model comes from no line of the file.
-            record = replace(record, model=choice, **{} if figures is None else {"fields": figures.split(), "line": -1})
+            if (figures := substitutes_for(record.model)[choice].figures) is not None:
+                record = replace(record, fields=tuple(figures.split()), line=TYPICAL)
+            record = replace(record, model=choice)
         role = MODELS[record.model].role
         if other := roles[row].get(role):
             where = f", on lines {other.line} and {record.line}" if min(other.line, record.line) > 0 else ""

@@ -103,7 +103,7 @@ class Start:
         machines, buses = devices.machines, network.generators.bus[fleet.units]
         machines["running"], machines["voltage"], machines["angle"] = self.running, voltage[buses], radians[buses]
         machines["current"] = current = np.conj(output_mva[fleet.units] / fleet.base_mva / voltage[buses])
-        for name in ("input1", "input2") if len(devices.stabilisers) else ():
+        for name in ("input1", "input2"):
             devices.stabilisers[name]["voltage"] = voltage[simulator.port_buses[devices.stabilisers[name]["port"]]]
         self.beyond_limits: list[str] = []
         """The machines with a controller that starts outside a limit, which is widened to let it."""

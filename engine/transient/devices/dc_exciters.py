@@ -21,12 +21,12 @@ from engine.transient.devices.declaration import (
 )
 
 LAYOUT = layout(
-    numbers="ka ke knee curvature vr_low vr_high vr0 bus_fed shaft_driven",
+    numbers="ka ke knee curvature vr_low vr_high vr0 lowest bus_fed shaft_driven",
     blocks=(BLOCK, "transducer compensator amplifier exciter feedback"),
 )
 
 
-def _constants(p: Figures, *, bus_fed: bool = False, shaft_driven: bool = False) -> Constants:
+def _constants(p: Figures, *, bus_fed: bool = False, shaft_driven: bool = False, lowest: float = -np.inf) -> Constants:
     require_positive(p, "KA TE")
     low, high = p["VRMIN"], p["VRMAX"]
     if high == 0:  # It asks for the output that holds the exciter at its upper saturation point.
@@ -42,6 +42,7 @@ def _constants(p: Figures, *, bus_fed: bool = False, shaft_driven: bool = False)
         "ke": p["KE"],
         "vr_low": low,
         "vr_high": high,
+        "lowest": lowest,
         "bus_fed": bus_fed,
         "shaft_driven": shaft_driven,
         "transducer": block(p["TR"]),
@@ -55,8 +56,8 @@ def _constants(p: Figures, *, bus_fed: bool = False, shaft_driven: bool = False)
 def _start(d: Array, machines: Array) -> Bools:
     efd, vm = machines["efd0"][d["unit"]], machines["vm0"][d["unit"]]
     saturating = d["curvature"] * np.maximum(efd - d["knee"], 0) ** 2
-    # KE = 0 asks for a self-excited machine whose field rheostat leaves the regulator with nothing to do.
-    d["ke"] = np.where(d["ke"] == 0, -saturating / np.maximum(efd, 1e-9), d["ke"])
+    # KE = 0 asks for a self-excited machine whose field rheostat leaves the regulator at a tenth of its limit.
+    d["ke"] = np.where(d["ke"] == 0, (d["vr_high"] / 10 - saturating) / np.maximum(efd, 1e-9), d["ke"])
     d["vr0"] = d["ke"] * efd + saturating
     needed = d["vr0"] / np.where(d["bus_fed"], vm, 1)
     outside = (needed < d["vr_low"]) | (needed > d["vr_high"])
@@ -71,8 +72,8 @@ MODELS = (
     Model("IEEET1", EXCITER, "IEEE type 1 (1968)", _TYPE_1, DC_EXCITERS, _constants),
     Model("IEEEX1", EXCITER, "IEEE type DC1 (1979)", _WITH_LEAD, DC_EXCITERS, _constants),
     Model("EXDC2", EXCITER, "IEEE type DC2 (1981)", _WITH_LEAD, DC_EXCITERS, partial(_constants, shaft_driven=True)),
-    Model("ESDC1A", EXCITER, "IEEE type DC1A", _WITH_LEAD, DC_EXCITERS, _constants),
-    Model("ESDC2A", EXCITER, "IEEE type DC2A", _WITH_LEAD, DC_EXCITERS, partial(_constants, bus_fed=True)),
+    Model("ESDC1A", EXCITER, "IEEE type DC1A", _WITH_LEAD, DC_EXCITERS, partial(_constants, lowest=0)),
+    Model("ESDC2A", EXCITER, "IEEE type DC2A", _WITH_LEAD, DC_EXCITERS, partial(_constants, bus_fed=True, lowest=0)),
 )
 
 
@@ -97,7 +98,7 @@ def advance(exciters: Array, machines: Array) -> None:
         supply = m.vm if d.bus_fed else 1.0
         vr = clamp(vr, d.vr_low * supply - d.vr0, d.vr_high * supply - d.vr0)
 
-        change = field_offset + field_slope * vr
+        change = max(field_offset + field_slope * vr, min(d.lowest - m.efd0, 0.0))
         exciter.state, exciter.last = change, vr - drawn + (1 - stiffness) * change
         amplifier.state, amplifier.last = vr, d.ka * feed(d.compensator, error - feed(d.feedback, change))
         m.efd = (m.efd0 + change) * (1 + d.shaft_driven * m.speed_ahead)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -54,7 +55,7 @@ def require_positive(figures: Figures, names: str) -> None:
 def require_ordered(figures: Figures, *chains: str) -> None:
     """In each chain of names, no figure may be above the next."""
     for names in map(str.split, chains):
-        for low, high in zip(names, names[1:], strict=False):  # noqa: RUF007
+        for low, high in pairwise(names):
             if figures[low] > figures[high]:
                 raise InputError(f"{low} ({figures[low]:g}) must not be above {high} ({figures[high]:g})")
 

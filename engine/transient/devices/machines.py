@@ -31,11 +31,11 @@ LAYOUT = layout(
     "d_share q_share d_coupling q_coupling d_leak q_leak per_td1 per_tq1 per_td2 per_tq2 "
     "angle speed_ahead vm torque ifd efd pm vs vm0 torque0 efd0 ifd0 doubt",
     indices="port running watched",
-    states=(STATE, "speed eq1 ed1 flux_d flux_q"),
+    states=(STATE, "speed eq1 ed1 flux_d flux_q signal"),
     phasors=(np.complex128, "admittance rotor emf source voltage current current_trend"),
 )
-# How long a step's estimated error counts against the run.
-_DOUBT_S = 0.1
+# How long a step's estimated error counts against the run, and what a kink in a stabiliser's output adds to it.
+_DOUBT_S, _CHATTER = 0.1, 0.05
 
 
 def _common(p: Figures, xd_fast: float, xq_fast: float) -> Constants:
@@ -276,7 +276,10 @@ def correct(machines: Array, step_s: float, last_step_s: float, radians_per_s: f
             bend = _set_rate(m.speed, (m.pm - m.torque - m.damping * m.speed_ahead) * m.per_inertia, per_step)
             m.speed.value += 0.5 * step_s * (before + m.speed.rate) - curving * bend
             field_bend = _set_rate(m.eq1, (m.efd - m.ifd) * m.per_td1, per_step)
-            m.doubt = m.doubt * memory + curving * (5 * abs(field_bend) + radians_per_s * _DOUBT_S * abs(bend))
+            error = curving * (5 * abs(field_bend) + radians_per_s * _DOUBT_S * abs(bend))
+            # A stabiliser that chatters between its limits hardly shows in the field, but is not being followed.
+            error += _CHATTER * step_s * abs(_set_rate(m.signal, m.vs, per_step))
+            m.doubt = m.doubt * memory + error
             if not m.doubt <= worst:
                 worst = m.doubt if m.doubt < np.inf else np.inf
     return worst

@@ -1,0 +1,173 @@
+"""The transient simulator against DPsim, ANDES and the reference results, on one core.
+
+python -m benchmarks.transient [dpsim] [andes] [scaling] [steps] [references]
+"""
+
+import json
+import os
+import sys
+import tempfile
+import time
+import tracemalloc
+from contextlib import chdir, contextmanager
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from engine.powerflow.solver import Solver
+from engine.transient.clearing import critical_clearing_time
+from engine.transient.fleet import assemble
+from engine.transient.simulator import Fault, Loads, Simulator, warm
+from tests import andes_peer
+from tests.cases import SHARED, case
+from tests.dynamics import ANDES, CASES, at_rest, bus_at, dynamic_case, labels_at_two_steps, typical_data
+
+
+def seconds(work, runs=30):
+    times = []
+    for _ in range(runs):
+        began = time.process_time()
+        work()
+        times.append(time.process_time() - began)
+    return float(np.median(times))
+
+
+@contextmanager
+def silenced():
+    """DPsim prints every event from C++, and writes logs where it runs."""
+    sys.stdout.flush()
+    saved = os.dup(1), os.dup(2)
+    with tempfile.TemporaryDirectory() as folder, chdir(folder), open(os.devnull, "w") as nowhere:
+        for stream in (1, 2):
+            os.dup2(nowhere.fileno(), stream)
+        try:
+            yield
+        finally:
+            for stream, original in zip((1, 2), saved, strict=True):
+                os.dup2(original, stream)
+
+
+def solved(network):
+    solver = Solver(network)
+    return solver, solver.quantities([(solver.base, solver.power_flow())])
+
+
+def dpsim():
+    from benchmarks import dpsim_peer
+
+    network, data = dynamic_case("case39")
+    (solver, quantities), fleet, fault = solved(network), assemble(network, data), Fault(0.1, bus=15)
+    simulator = Simulator(solver.system, fleet)
+    start = simulator.start(quantities)
+
+    curves = start.run(fault, curves=True).curves
+
+    def started(refactoring):
+        run, machines = dpsim_peer.simulation(quantities, fleet, fault, refactoring)
+        run.start()
+        return run, machines
+
+    def gap_deg(refactoring):
+        run, machines = started(refactoring)
+        angles = np.degrees([[run.next(), *(m.attr("delta").get() for m in machines)][1:] for _ in range(600)])
+        return andes_peer.largest_gap_deg(curves, np.arange(1, 601) / 120, angles)
+
+    def stepping_s(refactoring):
+        run, _ = started(refactoring)
+        return seconds(lambda: [run.next() for _ in range(600)], 1)
+
+    with silenced():
+        # Some of its settings miss the switching, and give nonsense.
+        gaps = {way: gap for way in dpsim_peer.REFACTORINGS if (gap := gap_deg(way)) < 5}
+        times = {way: np.median([stepping_s(way) for _ in range(5)]) for way in gaps}
+    best = min(times, key=times.get)
+    theirs, gap = times[best], gaps[best]
+    ours, setting_up = seconds(lambda: start.run(fault), 300), seconds(lambda: simulator.start(quantities), 100)
+    print(
+        f"39 buses, 5 s at 1/120 s: DPsim's steps alone {theirs * 1e3:.2f} ms ({', '.join(best)}); Gridlore "
+        f"{ours * 1e3:.3f} ms, {theirs / ours:.1f}×, {1 / ours:,.0f} a second. Angles differ by up to {gap:.1f}°. "
+        f"Starting from a new operating point takes {setting_up * 1e3:.2f} ms."
+    )
+
+
+def in_andes(name, bus, duration_s, **options):
+    raw, dyr = CASES[name]
+    system = andes_peer.prepare(ANDES / raw, (ANDES / dyr).read_text(), bus, duration_s, **options)
+    system.TDS.init()
+    began = time.process_time()
+    return *andes_peer.angles(system), time.process_time() - began
+
+
+def andes():
+    print("| Case | Fault | ANDES, s | Gridlore, ms | Ratio | Largest difference in angle |\n|---|---|---|---|---|---|")
+    for name, bus, duration_s, mend in (
+        ("npcc_full", 1, 0.1, False),
+        ("ieee14", 9, 0.1, False),
+        ("wecc_full", 2, 0.05, False),
+        ("wecc_full", 4, 0.06, False),
+        ("wecc_full", 4, 0.06, True),
+    ):
+        start = at_rest(*dynamic_case(name), q_limits=False)
+        fault = Fault(duration_s, bus=bus_at(start, bus))
+        time_s, angles, theirs = in_andes(name, bus, duration_s, mend=mend)
+        ours, swing = seconds(lambda: start.run(fault)), start.run(fault, curves=True)  # noqa: B023
+        gap = andes_peer.largest_gap_deg(swing.curves, time_s, angles)
+        row = f"bus {bus}, {duration_s} s | {theirs:.1f} | {ours * 1e3:.2f} | {theirs / ours:,.0f}× | {gap:.2f}°"
+        print(f"| {name}{', valve rates mended' * mend}, our step 1/{1 / swing.step_s:.0f} s | {row} |")
+
+
+def scaling():
+    print("| Case | Machines | ms a run | µs a bus | With 60% constant power, ms | Memory, kB a bus |")
+    print("|---|---|---|---|---|---|")
+    for name in ("case_ACTIVSg200", "case_ACTIVSg500", "case_ACTIVSg2000", "case_ACTIVSg10k"):
+        network = case(name)
+        (solver, quantities), data = solved(network), typical_data(network)
+        fault = Fault(0.05, bus=int(network.buses.base_kv.argmax()))
+        tracemalloc.start()
+        fleet = assemble(network, data)
+        start = Simulator(solver.system, fleet).start(quantities)
+        swing = start.run(fault)
+        memory = tracemalloc.get_traced_memory()[1] / 1e3 / network.bus_count
+        tracemalloc.stop()
+        mixed = Simulator(solver.system, fleet, loads=Loads(p_power=0.6, q_power=0.6)).start(quantities)
+        assert (swing.outcome, mixed.run(fault).outcome) == ("stable", "stable")
+        plain, iterated = (seconds(lambda: one.run(fault), 3) for one in (start, mixed))  # noqa: B023
+        row = f"{plain * 1e3:.1f} | {plain * 1e6 / network.bus_count:.1f} | {iterated * 1e3:.1f} | {memory:.1f}"
+        print(f"| {name} | {len(fleet.units):,} | {row} |")
+
+
+def steps():
+    for name, count, durations in (("case39", 5000, (0.05, 0.3)), ("npcc_full", 1000, (0.1, 0.5))):
+        usual, finer = labels_at_two_steps(name, count, *durations)
+        shares = ", ".join(f"{np.mean(usual == outcome):.1%} {outcome}" for outcome in ("unstable", "failed"))
+        print(f"{name}: halving the step changes {(usual != finer).sum()} of {count:,} labels ({shares}).")
+
+
+def references():
+    for path in sorted((SHARED / "reference").glob("transient_*.json")):
+        name, expected = path.stem.removeprefix("transient_"), json.loads(path.read_text())
+        start, series = at_rest(*dynamic_case(name)), expected["stable_series"]
+        curves = start.run(Fault(series["duration_s"], bus=bus_at(start, series["bus"])), curves=True).curves
+        gap = abs(np.interp(series["t"], curves.time_s, np.ptp(curves.angle_deg, axis=1)) - series["spread_deg"]).max()
+        print(f"{name}: the spread differs by up to {gap:.2f}°.")
+        for row in expected["clearing_times"]:
+            found = critical_clearing_time(start, Fault(0, bus=bus_at(start, row["bus"]))).cct_s
+            print(f"  bus {row['bus']}: {found:.4f} s; the reference has {row['stable_s']} to {row['unstable_s']} s")
+    start = at_rest(*dynamic_case("kundur_full"))
+    curves = start.run(Fault(0.2, bus=bus_at(start, 7)), curves=True).curves
+    for rate in (120, 240, 480):
+        gap = andes_peer.largest_gap_deg(curves, *in_andes("kundur_full", 7, 0.2, horizon_s=1.6, step_s=1 / rate)[:2])
+        spread = np.ptp(in_andes("kundur_full", 9, 0.556, step_s=1 / rate)[1], axis=1).max()
+        print(f"ANDES at 1/{rate} s on kundur_full: {gap:.2f}° from ours; 0.556 s at bus 9 spreads to {spread:,.0f}°.")
+
+
+def main():
+    parts = {part.__name__: part for part in (dpsim, andes, scaling, steps, references)}
+    warm()
+    for name in sys.argv[1:] or parts:
+        parts[name]()
+
+
+if __name__ == "__main__":
+    with threadpool_limits(1):
+        main()
