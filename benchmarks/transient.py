@@ -1,6 +1,6 @@
 """The transient simulator against DPsim, ANDES and the reference results, on one core.
 
-python -m benchmarks.transient [dpsim] [andes] [scaling] [steps] [references]
+python -m benchmarks.transient [dpsim] [andes] [scaling] [steps] [search] [references]
 """
 
 import json
@@ -143,6 +143,17 @@ def steps():
         print(f"{name}: halving the step changes {(usual != finer).sum()} of {count:,} labels ({shares}).")
 
 
+def search():
+    for name, every in (("case39", 1), ("kundur_full", 1), ("ieee14", 1), ("npcc_full", 14)):
+        start, over = at_rest(*dynamic_case(name)), []
+        for bus in range(0, start.simulator.system.network.bus_count, every):
+            found = round(1000 * critical_clearing_time(start, Fault(0, bus=bus)).stable_s, 1)
+            lost = (ms for ms in range(1, int(found)) if start.run(Fault(ms / 1000, bus=bus)).outcome != "stable")
+            over.append(found - next(lost, found))
+        missed = f"{np.count_nonzero(over)} of {len(over)} buses, by up to {max(over):.1f} ms"
+        print(f"{name}: trying every millisecond finds a shorter unstable fault than the search at {missed}.")
+
+
 def references():
     for path in sorted((SHARED / "reference").glob("transient_*.json")):
         name, expected = path.stem.removeprefix("transient_"), json.loads(path.read_text())
@@ -162,7 +173,7 @@ def references():
 
 
 def main():
-    parts = {part.__name__: part for part in (dpsim, andes, scaling, steps, references)}
+    parts = {part.__name__: part for part in (dpsim, andes, scaling, steps, search, references)}
     warm()
     for name in sys.argv[1:] or parts:
         parts[name]()

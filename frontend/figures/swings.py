@@ -10,7 +10,7 @@ from engine.transient.swings import Curves
 from frontend.figures.theme import ACCENT, FADED, MUTED, SERIES_COLOURS, Figure, axis, figure, plain
 
 QUANTITIES = {
-    "angle_deg": "Rotor angle from the centre of inertia (°)",
+    "angle_deg": "Angle from the centre of inertia (°)",
     "speed_pu": "Speed (pu)",
     "p_mw": "Electrical power (MW)",
     "vm_pu": "Terminal voltage (pu)",

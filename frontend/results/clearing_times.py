@@ -46,10 +46,14 @@ def ranked(study: Study, query: QueryDict) -> Figure:
             f"{'over ' * over}{int(1000 * row['cct_s'] + 1e-6)}" for over, (_, row) in zip(beyond, worst, strict=True)
         ],
         "marker": {"color": [FADED if over else ACCENT for over in beyond]},
+        "textposition": "outside",
+        "cliponaxis": False,
         "hovertemplate": "%{y}: %{text} ms<extra></extra>",
     }
     faults = axis(type="category", range=[max(len(worst), 8) - 0.5, -0.5], dtick=1)
-    return figure([bars], xaxis=axis("Critical clearing time (ms)"), yaxis=faults)
+    return figure(
+        [bars], xaxis=axis("Critical clearing time (ms)"), yaxis=faults, margin={"l": 10, "r": 40, "t": 10, "b": 10}
+    )
 
 
 def diagram(study: Study, query: QueryDict) -> Figure:

@@ -11,7 +11,7 @@ from engine.errors import InputError
 from engine.grid.archive import extension, unpack
 from engine.grid.network import name_some
 from engine.transient import new_england
-from engine.transient.dyr import DynamicData, read_dyr
+from engine.transient.dyr import MOST_BYTES, DynamicData, read_dyr
 from engine.transient.fleet import assemble
 from engine.transient.matching import match
 from engine.transient.substitutes import guess_role, substitutes_for
@@ -69,7 +69,8 @@ def read_files(contents: dict[str, bytes]) -> DynamicData:
 @lru_cache(maxsize=8)
 def _stored_files(uploads: Uploads, *, is_added: bool) -> dict[str, bytes]:
     contents = {name: files.read(file, lambda opened: opened.read()) for name, file in uploads}
-    return dyr_files(contents, is_added=is_added)
+    # One byte past the limit is enough for the reader to refuse a file.
+    return {name: content[: MOST_BYTES + 1] for name, content in dyr_files(contents, is_added=is_added).items()}
 
 
 def added_source(added: DynamicFile) -> Source:

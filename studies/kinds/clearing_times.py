@@ -27,12 +27,10 @@ from studies.solvers import study_solver
 
 BUSES, LINES = "clearing_times", "line_clearing_times"
 _LONGEST_S, _LEAST_AFTER_S, _CHUNK_SECONDS = 1.0, 0.2, 1.0
+# A loss after this share of the simulated time hints that a longer run would find more.
+_LATE = 0.8
 _ON_LINES = {"group": "Faults along lines"}
-ENDS = {
-    UNSTABLE: "a longer fault loses synchronism",
-    STABLE: "stable at every duration tried",
-    FAILED: "calculation failed",
-}
+ENDS = {UNSTABLE: "synchronism lost", STABLE: "always stable", FAILED: "calculation failed"}
 Row = dict[str, Any]
 
 
@@ -112,9 +110,7 @@ def _search(start: Start, name: str, fault: Fault, longest_s: float) -> Row:
     lost = found.limit if found.outcome == UNSTABLE else None
     note = f"Stable up to {found.stable_s:g} s. {found.limit.problem}" if found.limit and not lost else ""
     if lost and found.stable_s == 0:
-        note = "Even the briefest fault is unstable" + (
-            ": the grid cannot do without this line." if fault.trip else "."
-        )
+        note = "Unstable at any duration."
     columns = {
         "cct_s": found.cct_s,
         "end": ENDS[found.outcome],
@@ -143,13 +139,14 @@ def rank_faults(step: Step) -> None:
             step.add_table(table, columns | {name: np.array(columns[name], float) for name in ("cct_s", "lost_at_s")})
     failed = [row["name"] for row in rows if row["columns"]["cct_s"] is None]
     times = [row["columns"]["cct_s"] for row in rows[len(failed) :]]
-    worst = rows[len(failed) if times else 0]
+    worst, horizon_s = rows[len(failed) if times else 0], step.job.study.parameters["horizon_s"]
     step.facts |= {
         "worst": worst["name"],
         "shortest_s": times[0] if times else None,
         "first_lost": worst["columns"]["first_lost"],
         "median_s": float(np.median(times)) if times else None,
         "always_stable": sum(row["columns"]["end"] == ENDS[STABLE] for row in rows),
+        "lost_late": sum((row["columns"]["lost_at_s"] or 0) > _LATE * horizon_s for row in rows),
         "failed": len(failed),
         "runs": sum(row["runs"] for row in rows),
     }

@@ -204,6 +204,7 @@ def test_the_reference_results_are_met(name):
 
 def mixed_dyr(*units):
     # ANDES lacks ESDC2A's transducer, EXST1's ceiling, HYGOV's rate limit and IEEEST's filters of first order.
+    # Its ESDC1A does not respond at all.
     figures = FIGURES | {
         "ESDC2A": FIGURES["ESDC2A"].replace("0.02 60", "0 60"),
         "EXST1": FIGURES["EXST1"].replace("5 -4", "99 -99"),
@@ -220,7 +221,7 @@ def mixed_dyr(*units):
     [
         ("ieee14", None, 9, 0.2),
         ("wecc_full", None, 4, 2),
-        ("ieee14", mixed_dyr("IEEET1 HYGOV", "ESDC1A TGOV1", "ESDC2A IEEEG1", "EXDC2", "IEEEX1"), 9, 0.3),
+        ("ieee14", mixed_dyr("IEEET1 HYGOV", "IEEEX1 TGOV1", "ESDC2A IEEEG1", "EXDC2", "IEEEX1"), 9, 0.3),
         ("ieee14", mixed_dyr("SEXS IEEEST", "EXST1 ST2CUT", "ESST3A", "SEXS HYGOV", "TGOV1"), 9, 0.3),
     ],
     ids=["ieee14", "wecc", "dc-exciters", "static-exciters"],

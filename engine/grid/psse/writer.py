@@ -155,9 +155,9 @@ class _Writer:
                 limits = {"QT": q_max, "QB": q_min, "PT": _finite(units.p_max_mw[row]), "PB": min(p_mw, 0)}
                 state = {"PG": p_mw, "QG": units.q_mvar[row], "VS": vm_set, "IREG": remote, "STAT": running}
                 source, step_up = units.source_pu[row] or 1j, units.step_up_pu[row]
-                machine = {"MBASE": units.base_mva[row] or network.base_mva, "ZR": source.real, "ZX": source.imag}
-                machine |= {"RT": step_up.real, "XT": step_up.imag}
-                self._add("generator", I=self.number[bus], ID=unit, RMPCT=share, **machine, **limits, **state)
+                machine: dict[str, Any] = {"MBASE": units.base_mva[row] or network.base_mva}
+                machine |= {"ZR": source.real, "ZX": source.imag, "RT": step_up.real, "XT": step_up.imag}
+                self._add("generator", I=self.number[bus], ID=unit, RMPCT=share, **(machine | limits | state))
 
     def _branches(self, windings: set[int]) -> None:
         branches = self.network.branches

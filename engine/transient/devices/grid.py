@@ -57,17 +57,18 @@ def _factor(pattern: Pattern, factors: Complexes, scale: Complexes) -> bool:
 
 @kernel
 def _substitute(pivot_start: Ints, later: Ints, factors: Complexes, x: Complexes) -> None:
+    # Unsigned indices spare the loops a test for negative ones.
     n, one, two = np.uint64(len(x)), np.uint64(1), np.uint64(2)
     for bus in range(n):
         value = x[bus]
         for e in range(pivot_start[bus], pivot_start[bus + one]):
             x[later[e]] -= factors[n + two * e + one] * value
     for count in range(n):
-        bus = n - one - count
-        value = x[bus]
-        for e in range(pivot_start[bus], pivot_start[bus + one]):
+        row = n - one - count
+        value = x[row]
+        for e in range(pivot_start[row], pivot_start[row + one]):
             value -= factors[n + two * e] * x[later[e]]
-        x[bus] = value * factors[bus]
+        x[row] = value * factors[row]
 
 
 @kernel
