@@ -46,9 +46,10 @@ SELECT = Stage(select_in_folds, "Selecting attributes in each fold", 3, lambda f
 def _prepared(step: Step, fold: int) -> dict[str, Array]:
     """What `SELECT`, or else `LEARN`, left for a fold."""
     chunks = step.job.chunks
-    chunk = chunks.filter(stage=SELECT.name, index=fold).first() or chunks.get(
-        stage=LEARN.name, index=1 + _stated_runs(step.job.facts)[fold]
-    )
+    if (chunk := chunks.filter(stage=SELECT.name, index=fold).first()) is None:
+        # The folds are that stage's last chunks.
+        learned, facts = chunks.filter(stage=LEARN.name), step.job.facts
+        chunk = learned.get(index=learned.count() - len(facts["folds"]) + _stated_runs(facts)[fold])
     return files.read(chunk.output, lambda file: dict(np.load(file, allow_pickle=False)))
 
 

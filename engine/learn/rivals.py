@@ -35,7 +35,7 @@ class Rival:
 RIVALS = {
     "c45": Rival("C4.5", "Pruned, with no cap on the rules.", "c45"),
     "c45_all": Rival("C4.5 on all attributes", "As C4.5, with no selection.", "c45", selects=False),
-    "cart": Rival("CART", "Gini index, with cost-complexity pruning chosen on a held-back fifth."),
+    "cart": Rival("CART", "Gini index, with cost-complexity pruning chosen on a held-back fifth.", most_rows=100_000),
     "mlp": Rival(
         "Neural network", "One hidden layer of 100 units on scaled attributes, for up to 200 passes.", most_rows=20_000
     ),

@@ -100,7 +100,7 @@ def _timing(record: Record, channels: list[Channel]) -> Timing:
         if gaps_s.max() > longest_s:
             raise InputError(f"{channel} lacks its samples for {gaps_s.max() * 1000:,.0f} ms, too long to bridge.")
         waves.append((time_s, channel.values[:count][known]))
-    return find_timing(waves, record.frequency_hz, 1 / np.median(steps_s[: count - 1]))
+    return find_timing(waves, record.frequency_hz, 1 / float(np.median(steps_s[: count - 1])))
 
 
 def _within(record: Record, channel: Channel, window: Window) -> tuple[Floats, Floats]:
