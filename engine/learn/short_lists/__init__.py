@@ -1,0 +1,1 @@
+"""Short ordered rule lists, found by local search."""
