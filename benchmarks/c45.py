@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_limits
 from engine.grid.contingencies import list_contingencies
 from engine.learn.c45 import C45Classifier
 from engine.powerflow.solver import Solver
+from engine.powerflow.states import StateSampler, Variation
 from engine.voltage.meters import Meters
 from engine.voltage.sampling import Sampling, classify, sample_curve
 from tests.cases import case
@@ -28,9 +29,10 @@ def voltage_samples(rows, noise):
     meters = Meters(
         network, rng.choice(names + [f"{branch}.q_mvar" for branch in network.branch_names], ATTRIBUTES, False)
     )
-    sampling, found, count = Sampling(whole_range=False, load_scatter=0.1, noise=noise), [], 0
+    sampler = StateSampler(solver, Variation(load_scatter=0.1))
+    sampling, found, count = Sampling(published=True, noise=noise), [], 0
     while count < rows:
-        if states := sample_curve(solver, meters, outages[rng.integers(len(outages))], sampling, rng):
+        if states := sample_curve(sampler, meters, outages[rng.integers(len(outages))], sampling, rng):
             found.append(states)
             count += len(states[1])
     values, margin_pct, _ = map(np.concatenate, zip(*found, strict=True))

@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from time import process_time
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from engine.grid.limits import Limits
 from engine.learn import validation
 from engine.learn.learners import Recipe
 from engine.learn.model import RuleModel
+from engine.learn.opinion import Opinion
 from engine.learn.predictor import Predictor
 from engine.learn.samples import Samples
 from engine.learn.training import Trained
@@ -48,12 +50,16 @@ def plan_learning(step: Step, samples: Samples, recipe: Recipe, file: str = "") 
     twin = {scheme: next(other for other in folds if np.array_equal(folds[other], folds[scheme])) for scheme in folds}
     runs = [(scheme, fold) for scheme in dict.fromkeys(twin.values()) for fold in range(int(folds[scheme].max()) + 1)]
     counts = dict(
-        zip(samples.classes, np.bincount(samples.labels, minlength=len(samples.classes)).tolist(), strict=True)
+        zip(
+            samples.classes,
+            np.bincount(samples.labels[validation.scored(samples)], minlength=len(samples.classes)).tolist(),
+            strict=True,
+        )
     )
     file = file or step.save("samples.parquet", samples.save)
     step.facts |= {"samples_file": file, "recipe": vars(recipe), "schemes": twin, "folds": runs, "class_counts": counts}
     balance = ", ".join(f"{count:,} {label}" for label, count in list(counts.items())[:10])
-    step.messages.append(f"{len(samples.labels):,} samples ({balance}) with {len(samples.attributes)} attributes.")
+    step.messages.append(f"{sum(counts.values()):,} samples ({balance}) with {len(samples.attributes)} attributes.")
 
 
 @lru_cache(maxsize=1)
@@ -75,17 +81,26 @@ def folds_of(step: Step) -> dict[str, Ints]:
     return validation.assign_folds(samples_of(step), recipe.seed, recipe.folds)
 
 
-def learn(step: Step) -> None:
-    """Chunk 0 trains on everything; each other chunk is one fold."""
-    samples, held = samples_of(step), np.zeros(len(samples_of(step).labels), bool)
-    if step.chunk.index:
-        scheme, fold = step.job.facts["folds"][step.chunk.index - 1]
-        held = folds_of(step)[scheme] == fold
-    trained, predicted = validation.run_fold(samples, recipe_of(step), held, step.stop)
-    step.output(**vars(trained) | {"model": json.dumps(trained.model.to_json()).encode()}, predicted=predicted)
+def learning_stage(beside: Callable[[Step], None] | None = None) -> Stage:
+    """One chunk trains on everything, and each later one is a fold. A long task `beside` them runs first."""
+
+    def learn(step: Step) -> None:
+        run = step.chunk.index - bool(beside)
+        if beside and run < 0:
+            beside(step)
+            return
+        samples, held, began = samples_of(step), np.zeros(len(samples_of(step).labels), bool), process_time()
+        if run:
+            scheme, fold = step.job.facts["folds"][run - 1]
+            held = folds_of(step)[scheme] == fold
+        trained, predicted = validation.run_fold(samples, recipe_of(step), held, step.stop)
+        model = json.dumps(trained.model.to_json()).encode()
+        step.output(**vars(trained) | {"model": model}, predicted=predicted, seconds=process_time() - began)
+
+    return Stage(learn, "Learning and validating the rules", 60, lambda facts: bool(beside) + 1 + len(facts["folds"]))
 
 
-LEARN = Stage(learn, "Learning and validating the rules", 60, lambda facts: 1 + len(facts["folds"]))
+LEARN = learning_stage()
 
 
 def learned(step: Step) -> tuple[Trained, dict[str, HeldOut]]:
@@ -95,7 +110,7 @@ def learned(step: Step) -> tuple[Trained, dict[str, HeldOut]]:
         model = RuleModel.from_json(json.loads(output["model"].item()))
         return Trained(model, output["weights"], output["kept"], output["used"])
 
-    whole, *parts = step.inputs(LEARN)
+    whole, *parts = (output for output in step.inputs(LEARN) if "model" in output)
     runs = {scheme: HeldOut(scheme, folds, np.empty_like(folds), []) for scheme, folds in folds_of(step).items()}
     for (scheme, fold), part in zip(step.job.facts["folds"], parts, strict=True):
         runs[scheme].predicted[runs[scheme].folds == fold] = part["predicted"]
@@ -106,16 +121,20 @@ def learned(step: Step) -> tuple[Trained, dict[str, HeldOut]]:
     }
 
 
-def publish_model(step: Step, meaning: Meaning, more_figures: MoreFigures | None = None) -> RuleModel:
+def publish_model(
+    step: Step, meaning: Meaning, more_figures: MoreFigures | None = None, opinion: Opinion | None = None
+) -> RuleModel:
     samples, (trained, held_out) = samples_of(step), learned(step)
     figures = {
-        scheme: validation.figures(samples, run.predicted, run.folds)
+        scheme: validation.figures(samples, run.predicted, run.folds, scheme)
         | dict(more_figures(samples, run) if more_figures else {})
         for scheme, run in held_out.items()
     }
     headline = next(iter(held_out))
     model = validation.with_held_out_confidence(trained, samples, held_out[headline].predicted, headline)
     model = replace(model, guards=replace(model.guards, plausible=meaning.plausible))
+    if opinion:
+        model = replace(model, opinion=replace(opinion, guards=replace(opinion.guards, plausible=meaning.plausible)))
     _add_tables(step, samples, trained, model)
     size = f"{model.rule_count} rules" if model.rules else "A model with no rules to read"
     step.messages.append(f"{size}, {figures[headline]['accuracy']:.1%} right on {headline.replace('_', ' ')}.")

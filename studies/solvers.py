@@ -35,10 +35,13 @@ def stress_of(network: Network, parameters: Mapping[str, Any]) -> Stress:
     )
 
 
-def study_solver(study: models.Study) -> Solver:
+def solver_of(network: models.Network, parameters: Mapping[str, Any]) -> Solver:
     """Shared within the process, since it takes as long to prepare as several curves take to trace."""
-    stress = stress_of(open_network(study.case), study.parameters)
-    return _solver(study.case, study.case.file, study.parameters["q_limits"], stress)
+    return _solver(network, network.file, parameters["q_limits"], stress_of(open_network(network), parameters))
+
+
+def study_solver(study: models.Study) -> Solver:
+    return solver_of(study.case, study.parameters)
 
 
 @lru_cache(maxsize=2)

@@ -53,11 +53,16 @@ class Formulas:
         self._derived: dict[int, tuple[Ints, Floats]] = {
             position: (np.array([column[name] for name in attribute.inputs]), np.array(attribute.weights, float))
             for position, attribute in enumerate(attributes)
-            if attribute.operation != "value"
+            if attribute.operation not in ("value", "angle_difference")
         }
+        # There are often dozens of these, so they are taken in one step.
+        self._angles = np.flatnonzero([attribute.operation == "angle_difference" for attribute in attributes])
+        self._pairs = np.array([[column[name] for name in attributes[at].inputs] for at in self._angles], np.int64).T
 
     def compute(self, readings: Floats) -> Floats:
         values = readings.T[self._first]
+        if len(self._angles):
+            values[self._angles] = OPERATIONS["angle_difference"].compute(readings.T[self._pairs], np.empty(0))
         for position, (inputs, weights) in self._derived.items():
             values[position] = OPERATIONS[self.attributes[position].operation].compute(readings.T[inputs], weights)
         return values.T

@@ -68,18 +68,26 @@ class Guards:
         return np.array(found, float).reshape(-1, 2).T
 
     def check(self, snapshots: Sequence[Snapshot]) -> Checked:
-        given = read_snapshots(snapshots, self.measurements, self._categories)
+        return self.check_readings(read_snapshots(snapshots, self.measurements, self.categories))
+
+    def usable_values(self, given: Floats) -> Floats:
+        """The attributes, with NaN for any that rests on an impossible reading or is unlike the training data."""
+        low, high = self.possible_readings
+        values = self.formulas.compute(np.where((given >= low) & (given <= high), given, np.nan))
+        return np.where(self.unseen(values), np.nan, values)
+
+    def check_readings(self, given: Floats) -> Checked:
         usable = (given >= self.possible_readings[0]) & (given <= self.possible_readings[1])
         readings, missing = np.where(usable, given, np.nan), np.isnan(given)
         impossible, values = ~usable & ~missing, self.formulas.compute(readings)
         unseen = self.unseen(values)
-        warnings: list[list[str]] = [[] for _ in snapshots]
+        warnings: list[list[str]] = [[] for _ in range(len(given))]
         self._warn_of_missing(warnings, missing)
         for row, column, value in _first_few(impossible, given):
             name = self.measurements[column]
             warnings[row].append(
                 f"{name} has a value that the model has not seen, and was not used."
-                if name in self._categories
+                if name in self.categories
                 else f"{name} = {value:g} cannot be right, and was not used. Check its unit."
             )
         for row, column, value in _first_few(unseen, values):
@@ -112,7 +120,7 @@ class Guards:
             warnings[row].append(texts[pattern])
 
     @cached_property
-    def _categories(self) -> dict[str, tuple[str, ...]]:
+    def categories(self) -> dict[str, tuple[str, ...]]:
         return {attribute.inputs[0]: attribute.categories for attribute in self.attributes if attribute.categories}
 
     @cached_property

@@ -24,6 +24,15 @@ class Recipe:
     """For one learner or selection. Training adds `nominal`: the columns that hold categories."""
 
 
+def graded_costs(classes: int, miss_cost: float) -> list[list[float]]:
+    """For classes from the safest to the most severe. A false alarm costs 1 for each step by which it is out. Too mild
+    a class costs `miss_cost` times the cube of that, so that two steps cost eight times as much as one."""
+    return [
+        [float(given - true if given >= true else miss_cost * (true - given) ** 3) for given in range(classes)]
+        for true in range(classes)
+    ]
+
+
 @dataclass(frozen=True)
 class Method:
     title: str
@@ -37,6 +46,7 @@ class Method:
 
 # fit(values, labels, classes, recipe, stop) gives a Tree, a RuleList or a Classifier.
 LEARNERS = {
+    "rule_list": Method("Short ordered rules, optimised together", "engine.learn.short_lists.learner:fit"),
     "c45": Method("C4.5 decision tree", "engine.learn.c45:fit"),
     "ant_miner": Method("Improved Ant-Miner rule list", "engine.learn.ant_miner.learner:fit"),
     "original_ant_miner": Method("Original Ant-Miner rule list", "engine.learn.ant_miner.learner:fit_original"),

@@ -15,15 +15,16 @@ from engine.learn.attributes import Attribute, loosest
 from engine.learn.deciders import Decider, Opaque, load_decider
 from engine.learn.guards import Checked, Guards
 from engine.learn.model_file import check_classes, check_version, is_count, is_list, is_share, require, require_keys
+from engine.learn.opinion import Opinion
 from engine.learn.predictor import Verdict
-from engine.learn.readings import Snapshot
+from engine.learn.readings import Snapshot, read_snapshots
 from engine.learn.rule_list import RuleList
 from engine.learn.rules import UNDECIDED, Condition, Rule
 from engine.learn.tree import Tree
 
 FORMAT_VERSION = 1
 DECLINED = -1
-_KEYS = {"format_version", "type", "classes", "safe_class", "decider", "counts", "confidence", "intervals"}
+_KEYS = {"format_version", "type", "classes", "safe_class", "decider", "counts", "confidence", "intervals", "opinion"}
 
 _Answer = tuple[str, str | None, int | None, float, list[float] | None]
 
@@ -43,14 +44,18 @@ class RuleModel:
     safe_class: str | None = None
     intervals: Floats | None = None
     """By outcome, the 95% interval of the confidence. None until the model has been validated."""
+    opinion: Opinion | None = None
 
     @property
     def attributes(self) -> tuple[Attribute, ...]:
         return self.guards.attributes
 
-    @property
+    @cached_property
     def measurements(self) -> list[str]:
-        return self.guards.measurements
+        """Those of the rules, then those that only the second opinion needs."""
+        return list(
+            dict.fromkeys(self.guards.measurements + (self.opinion.guards.measurements if self.opinion else []))
+        )
 
     @property
     def tree(self) -> Tree | None:
@@ -93,7 +98,33 @@ class RuleModel:
 
     def verdicts(self, snapshots: Sequence[Snapshot]) -> Iterator[Verdict]:
         """The same one at a time, so that a large batch need not hold them all."""
-        checked = self.guards.check(snapshots)
+        given = read_snapshots(snapshots, self.measurements, self.guards.categories)
+        verdicts = self._by_the_rules(self.guards.check_readings(given[:, : len(self.guards.measurements)]))
+        return self._with_opinion(self.opinion, verdicts, given) if self.opinion else verdicts
+
+    def _with_opinion(self, opinion: Opinion, verdicts: Iterator[Verdict], given: Floats) -> Iterator[Verdict]:
+        values = opinion.guards.usable_values(given[:, self._opinion_columns])
+        lacking = np.isnan(values).argmax(axis=1).tolist()
+        for verdict, second, column in zip(verdicts, opinion.answers(values, self.classes), lacking, strict=True):
+            if second is None:
+                needed = opinion.guards.attributes[column].label
+                verdict.warnings.append(f"No second opinion: “{needed}” is missing, or unlike the training data.")
+            else:
+                second["agrees"] = None if verdict.label is None else second["label"] == verdict.label
+                if second["agrees"] is False:
+                    verdict.warnings.append(
+                        f"The second opinion differs: it puts the margin at {second['margin_pct']:.2f}%, which is "
+                        f"class {second['label']}. Take the more severe of the two."
+                    )
+            verdict.more["second_opinion"] = second
+            yield verdict
+
+    @cached_property
+    def _opinion_columns(self) -> Ints:
+        column = {name: position for position, name in enumerate(self.measurements)}
+        return np.array([column[name] for name in self.opinion.guards.measurements] if self.opinion else [])
+
+    def _by_the_rules(self, checked: Checked) -> Iterator[Verdict]:
         outcomes, warnings = self.decider.decide(checked.values), checked.warnings
         self._fall_back(outcomes, checked)
         safe = self._is_safe[outcomes]
@@ -186,6 +217,7 @@ class RuleModel:
             "counts": self.counts.tolist(),
             "confidence": self.confidence.tolist(),
             "intervals": None if self.intervals is None else self.intervals.tolist(),
+            "opinion": self.opinion and self.opinion.to_json(),
         }
 
     @classmethod
@@ -209,4 +241,5 @@ class RuleModel:
         )
         counts, confidence = np.array(data["counts"], np.int64), np.array(data["confidence"], float)
         intervals = None if intervals is None else np.array(intervals, float)
-        return cls(classes, guarded, decider, counts, confidence, data["safe_class"], intervals)
+        opinion = None if data["opinion"] is None else Opinion.from_json(data["opinion"], len(classes))
+        return cls(classes, guarded, decider, counts, confidence, data["safe_class"], intervals, opinion)

@@ -1,6 +1,7 @@
 """A multilayer perceptron for regression: fitted by scikit-learn, kept as plain numbers, evaluated with numpy."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 
 from engine.arrays import Floats
 from engine.learn.model_file import is_list, is_number, require
+from engine.stop import StopFlag
 
 MOST_LAYERS, MOST_UNITS = 6, 2000
 _ACTIVATIONS = {"tanh": np.tanh, "relu": lambda values: np.maximum(values, 0)}
@@ -72,9 +74,19 @@ def _has_shape(layer: Any, shape: tuple[int, int]) -> bool:
 
 
 def fit_perceptron(
-    values: Floats, targets: Floats, *, hidden: tuple[int, ...] = (20,), seed: int = 0, **options: Any
+    values: Floats,
+    targets: Floats,
+    *,
+    hidden: tuple[int, ...] = (20,),
+    seed: int = 0,
+    rates: Sequence[tuple[float, int]] = (),
+    stop: StopFlag | None = None,
+    **options: Any,
 ) -> Perceptron:
-    """Values must be finite. `options` are `MLPRegressor`'s; by default, tanh units and a quasi-Newton search."""
+    """Values must be finite. `options` are `MLPRegressor`'s; by default, tanh units and a quasi-Newton search.
+
+    For a gradient solver, `rates` are successive learning rates, each with its number of passes.
+    """
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.neural_network import MLPRegressor
 
@@ -86,7 +98,12 @@ def fit_perceptron(
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # The cap on iterations is the stopping rule.
         # Single precision halves the time, and is far finer than any meter.
-        fitted.fit(((values - centre) * scale).astype(np.float32), ((targets - middle) / size).astype(np.float32))
+        inputs = np.subtract(values, centre, out=np.empty(values.shape, np.float32), casting="same_kind")
+        inputs *= scale.astype(np.float32)
+        for settings in [{"learning_rate_init": rate, "max_iter": passes} for rate, passes in rates] or [{}]:
+            if stop:
+                stop.check()
+            fitted.set_params(warm_start=True, **settings).fit(inputs, ((targets - middle) / size).astype(np.float32))
     weights, biases = ([np.array(layer, float) for layer in part] for part in (fitted.coefs_, fitted.intercepts_))
     weights[0] = weights[0] * scale[:, None]
     biases[0] = biases[0] - centre @ weights[0]

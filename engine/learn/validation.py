@@ -30,6 +30,18 @@ class HeldOut:
     """By fold."""
 
 
+def scored(samples: Samples) -> Bools:
+    """States that were steered to where a model fails are learned from, but would distort any figure."""
+    return ~samples.notes["steered"] if "steered" in samples.notes else np.ones(len(samples.labels), bool)
+
+
+def group_codes(samples: Samples, scheme: str) -> Ints:
+    """Each sample's group, numbered from 0. In a scheme without groups, each sample is one."""
+    if scheme not in samples.groups:
+        return np.arange(len(samples.labels))
+    return np.unique(samples.notes[samples.groups[scheme]], return_inverse=True)[1]
+
+
 def assign_folds(samples: Samples, seed: int, count: int = 10) -> dict[str, Ints]:
     """Each sample's fold in every scheme that applies. Schemes whose groups are the same share their folds."""
     shuffled = np.random.default_rng(seed).permutation(len(samples.labels))
@@ -54,15 +66,20 @@ def confusion(samples: Samples, predicted: Ints) -> Ints:
     """True classes by row, given classes by column. The last column counts declined answers."""
     classes = len(samples.classes)
     given = np.where(predicted == DECLINED, classes, predicted)
-    return np.bincount(samples.labels * (classes + 1) + given, minlength=classes * (classes + 1)).reshape(classes, -1)
+    return np.bincount(
+        (samples.labels * (classes + 1) + given)[scored(samples)], minlength=classes * (classes + 1)
+    ).reshape(classes, -1)
 
 
-def figures(samples: Samples, predicted: Ints, folds: Ints) -> dict[str, Any]:
+def figures(samples: Samples, predicted: Ints, folds: Ints, scheme: str = "unseen_states") -> dict[str, Any]:
     """One scheme's figures. A declined answer counts as wrong."""
     matrix = confusion(samples, predicted)
-    totals = matrix.sum(axis=1)
+    totals, plain = matrix.sum(axis=1), scored(samples)
+    # Random folds do not make related samples independent.
+    groups = group_codes(samples, scheme if scheme in samples.groups else SCHEMES[0])
     return {
         "accuracy": float(matrix.trace() / totals.sum()),
+        "accuracy_interval": grouped_interval((predicted == samples.labels)[plain], groups[plain]),
         "recall": {name: float(matrix[c, c] / totals[c]) for c, name in enumerate(samples.classes) if totals[c]},
         "declined": float(matrix[:, -1].sum() / totals.sum()),
         "confusion": matrix.tolist(),
@@ -73,18 +90,31 @@ def figures(samples: Samples, predicted: Ints, folds: Ints) -> dict[str, Any]:
 
 def with_held_out_confidence(trained: Trained, samples: Samples, predicted: Ints, scheme: str) -> RuleModel:
     """A rule fits its own samples too well, so a sample counts for it only if it was also right when held out."""
-    model = trained.model
-    labels, leaves = model.classify(samples.values[:, trained.used])
-    size = len(model.confidence) + 1
-    leaves[leaves == UNDECIDED] = size - 1
-    right = np.bincount(leaves, (labels == samples.labels) & (predicted == samples.labels), size)
-    covered = independent = np.bincount(leaves, minlength=size)
-    if scheme in samples.groups:  # The samples of one group are too alike to count as separate trials.
-        group = np.unique(samples.notes[samples.groups[scheme]], return_inverse=True)[1]
-        independent = np.bincount(np.unique(group * size + leaves) % size, minlength=size)
+    model, rows = trained.model, np.flatnonzero(scored(samples))
+    given, outcomes = model.classify(part_of(samples, rows, trained.used))
+    decided, size, classes = outcomes != UNDECIDED, len(model.confidence), len(samples.classes)
+    rows, given, outcomes = rows[decided], given[decided], outcomes[decided]
+    truth = samples.labels[rows]
+    counts = np.bincount(outcomes * classes + truth, minlength=size * classes).reshape(size, classes)
+    right, covered = np.bincount(outcomes, (given == truth) & (predicted[rows] == truth), size), counts.sum(axis=1)
+    # The samples of one group are too alike to count as separate trials.
+    independent = np.bincount(np.unique(group_codes(samples, scheme)[rows] * size + outcomes) % size, minlength=size)
     # Laplace's rule keeps a rule with few samples from claiming certainty.
     confidence, intervals = (right + 1) / (covered + 2), wilson(right / covered.clip(min=1), independent)
-    return replace(model, confidence=confidence[:-1], intervals=intervals[:-1])
+    return replace(model, counts=counts, confidence=confidence, intervals=intervals)
+
+
+def grouped_interval(marked: Bools, groups: Ints) -> list[float]:
+    """The 95% interval of the share that is marked, where the samples of a group may be alike.
+
+    It is Wilson's, for the number of independent trials that would give the variance found between the groups.
+    """
+    group = np.unique(groups, return_inverse=True)[1]
+    sizes, share = np.bincount(group), float(marked.mean())
+    count = len(sizes)
+    variance = ((np.bincount(group, marked) - share * sizes) ** 2).sum() / len(marked) ** 2 * count / max(count - 1, 1)
+    trials = np.clip(share * (1 - share) / variance, count, len(marked)) if variance > 0 else count
+    return wilson(np.array([share]), np.array([trials]))[0].tolist()
 
 
 def wilson(share: Floats, trials: Ints) -> Floats:

@@ -1,98 +1,165 @@
-"""The attributes that voltage rules may test, chosen by participation in the collapse modes."""
+"""The attributes that voltage rules may test: readings of the key elements, and what an operator derives from them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import combinations
 
 import numpy as np
 
-from engine.arrays import Array, Bools, Floats, Ints
+from engine.arrays import Bools, Ints
 from engine.grid.describing import bus_title
 from engine.grid.measurements import in_words, measured, split
-from engine.grid.network import DEAD, PQ, Network
+from engine.grid.network import PQ, Network
+from engine.grid.selection import Interface, between
 from engine.learn.attributes import Attribute
-from engine.powerflow.solver import Curve
 from engine.powerflow.system import System
-from engine.voltage.modes import critical_mode
 
-_MOST_PACKED = 2000
-
-
-@dataclass
-class Participation:
-    """Summed over the noses of many curves, since outages have different weak areas."""
-
-    buses: Floats
-    branches: Floats
-    generators: Floats
-    cut_off: Floats
-    """On how many of the curves each bus is dead."""
-    curves: Floats
-
-    @classmethod
-    def none(cls, network: Network) -> "Participation":
-        sizes = network.bus_count, len(network.branch_names), len(network.generator_names), network.bus_count, 1
-        return cls(*map(np.zeros, sizes))
-
-    def pack(self) -> dict[str, Array]:
-        """Without the many elements that take next to no part, which would outweigh everything else that is stored."""
-        packed: dict[str, Array] = {}
-        for name, values in vars(self).items():
-            rows = np.flatnonzero(values)
-            rows = rows if name == "cut_off" else rows[np.argsort(-values[rows], kind="stable")[:_MOST_PACKED]]
-            packed |= {f"{name}_rows": rows.astype(np.int32), name: values[rows]}
-        return packed
-
-    def merge(self, packed: Mapping[str, Array]) -> None:
-        for name, values in vars(self).items():
-            values[packed[f"{name}_rows"]] += packed[name]
-
-    def add(self, system: System, curve: Curve) -> None:
-        self.curves += 1
-        self.cut_off += curve.scenario.kind == DEAD
-        if mode := critical_mode(system, curve):
-            # Each nose counts alike, whether its mode lies in one bus or is spread over hundreds.
-            self.buses += np.nan_to_num(abs(mode.buses) / abs(mode.buses).max())
-            self.branches += np.nan_to_num(abs(mode.branches))
-            self.generators += np.nan_to_num(abs(mode.generators))
+_MOST_FLOWS, _LARGEST_UNITS, _MOST_SUMMED, _MOST_PLANTS, _MOST_AREAS = 30, 5, 60, 10, 4
 
 
-def candidates(
-    system: System, buses: Ints, branches: Ints, generators: Ints, *, always_live: Bools, derived: bool
-) -> list[Attribute]:
-    """The key buses' voltages and angles, and the key branches' and units' reactive power; each list weakest first."""
-    network, names = system.network, system.network.bus_names
+@dataclass(frozen=True)
+class Keys:
+    """The key elements, each list weakest first, and the measurements that there are."""
+
+    buses: Ints
+    branches: Ints
+    generators: Ints
+    always_live: Bools
+    is_metered: Callable[[str], bool] = lambda measurement: True
+
+
+def published_attributes(system: System, keys: Keys) -> list[Attribute]:
+    """The key buses' voltages and angles, and the key branches' and units' reactive power."""
+    network = system.network
+    found = [_reading(network, "bus", bus, "vm_pu") for bus in _buses(network, keys)]
+    found += [
+        _titled(network, _angle_difference(network.bus_names[bus], network.bus_names[reference]), bus)
+        for bus, reference in _angles(system, keys)
+    ]
+    found += [_reading(network, "branch", row, "q_mvar") for row in _branches(network, keys)]
+    found += [_reading(network, "gen", unit, "q_mvar") for unit in _units(network, keys)]
+    return _metered(found, keys)
+
+
+def operating_attributes(system: System, keys: Keys, interfaces: Sequence[Interface] = ()) -> list[Attribute]:
+    """Those, with active power, the weak buses' voltages together, reactive reserves and interface flows."""
+    network = system.network
+    found = [_reading(network, "branch", row, "p_mw") for row in _branches(network, keys)]
+    found = _metered(found, keys)[:_MOST_FLOWS]
+    found += [*_outputs(network, keys), *_weak_area(system, keys), *_reserves(network, keys)]
+    found += [_flow(network, interface) for interface in (*interfaces, *_ties(network, keys))]
+    return published_attributes(system, keys) + list({each.name: each for each in _metered(found, keys)}.values())
+
+
+def _metered(attributes: Sequence[Attribute], keys: Keys) -> list[Attribute]:
+    return [attribute for attribute in attributes if all(map(keys.is_metered, attribute.inputs))]
+
+
+def _buses(network: Network, keys: Keys) -> Ints:
+    return keys.buses[~network.star_buses[keys.buses]]  # No meter can read a transformer's star point.
+
+
+def _branches(network: Network, keys: Keys) -> Ints:
+    return keys.branches[~network.star_buses[network.branches.from_bus[keys.branches]]]
+
+
+def _units(network: Network, keys: Keys) -> Ints:
+    """A unit at its limit takes no part in the mode, yet its output shows how near the limit it was."""
     units = network.generators
-    buses = buses[~network.star_buses[buses]]  # No meter can read a transformer's star point.
-    branches = branches[~network.star_buses[network.branches.from_bus[branches]]]
-    # A unit at its limit takes no part in the mode, yet its output shows how near the limit it was.
-    generators = np.union1d(generators, np.flatnonzero(np.isin(units.bus, buses)))
-    generators = generators[units.in_service[generators] & (network.buses.kind[units.bus[generators]] != PQ)]
-    found = [_titled(network, measured(names[bus], "vm_pu"), bus) for bus in buses]
-    angles = [
-        (bus, reference)
-        for bus in buses
-        if always_live[bus] and bus != (reference := _reference(system, bus, always_live))
-    ]
-    found += [_titled(network, _angle_difference(names[bus], names[reference]), bus) for bus, reference in angles]
-    ends = np.column_stack([network.branches.from_bus, network.branches.to_bus])
-    found += [_titled(network, measured(network.branch_names[row], "q_mvar"), *ends[row]) for row in branches]
-    outputs = [
-        _titled(network, measured(network.generator_names[unit], "q_mvar"), units.bus[unit]) for unit in generators
-    ]
-    if not derived:
-        return found + outputs
+    rows = np.array(list(dict.fromkeys([*keys.generators, *np.flatnonzero(np.isin(units.bus, keys.buses))])), np.int64)
+    return rows[units.in_service[rows] & (network.buses.kind[units.bus[rows]] != PQ)]
 
-    def joint(name: str, label: str, unit: str, inputs: list[str], operation: str) -> list[Attribute]:
-        return [Attribute(name, label, unit, tuple(inputs), operation)] if len(inputs) > 1 else []
 
-    voltages = [f"{names[bus]}.vm_pu" for bus in buses]
-    for count in sorted({min(count, len(buses)) for count in (5, 20, len(buses))}):
-        label = f"Lowest voltage of the {count} weakest buses"
-        found += joint(f"weakest.{count}.lowest_vm_pu", label, "pu", voltages[:count], "lowest_live")
+def _angles(system: System, keys: Keys) -> list[tuple[int, int]]:
+    """Angles mean something only as differences. These are taken to the best-connected bus of the same island."""
+    network = system.network
+    usable = keys.always_live & ~network.star_buses & [keys.is_metered(f"{bus}.va_deg") for bus in network.bus_names]
+    links = np.where(usable, np.diff(system.pattern.row_start)[system.place] + 1, 0)
+    pairs = [(bus, int((links * (system.island == system.island[bus])).argmax())) for bus in keys.buses if usable[bus]]
+    return [(bus, reference) for bus, reference in pairs if bus != reference]
+
+
+def _joint(name: str, label: str, unit: str, inputs: Sequence[str], operation: str) -> list[Attribute]:
+    return [Attribute(name, label, unit, tuple(inputs), operation)] if len(inputs) > 1 else []
+
+
+def _weak_area(system: System, keys: Keys) -> Iterator[Attribute]:
+    names = system.network.bus_names
+    voltages = list(filter(keys.is_metered, (f"{names[bus]}.vm_pu" for bus in _buses(system.network, keys))))
+    for word, counts in (("lowest", (5, 20, len(voltages))), ("mean", (3, 5, 10, 20, len(voltages)))):
+        for count in sorted({min(count, len(voltages)) for count in counts}):
+            label = f"{word.capitalize()} voltage of the {count} weakest buses"
+            yield from _joint(f"weakest.{count}.{word}_vm_pu", label, "pu", voltages[:count], f"{word}_live")
+    angles = _angles(system, keys)
     spread = [f"{names[bus]}.va_deg" for bus, reference in angles if reference == angles[0][1]]
-    found += joint("weakest.angle_spread_deg", f"Angle spread of {len(spread)} weak buses", "°", spread, "angle_spread")
-    label = f"Total reactive power of {len(outputs)} key generators"
-    return found + outputs + joint("key_generators.q_mvar", label, "Mvar", [unit.name for unit in outputs], "sum")
+    yield from _joint(
+        "weakest.angle_spread_deg", f"Angle spread of {len(spread)} weak buses", "°", spread, "angle_spread"
+    )
+
+
+def _outputs(network: Network, keys: Keys) -> Iterator[Attribute]:
+    units = network.generators
+    largest = np.argsort(-units.p_mw * units.in_service, kind="stable")[: (units.in_service & (units.p_mw > 0)).sum()]
+    outputs = _metered([_reading(network, "gen", unit, "p_mw") for unit in largest[: 4 * _MOST_SUMMED]], keys)
+    yield from outputs[:_LARGEST_UNITS]
+    names = [output.name for output in outputs[:_MOST_SUMMED]]
+    yield from _joint("largest_generators.p_mw", f"Total output of the {len(names)} largest units", "MW", names, "sum")
+    names = [
+        each.name for each in _metered([_reading(network, "gen", u, "q_mvar") for u in _units(network, keys)], keys)
+    ]
+    label = f"Total reactive power of {len(names)} key generators"
+    yield from _joint("key_generators.q_mvar", label, "Mvar", names, "sum")
+
+
+def _reserves(network: Network, keys: Keys) -> Iterator[Attribute]:
+    """Of the key plants, and of the key units in each area. A unit with no limit has no reserve to speak of."""
+    units, names = network.generators, network.generator_names
+    rows = [
+        row for row in _units(network, keys) if units.q_max_mvar[row] < 1e4 and keys.is_metered(f"{names[row]}.q_mvar")
+    ]
+    plants, areas = units.bus[rows], network.buses.area[units.bus[rows]]
+
+    def reserve(name: str, label: str, chosen: Ints) -> Attribute:
+        inputs = tuple(f"{names[row]}.{quantity}" for quantity in ("q_mvar", "status") for row in chosen)
+        return Attribute(
+            f"{name}.reserve_mvar", label, "Mvar", inputs, "reserve", tuple(units.q_max_mvar[chosen].tolist())
+        )
+
+    for bus in list(dict.fromkeys(plants.tolist()))[:_MOST_PLANTS]:
+        name = network.bus_names[bus]
+        yield reserve(
+            name, f"Reactive reserve of the plant at {in_words(name).lower()}", np.compress(plants == bus, rows)
+        )
+    for area in list(dict.fromkeys(areas.tolist()))[:_MOST_AREAS]:
+        if len(chosen := np.compress(areas == area, rows)) > 1:
+            yield reserve(f"area.{area}", f"Reactive reserve of {len(chosen)} key units in area {area}", chosen)
+
+
+def _ties(network: Network, keys: Keys) -> Iterator[Interface]:
+    """Between the areas that hold key buses, and into the weakest buses."""
+    area = network.buses.area
+    for first, second in combinations(list(dict.fromkeys(area[keys.buses].tolist()))[:_MOST_AREAS], 2):
+        ties = between(network, f"from area {first} to area {second}", area == first, area == second)
+        yield from [ties] if 1 < len(ties.branches) <= 12 else []
+    for count in sorted({min(count, len(keys.buses)) for count in (3, 10)}):
+        weak = np.isin(np.arange(network.bus_count), keys.buses[:count])
+        ties = between(network, f"into the {count} weakest buses", ~weak, weak)
+        yield from [ties] if 1 < len(ties.branches) <= 12 else []
+
+
+def _flow(network: Network, interface: Interface) -> Attribute:
+    inputs = tuple(f"{network.branch_names[row]}.p_mw" for row in interface.branches)
+    name, signs = interface.name[:200], tuple(interface.signs.tolist())
+    return Attribute(f"interface {name}", f"Flow {name}", "MW", inputs, "signed_sum", signs)
+
+
+def _reading(network: Network, kind: str, row: int, quantity: str) -> Attribute:
+    if kind == "bus":
+        return _titled(network, measured(network.bus_names[row], quantity), row)
+    if kind == "gen":
+        return _titled(network, measured(network.generator_names[row], quantity), network.generators.bus[row])
+    ends = network.branches.from_bus[row], network.branches.to_bus[row]
+    return _titled(network, measured(network.branch_names[row], quantity), *ends)
 
 
 def _titled(network: Network, attribute: Attribute, *buses: int) -> Attribute:
@@ -102,16 +169,6 @@ def _titled(network: Network, attribute: Attribute, *buses: int) -> Attribute:
         in_words(split(attribute.inputs[0])[0]),
     )
     return replace(attribute, label=attribute.label.replace(element, f"{element} ({title})", 1)) if title else attribute
-
-
-def _reference(system: System, bus: int, always_live: Bools) -> int:
-    """Angles mean something only as differences. These are taken to the best-connected bus of the same island."""
-    neighbours = np.diff(system.pattern.row_start)[system.place]
-    return int(
-        np.where(
-            always_live & ~system.network.star_buses & (system.island == system.island[bus]), neighbours + 1, 0
-        ).argmax()
-    )
 
 
 def _angle_difference(bus: str, reference: str) -> Attribute:

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from engine.arrays import Floats, Ints
+from engine.arrays import Bools, Floats, Ints
 from engine.grid.contingencies import INTACT, Contingency
 from engine.powerflow.equations import VOLTS
 from engine.powerflow.regulation import State
-from engine.powerflow.scenario import TEXTBOOK, Schedule, build_scenario, redispatch
-from engine.powerflow.solver import Curve, Solver
+from engine.powerflow.scenario import TEXTBOOK, build_scenario
+from engine.powerflow.solver import Curve
+from engine.powerflow.states import StateSampler, Variation
 from engine.voltage.margins import Margin, trace_outage
 from engine.voltage.meters import Meters
 
@@ -27,10 +28,8 @@ _HIGHEST_VM_PU = 1.6
 @dataclass(frozen=True)
 class Sampling:
     points_per_band: int = 15
-    whole_range: bool = True
-    """Whether the normal class covers light loads too, rather than only the published band."""
-    load_scatter: float = 0.0
-    """Each load is multiplied by a factor drawn evenly from 1 ± this."""
+    published: bool = False
+    """Even steps in the three published bands, as in the paper. Otherwise points are random, and cover light loads."""
     noise: bool = False
     worst_of: Sequence[Contingency] = ()
     """If given, a state's margin is the least that it would have after one of these."""
@@ -48,49 +47,48 @@ def band_accuracy(margin_pct: Floats, predicted: Ints) -> float:
     )
 
 
-def may_be_worst(margins: Sequence[Margin], load_scatter: float) -> list[int]:
-    """The outages near enough to the worst that the load scatter could make them the worst."""
+def near_an_edge(margin_pct: Floats) -> Bools:
+    """Where meter noise and the load pattern leave any rule unsure."""
+    return (abs(margin_pct - EMERGENCY_PCT) < 0.35) | (abs(margin_pct - ALERT_PCT) < 0.9)
+
+
+def may_be_worst(margins: Sequence[Margin], variation: Variation) -> list[int]:
+    """The outages near enough to the worst that the variation could make them the worst."""
     limit = np.array([1 / (1 - margin.margin_pct / 100) for margin in margins])
-    near: list[int] = np.flatnonzero(limit <= np.nanmin(limit) * (1 + load_scatter) / (1 - load_scatter)).tolist()
-    return near
-
-
-def scattered(solver: Solver, scatter: float, rng: np.random.Generator) -> Schedule:
-    """Another load pattern. Generation follows the total in each island."""
-    today, units, island = solver.schedule, solver.network.generators, solver.system.island
-    load, p_mw = today.load_mva * rng.uniform(1 - scatter, 1 + scatter, len(today.load_mva)), today.p_mw.copy()
-    change_mw, machines = np.bincount(island, (load - today.load_mva).real), units.in_service & solver.system.gives_mw
-    for number in np.flatnonzero(change_mw):
-        rows = np.flatnonzero(machines & (island[units.bus] == number))
-        redispatch(solver.system, solver.stress, rows, change_mw[number], p_mw)
-    return Schedule(load, p_mw)
+    others = variation.reactive_scatter + variation.dispatch_scatter + variation.shunt_scatter
+    spread = variation.load_scatter + variation.area_scatter + others / 4
+    if variation.prior_outages or variation.profile or variation.renewables or spread >= 1:
+        return np.flatnonzero(~np.isnan(limit)).tolist()
+    return np.flatnonzero(limit <= np.nanmin(limit) * (1 + spread) / (1 - spread)).tolist()
 
 
 def sample_curve(
-    solver: Solver, meters: Meters, contingency: Contingency, sampling: Sampling, rng: np.random.Generator
+    sampler: StateSampler, meters: Meters, contingency: Contingency, sampling: Sampling, rng: np.random.Generator
 ) -> tuple[Floats, Floats, Floats] | None:
     """The readings, margins (%) and loads (MW) of states on one curve; None if it, or a curve it depends on, fails."""
-    schedule = scattered(solver, sampling.load_scatter, rng) if sampling.load_scatter else None
-    curve = trace_outage(solver, contingency, schedule)[1]
+    state = sampler.draw(rng)
+    solver = sampler.solver_at(state)
+    curve = trace_outage(solver, contingency)[1]
     if curve is None:
         return None
     k_max = curve.k_max
     for outage in sampling.worst_of:
-        if (after := trace_outage(solver, outage, schedule)[1]) is None:
+        if (after := trace_outage(solver, outage)[1]) is None:
             return None
         k_max = min(k_max, after.k_max)
     loadings = k_max * (1 - _margins(curve, k_max, sampling, rng) / 100)
     parts = [(curve, loadings)]
     if (
-        sampling.whole_range
-        and contingency == INTACT
+        not sampling.published
+        and contingency == state.prior == INTACT
+        and state.shunt_mvar is None
         and solver.stress.ratings
         and not solver.stress.sink
         and rng.random() < 0.5
     ):
         # An ordinary power flow lets the slack pass its reactive limits. Light states as it gives them are normal too.
         light = loadings < min(1, k_max * (1 - PUBLISHED_PCT / 100))
-        ordinary = build_scenario(solver.system, TEXTBOOK, INTACT, curve.scenario.schedule, solver.base.settings)
+        ordinary = build_scenario(solver.system, TEXTBOOK, INTACT, curve.scenario.schedule, curve.states[0][0].settings)
         parts = [(solver.curve(ordinary), loadings[light]), (curve, loadings[~light])]
     found = [_credible(solver.states_at(*part)) for part in parts]
     if not (solved := [solver.quantities(states) for states in found if states]):
@@ -107,11 +105,11 @@ def _credible(states: list[State]) -> list[State]:
 
 def _margins(curve: Curve, k_max: float, sampling: Sampling, rng: np.random.Generator) -> Floats:
     def spread(count: int) -> Floats:
-        """One draw from each of so many equal parts of 0 to 1."""
-        return (np.arange(count) + rng.random(count)) / max(count, 1)
+        """One point in each of so many equal parts of 0 to 1."""
+        return (np.arange(count) + (0.5 if sampling.published else rng.random(count))) / max(count, 1)
 
     count = sampling.points_per_band
-    light = count // 2 if sampling.whole_range else 0
+    light = 0 if sampling.published else max(count // 4, 1)
     # Judged by its worst outage, a state can have a negative margin and still be solvable as it stands.
     overloaded = count // 2 if curve.k_max > k_max else 0
     floor = curve.scenario.lightest

@@ -106,7 +106,7 @@ class OutageParameters(Parameters):
         super().check(subject)
         network = open_network(subject)
         if not isinstance(choice := self.validated_data["contingencies"], str):
-            _contingencies(network, choice)
+            chosen_outages(network, choice)
 
 
 def listed_outages(choice: Any) -> list[Outage]:
@@ -115,7 +115,7 @@ def listed_outages(choice: Any) -> list[Outage]:
     return [Outage.parse(written) for written in listed]
 
 
-def _contingencies(network: Network, choice: Any) -> tuple[list[Contingency], list[str]]:
+def chosen_outages(network: Network, choice: Any) -> tuple[list[Contingency], list[str]]:
     """With the names of those left out. A saved list serves many cases, so some of it may be out of service in one."""
     if not isinstance(choice, Mapping):
         return list_contingencies(network, choice), []
@@ -127,7 +127,7 @@ def _contingencies(network: Network, choice: Any) -> tuple[list[Contingency], li
 @lru_cache(maxsize=4)
 def _of_study(study: Study, created_at: datetime) -> tuple[list[Contingency], list[str]]:
     """A study never changes. Its time is in the key because a restored database may use an id again."""
-    return _contingencies(open_network(study.case), study.parameters["contingencies"])
+    return chosen_outages(open_network(study.case), study.parameters["contingencies"])
 
 
 def study_outages(study: Study) -> list[Contingency]:

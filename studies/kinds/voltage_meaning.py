@@ -1,15 +1,23 @@
-"""The last stage of `voltage_rules`: what its model's answers mean, and what is reported beside them."""
+"""The last stages of `voltage_rules`: the second opinion, what the answers mean, and what is reported beside them."""
+
+import json
+from typing import Any
+
+import numpy as np
 
 from engine.grid.limits import Limits
 from engine.grid.measurements import PLAUSIBLE
+from engine.learn.opinion import Opinion
+from engine.learn.opinion_training import FEWEST_GROUPS, fit_opinion
 from engine.learn.samples import Samples
-from engine.learn.validation import HeldOut
-from engine.voltage.sampling import CLASS_NAMES, band_accuracy
+from engine.learn.validation import HeldOut, scored
+from engine.voltage.sampling import ALERT_PCT, CLASS_NAMES, CLASSES, EMERGENCY_PCT, band_accuracy
 from studies.jobs.pipeline import Step
 from studies.kinds.base import solver_for
 from studies.kinds.outages import outages_of
 from studies.kinds.stress import describe
-from studies.learning import Meaning, publish_model, samples_of
+from studies.learning import Meaning, learned, learning_stage, publish_model, recipe_of, samples_of
+from studies.trade_offs import add_trade_offs
 
 _BASES = {
     "present": "The distance to voltage collapse in the present topology. It says nothing about a further outage.",
@@ -17,19 +25,71 @@ _BASES = {
 }
 
 
-def band_figures(samples: Samples, held_out: HeldOut) -> dict[str, float]:
-    return {"band_accuracy": band_accuracy(samples.notes["margin_pct"], held_out.predicted)}
+def band_figures(samples: Samples, held_out: HeldOut) -> dict[str, Any]:
+    plain = scored(samples)
+    labels, predicted = samples.labels[plain], held_out.predicted[plain]
+    return {
+        "band_accuracy": band_accuracy(samples.notes["margin_pct"][plain], predicted),
+        "emergencies_called_normal": float((predicted[labels == len(CLASSES) - 1] == 0).mean()),
+    }
+
+
+def _learn_opinion(step: Step) -> None:
+    if not step.job.study.parameters["second_opinion"]:
+        return
+    samples = samples_of(step)
+    tested = fit_opinion(samples, np.array([ALERT_PCT, EMERGENCY_PCT]), recipe_of(step).seed, step.stop)
+    if tested is None:
+        step.messages.append(f"There is no second opinion, since its interval needs {FEWEST_GROUPS} different curves.")
+        return
+    figures = {
+        "accuracy": float((tested.predicted == samples.labels[tested.held]).mean()),
+        "band_accuracy": band_accuracy(samples.notes["margin_pct"][tested.held], tested.predicted),
+        "coverage": tested.coverage,
+        "samples": len(tested.predicted),
+    }
+    step.facts["second_opinion"] = figures
+    step.output(opinion=json.dumps(tested.opinion.to_json()).encode())
+
+
+LEARN = learning_stage(beside=_learn_opinion)
 
 
 def publish(step: Step) -> None:
-    parameters = step.job.study.parameters
+    parameters, samples = step.job.study.parameters, samples_of(step)
     meaning = Meaning(
-        basis=f"{_BASES[parameters['margin_basis']]} {describe(parameters)}",
+        basis=f"{_BASES[parameters['margin_basis']]} {describe(parameters)}"[:500],
         class_names=CLASS_NAMES,
         plausible=PLAUSIBLE,
-        limits=_limits(step, samples_of(step)).to_json(),
+        limits=_limits(step, samples).to_json(),
     )
-    publish_model(step, meaning, band_figures)
+    opinion, stated = None, step.job.facts.get("second_opinion")
+    if stated:
+        opinion = Opinion.from_json(json.loads(next(step.inputs(LEARN))["opinion"].item()), len(CLASSES))
+
+    def figures(samples: Samples, held_out: HeldOut) -> dict[str, Any]:
+        tested_alike = stated and held_out.scheme == "unseen_states"
+        return band_figures(samples, held_out) | ({"second_opinion": stated} if tested_alike else {})
+
+    publish_model(step, meaning, figures, opinion)
+    add_trade_offs(step)
+    _add_outage_accuracy(step, samples)
+    if rounds := step.job.facts.get("steering"):
+        step.add_table("sampling_rounds", dict(zip(("samples", "accuracy"), zip(*rounds, strict=True), strict=True)))
+
+
+def _add_outage_accuracy(step: Step, samples: Samples) -> None:
+    """The outages on which the rules fail, the worst first."""
+    plain, runs = scored(samples), learned(step)[1]
+    names, outage, count = np.unique(samples.notes["contingency"][plain], return_inverse=True, return_counts=True)
+    labels, columns = samples.labels[plain], {"contingency": names, "samples": count}
+    for scheme, column in (("unseen_states", "accuracy"), ("unseen_contingencies", "accuracy_if_unseen")):
+        if scheme in runs:
+            columns[column] = np.bincount(outage, runs[scheme].predicted[plain] == labels) / count
+    given = next(iter(runs.values())).predicted[plain]
+    columns["too_mild"] = np.bincount(outage, (given >= 0) & (given < labels)) / count
+    order = np.argsort(columns.get("accuracy", -columns["too_mild"]), kind="stable")
+    step.add_table("outage_accuracy", {name: column[order] for name, column in columns.items()})
 
 
 def _limits(step: Step, samples: Samples) -> Limits:

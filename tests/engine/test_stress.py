@@ -16,12 +16,12 @@ from engine.grid.selection import parse_interface, select_buses
 from engine.powerflow.continuation import walk
 from engine.powerflow.scenario import Stress
 from engine.powerflow.solver import Solver
+from engine.powerflow.states import StateSampler, Variation
 from engine.voltage.critical import SHARE_OF_NOSE, critical_case
 from engine.voltage.limits import reactive_limit_order
 from engine.voltage.margins import margins, trace_outage
 from engine.voltage.modes import critical_mode
 from engine.voltage.reactive import qv_curve
-from engine.voltage.sampling import scattered
 from tests.cases import case, case_text, parse
 from tests.physics import Physics, assert_balanced
 
@@ -264,7 +264,7 @@ def test_a_long_step_does_not_pass_over_a_collapse_that_later_pick_up_would_reli
     solver, rng = Solver(case("case118"), stress=RATINGS), np.random.default_rng(0)
     outage = list_contingencies(solver.network, ["branch.8-5-1"])[1]
     for _ in range(25):
-        curve = trace_outage(solver, outage, scattered(solver, 0.15, rng))[1]
+        curve = trace_outage(solver, outage, StateSampler(solver, Variation(load_scatter=0.15)).draw(rng).schedule)[1]
         fine = np.linspace(1, 0.9995 * curve.k_max, 150)
         assert len(walk(curve.scenario.equations, curve.points[0], fine, solver.stop.cell)) == 150
 

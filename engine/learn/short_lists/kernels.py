@@ -94,7 +94,7 @@ def best_term(codes: Array, rows: Ints, gains: Array, seed: int, term: Ints) -> 
 
 @kernel
 def best_cut(column: Array, failed: Array, bit: int, gain: Array, side: int) -> tuple[int, float]:
-    """The best cut for one term, on all the rows that pass the others, and the rule's gain. Of equal cuts, the middle."""
+    """The best cut for a term on all the rows that pass the others (of equals, the middle), and the gain."""
     sums, others = np.zeros(BINS), np.uint8(~bit & 255)
     for row in range(len(failed)):
         if (failed[row] & others) == 0:
@@ -124,7 +124,9 @@ def first_two(fits: Array, order: Ints, first: Array, second: Array) -> None:
 
 
 @kernel
-def gains_at(place: int, replacing: bool, label: int, labels: Ints, first: Array, second: Array, costs: Array, gain: Array) -> None:
+def gains_at(
+    place: int, replacing: bool, label: int, labels: Ints, first: Array, second: Array, costs: Array, gain: Array
+) -> None:
     """For each row, the cost saved if a rule with this label at this place fits it."""
     for row in range(len(gain)):
         otherwise = second[row] if replacing and first[row] == place else first[row]

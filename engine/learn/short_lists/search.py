@@ -32,7 +32,11 @@ class Search:
         self._fits, self._free = np.zeros((most_rules + 2, size), bool), list(range(most_rules + 1, 0, -1))
         self._first, self._second = np.empty((2, size), np.int16)
         self._gain, self._gains, self._paid = np.empty((3, size), np.float32)
-        self._failed, self._rows, self._least = np.empty(size, np.uint8), np.empty(size + 1, np.int64), costs.min(axis=1)
+        self._failed, self._rows, self._least = (
+            np.empty(size, np.uint8),
+            np.empty(size + 1, np.int64),
+            costs.min(axis=1),
+        )
         self._update()
 
     def run(self, rounds: int, stop: StopFlag) -> list[Draft]:
@@ -109,7 +113,9 @@ class Search:
     def _choose(self, ignored: int, most: int, seed: int) -> Ints | None:
         size = kernels.gather(self._failed, ignored, self._gain, most, self._rows, self._gains)
         term = np.zeros(3, np.int64)
-        return term if kernels.best_term(self.codes, self._rows[:size], self._gains[:size], seed, term) > -np.inf else None
+        return (
+            term if kernels.best_term(self.codes, self._rows[:size], self._gains[:size], seed, term) > -np.inf else None
+        )
 
     def _worth(self, terms: Ints) -> float:
         """Leaves the terms' failures behind."""

@@ -1,0 +1,99 @@
+"""The second opinion: a margin estimated by a perceptron, with an interval calibrated on held-out states."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from engine.arrays import Floats, Ints
+from engine.learn import guards
+from engine.learn.guards import Guards
+from engine.learn.model_file import is_list, is_number, require, require_keys
+from engine.learn.perceptron import Perceptron
+
+COVERAGE = 0.9
+# The scale on which margins are learned is linear up to about this many %, and logarithmic beyond.
+SOFT_PCT = 3.0
+_MOST_PCT = 99.0
+
+
+def to_scale(margin_pct: Floats) -> Floats:
+    return np.arcsinh(margin_pct / SOFT_PCT)
+
+
+def from_scale(scaled: Floats) -> Floats:
+    return np.minimum(np.sinh(scaled.clip(-20, 20)) * SOFT_PCT, _MOST_PCT)
+
+
+def in_mw(margin_pct: Floats, load_mw: Floats) -> Floats:
+    return load_mw * margin_pct / (100 - margin_pct)
+
+
+@dataclass(frozen=True)
+class Opinion:
+    guards: Guards
+    margin: Perceptron
+    """Gives `to_scale` of the margin, in % of the greatest load."""
+    load: Perceptron
+    """Gives the logarithm of the load in MW."""
+    edges: Floats
+    """Falling. A margin below the first is of the second class, and so on."""
+    zones: Floats
+    """Rising estimates that part the states into zones, each with errors of its own."""
+    errors: Floats
+    """By zone: what to add to an estimate for the ends of its interval, in % and then in MW."""
+
+    def estimate(self, values: Floats) -> tuple[Floats, Floats]:
+        """The margins in % and in MW."""
+        margin_pct = from_scale(self.margin.predict(values))
+        return margin_pct, in_mw(margin_pct, np.exp(self.load.predict(values).clip(-30, 30)))
+
+    def classify(self, margin_pct: Floats) -> Ints:
+        return (margin_pct[:, None] < self.edges).sum(axis=1)
+
+    def intervals(self, margin_pct: Floats, margin_mw: Floats) -> Floats:
+        return np.c_[margin_pct, margin_pct, margin_mw, margin_mw] + self.errors[self.zones.searchsorted(margin_pct)]
+
+    def answers(self, values: Floats, classes: tuple[str, ...]) -> Iterator[dict[str, Any] | None]:
+        """None for a state with a missing value."""
+        usable = ~np.isnan(values).any(axis=1)
+        margin_pct, margin_mw = self.estimate(values[usable])
+        table = np.c_[margin_pct, margin_mw, self.intervals(margin_pct, margin_mw)].round(3)
+        found = zip(self.classify(margin_pct).tolist(), table.tolist(), strict=True)
+        for known in usable.tolist():
+            if not known:
+                yield None
+                continue
+            label, (pct, mw, *ends) = next(found)
+            yield {
+                "label": classes[label],
+                "margin_pct": pct,
+                "margin_pct_interval": ends[:2],
+                "margin_mw": mw,
+                "margin_mw_interval": ends[2:],
+            }
+
+    def to_json(self) -> dict[str, Any]:
+        nets = {"margin": self.margin.to_json(), "load": self.load.to_json()}
+        return self.guards.to_json() | nets | {name: getattr(self, name).tolist() for name in _ARRAYS}
+
+    @classmethod
+    def from_json(cls, data: Any, classes: int) -> "Opinion":
+        require_keys(data, guards.KEYS | {"margin", "load", *_ARRAYS}, "the second opinion")
+        guarded, edges, zones = Guards.from_json(data), data["edges"], data["zones"]
+        require(
+            is_list(edges, is_number, classes - 1, classes - 1) and edges == sorted(edges, reverse=True),
+            "the second opinion's edges must fall, with one between each two classes",
+        )
+        require(is_list(zones, is_number, 0, 100) and zones == sorted(zones), "the second opinion's zones must rise")
+        require(
+            is_list(data["errors"], lambda row: is_list(row, is_number, 4, 4), len(zones) + 1, len(zones) + 1),
+            "the second opinion's errors must be four numbers for each zone",
+        )
+        require(guarded.attributes and not guarded.categories, "the second opinion must rest on numbers")
+        nets = (Perceptron.from_json(data[name], len(guarded.attributes)) for name in ("margin", "load"))
+        return cls(guarded, next(nets), next(nets), *(np.array(data[name], float) for name in _ARRAYS))
+
+
+_ARRAYS = "edges", "zones", "errors"

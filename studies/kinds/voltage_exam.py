@@ -1,0 +1,37 @@
+"""Fresh states on which a `voltage_rules` model is audited: drawn as its study drew them, but never steered."""
+
+from collections.abc import Iterator
+from math import ceil
+
+from engine.grid.contingencies import INTACT
+from engine.grid.measurements import split
+from engine.powerflow.states import StateSampler
+from engine.voltage.margins import margins
+from engine.voltage.meters import Meters
+from engine.voltage.sampling import CLASSES, classify, sample_curve
+from studies.kinds.base import Case, Exam
+from studies.kinds.outages import chosen_outages
+from studies.kinds.states import variation_of
+from studies.kinds.voltage_plan import INTACT_SHARE, varies, worst_outages
+from studies.kinds.voltage_samples import sampling_for
+from studies.solvers import solver_of
+
+
+def examine(exam: Exam) -> Iterator[Case]:
+    parameters, solver = exam.parameters, solver_of(exam.network, exam.parameters)
+    network, solver.stop = solver.network, exam.stop
+    sampler = StateSampler(solver, variation_of(network, parameters))
+    outages, worst_of = chosen_outages(network, parameters["contingencies"])[0], []
+    if parameters["margin_basis"] == "worst_contingency":
+        worst_of = [outages[position] for position in worst_outages(margins(solver, outages), sampler.variation)]
+        outages = [INTACT]
+    elements = {*network.bus_names, *network.branch_names, *network.generator_names}
+    names = [name for name in exam.model.measurements if split(name)[0] in elements]
+    meters, sampling, varied = Meters(network, names), sampling_for(parameters, worst_of), varies(sampler.variation)
+    intact_share = INTACT_SHARE if varied and not parameters["load_patterns"] else 0
+    for curve in range(ceil(exam.count / (len(CLASSES) * sampling.points_per_band))):
+        position = 0 if exam.rng.random() < intact_share else int(exam.rng.integers(len(outages)))
+        if states := sample_curve(sampler, meters, outages[position], sampling, exam.rng):
+            for readings, label in zip(states[0].tolist(), classify(states[1]).tolist(), strict=True):
+                snapshot = dict(zip(names, readings, strict=True))
+                yield Case(snapshot, CLASSES[label], curve if varied else position, outages[position].name)

@@ -1,0 +1,162 @@
+"""The sampling stages of `voltage_rules`: even sampling first, then rounds that add states where the rules fail."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from engine.arrays import Array
+from engine.errors import InputError
+from engine.grid.contingencies import Contingency
+from engine.learn import validation
+from engine.learn.attributes import Formulas
+from engine.learn.model import RuleModel
+from engine.learn.samples import Samples
+from engine.powerflow.states import StateSampler
+from engine.voltage.meters import Meters
+from engine.voltage.sampling import CLASS_NAMES, CLASSES, Sampling, classify, near_an_edge, sample_curve
+from studies.jobs.pipeline import Facts, Stage, Step, chunk_count, chunk_items
+from studies.kinds.base import solver_for
+from studies.kinds.outages import outages_of
+from studies.kinds.states import study_variation
+from studies.kinds.voltage_parameters import recipe_for
+from studies.kinds.voltage_plan import read_plan, varies
+from studies.learning import plan_learning
+
+_ROUNDS = 3
+# Each round adds this share of the first curves. The rounds end once one has gained less accuracy than this.
+_ROUND_SHARE, _LEAST_GAIN = 0.75, 0.001
+
+Found = dict[str, Array]
+
+
+def sampling_for(parameters: Mapping[str, Any], worst_of: Sequence[Contingency]) -> Sampling:
+    return Sampling(parameters["points_per_band"], parameters["preset"] == "published", parameters["noise"], worst_of)
+
+
+def _sample(step: Step, outage_of: Array, first_number: int) -> Found:
+    """This chunk's share of the curves with these outages."""
+    parameters, outages, plan = step.job.study.parameters, outages_of(step), read_plan(step)
+    sampler, formulas = (
+        StateSampler(solver_for(step), study_variation(step.job.study)),
+        Formulas(plan.attributes + plan.unmetered),
+    )
+    meters = Meters(sampler.solver.network, formulas.measurements)
+    sampling, found = sampling_for(parameters, [outages[position] for position in plan.worst_of]), []
+    for item in chunk_items(step, len(outage_of), step.job.facts["sampled_per_chunk"]):
+        rng = np.random.default_rng([parameters["seed"], first_number + item])
+        if states := sample_curve(sampler, meters, outages[outage_of[item]], sampling, rng):
+            found.append((*states, *(np.full(len(states[1]), note) for note in (first_number + item, outage_of[item]))))
+    if not found:
+        return {}
+    readings, *notes = map(np.concatenate, zip(*found, strict=True))
+    names = "margin_pct", "load_mw", "curve", "outage"
+    return {"values": formulas.compute(readings)} | dict(zip(names, notes, strict=True))
+
+
+def sample_states(step: Step) -> None:
+    if found := _sample(step, read_plan(step).curves, 0):
+        step.output(**found)
+
+
+SAMPLE = Stage(
+    sample_states,
+    "Sampling states along the curves",
+    12,
+    lambda facts: chunk_count(facts["sampled_curves"], facts["sampled_per_chunk"]),
+)
+
+
+def _assemble(step: Step) -> Samples:
+    """All that has been sampled so far."""
+    outputs = [output for stage in (SAMPLE, *STEERING[1::2]) for output in step.inputs(stage)]
+    if not outputs:
+        raise InputError("None of the varied states has a P-V curve. Vary them less.")
+    plan, width = read_plan(step), outputs[0]["values"].shape[1]
+    values = np.empty((sum(len(output["curve"]) for output in outputs), width), order="F")
+    np.concatenate([output.pop("values") for output in outputs], out=values)
+    notes = {name: np.concatenate([output[name] for output in outputs]) for name in outputs[0]}
+    outage = notes.pop("outage")
+    notes["contingency"] = np.array([each.name for each in outages_of(step)])[outage]
+    # Twin outages are held out together. Under one load pattern their curves are the same as well.
+    notes["outage_group"] = plan.alike[outage]
+    notes["steered"] = notes["curve"] >= len(plan.curves)
+    notes |= {each.name: values[:, column] for column, each in enumerate(plan.unmetered, len(plan.attributes))}
+    groups = {
+        "unseen_states": "curve" if varies(study_variation(step.job.study)) else "outage_group",
+        "unseen_contingencies": "outage_group",
+    }
+    labels = classify(notes["margin_pct"])
+    if absent := [CLASS_NAMES[label].lower() for code, label in enumerate(CLASSES) if code not in labels]:
+        raise InputError(
+            f"No {absent[0]} state lies on these curves. Margins are shares of the whole load, so stress more of it."
+        )
+    return Samples(tuple(plan.attributes), values[:, : len(plan.attributes)], CLASSES, labels, notes, groups)
+
+
+def _probe(round_: int, step: Step) -> None:
+    """Learn from the states so far, and aim the next round at the outages on which those rules fail most."""
+    samples, plan, parameters = _assemble(step), read_plan(step), step.job.study.parameters
+    held = validation.scored(samples) & (samples.notes["curve"] % 4 == 0)
+    trained, predicted = validation.run_fold(samples, recipe_for(parameters), held, step.stop)
+    wrong = predicted != samples.labels[held]
+    history = [*step.job.facts.get("steering", []), [len(samples.labels), float(1 - wrong.mean())]]
+    step.facts["steering"] = history
+    if round_ and history[-1][1] - history[-2][1] < _LEAST_GAIN:
+        return
+    group = samples.notes["outage_group"][held]
+    errors, trials = (np.bincount(group, weights, len(plan.alike)) for weights in (wrong, None))
+    # An outage with few trials is taken to be about as hard as the others.
+    rate = ((errors + 20 * wrong.mean() + 1e-9) / (trials + 20))[plan.alike[plan.curves]]
+    count = int(_ROUND_SHARE * len(plan.curves))
+    outages = np.random.default_rng([parameters["seed"], round_, 1]).choice(plan.curves, count, p=rate / rate.sum())
+    step.output(model=json.dumps(trained.model.to_json()), used=trained.used, outages=outages)
+    step.facts["rounds"] = round_ + 1
+
+
+def _steer(round_: int, step: Step) -> None:
+    (probe,) = step.inputs(STEERING[2 * round_])
+    if found := _sample(step, probe["outages"], (round_ + 1) * step.job.facts["sampled_curves"]):
+        given = RuleModel.from_json(json.loads(probe["model"].item())).classify(found["values"][:, probe["used"]])[0]
+        telling = (given != classify(found["margin_pct"])) | near_an_edge(found["margin_pct"])
+        step.output(**{name: column[telling] for name, column in found.items()})
+
+
+def _round(round_: int) -> Iterator[Stage]:
+    def probes(facts: Facts) -> int:
+        return int(facts["steers"] and facts.get("rounds", 0) == round_)
+
+    def steers(facts: Facts) -> int:
+        count = chunk_count(int(_ROUND_SHARE * facts["sampled_curves"]), facts["sampled_per_chunk"])
+        return count if facts.get("rounds", 0) > round_ else 0
+
+    for run, activity, weight, count in (
+        (_probe, "Finding where the rules fail", 4, probes),
+        (_steer, "Sampling where the rules fail", 8, steers),
+    ):
+        named: Any = partial(run, round_)
+        named.__name__ = f"{run.__name__[1:]}_{round_ + 1}"
+        yield Stage(named, activity, weight, count)
+
+
+STEERING = tuple(stage for round_ in range(_ROUNDS) for stage in _round(round_))
+
+
+def gather_samples(step: Step) -> None:
+    samples, plan = _assemble(step), read_plan(step)
+    steered = samples.notes["steered"]
+    if lost := len(plan.curves) - len(np.unique(samples.notes["curve"][~steered])):
+        step.messages.append(
+            f"{lost:,} of {len(plan.curves):,} curves had no nose in their state, and gave no samples."
+        )
+    if steered.any():
+        step.messages.append(
+            f"{steered.sum():,} states were added where the rules were wrong or unsure. They are not scored."
+        )
+    step.facts["unmetered"] = [attribute.to_json() for attribute in plan.unmetered]
+    plan_learning(step, samples, recipe_for(step.job.study.parameters))
+
+
+GATHER = Stage(gather_samples, "Assembling the samples", 2)
