@@ -64,7 +64,7 @@ class VoltageRulesParameters(StateParameters, CurveParameters):
         label="Attribute selection",
     )
     miss_cost = serializers.FloatField(
-        default=1.25,
+        default=1.2,
         min_value=1,
         max_value=100,
         style=_LEARNING,

@@ -11,7 +11,7 @@ from engine.stop import StopFlag
 MOST_TERMS = 5
 # A term is chosen on at most so many helped and so many harmed rows. Its cut is then set on all of them.
 _GROWN_ON, _POLISHED_ON = 300, 1500
-_TRIES = 3
+_TRIES = 4
 
 
 @dataclass
