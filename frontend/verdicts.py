@@ -37,4 +37,11 @@ def present(result: Result, state: str, headline: str, class_names: Mapping[str,
         if found["kind"] == kind
     ]
     mix = ", ".join(f"{share:.0%} {class_names.get(label, label)}" for label, share in result["class_mix"].items())
-    return result | {"state": state, "headline": headline, "conditions": tests, "violations": broken, "class_mix": mix}
+    return result | {
+        "class_names": class_names,
+        "state": state,
+        "headline": headline,
+        "conditions": tests,
+        "violations": broken,
+        "class_mix": mix,
+    }

@@ -62,26 +62,40 @@ def check_limits(limits: Any) -> dict[str, Any]:
     return Limits.from_json(limits).to_json()
 
 
+def own_measurements(model: TrainedModel) -> list[str]:
+    """Those that the model needs, then any that it uses if they are given."""
+    predictor = open_model(model.key)
+    return [*predictor.measurements, *getattr(predictor, "optional_measurements", ())]
+
+
 def known_measurements(model: TrainedModel) -> list[str]:
-    """Those that the rules need, then those that are only checked beside the class."""
-    return list(dict.fromkeys([*open_model(model.key).measurements, *open_limits(model.key).measurements]))
+    """Its own, then those that are only checked beside the class."""
+    return list(dict.fromkeys([*own_measurements(model), *open_limits(model.key).measurements]))
 
 
-def read_upload(upload: UploadedFile[bytes], names: Sequence[str], statuses: Container[str] = ()) -> SnapshotTable:
-    return read_snapshot_table(upload.name or "The file", upload.read(MOST_BYTES + 1), names, statuses)
+def nominal_measurements(model: TrainedModel) -> Container[str]:
+    """Those whose values are words."""
+    predictor = open_model(model.key)
+    return predictor.guards.categories if isinstance(predictor, RuleModel) else ()
+
+
+def read_upload(
+    upload: UploadedFile[bytes], names: Sequence[str], statuses: Container[str] = (), nominal: Container[str] = ()
+) -> SnapshotTable:
+    return read_snapshot_table(upload.name or "The file", upload.read(MOST_BYTES + 1), names, statuses, nominal)
 
 
 def read_states(source: UploadedFile[bytes] | str, model: TrainedModel) -> SnapshotTable:
     """From a file or from pasted text."""
-    names = known_measurements(model)
-    table = read_pasted(source, names) if isinstance(source, str) else read_upload(source, names)
+    names, nominal = known_measurements(model), nominal_measurements(model)
+    table = read_pasted(source, names, nominal) if isinstance(source, str) else read_upload(source, names, (), nominal)
     _refuse_flags(table.flags)
     return table
 
 
 def check_states(snapshots: Sequence[Snapshot], model: TrainedModel) -> Sequence[Snapshot]:
     """Snapshots as a caller sent them, unless they flag a reading that would be used."""
-    keys, known = set[str]().union(*snapshots), open_model(model.key).measurements
+    keys, known = set[str]().union(*snapshots), own_measurements(model)
     used = keys.intersection(known) | {key for key in keys if key in open_limits(model.key).measurements}
     owners = {"", *map(str.casefold, used)}
     _refuse_flags(sorted(key for key, owner in find_flags(keys - used, used).items() if owner in owners))

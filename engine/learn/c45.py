@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from engine.arrays import Array, Floats, Ints
 from engine.learn.kernels.routing import divide
-from engine.learn.kernels.splits import SMALL, best_test, new_cases, select
+from engine.learn.kernels.splits import SMALL, best_test, in_order, new_cases, select
 from engine.learn.learners import Recipe
 from engine.learn.pruning import cap_leaves, collapse, prune
 from engine.learn.thresholds import rounded_up, usual_ranges
@@ -22,6 +22,8 @@ from engine.learn.tree import Tree
 from engine.stop import StopFlag
 
 _MOST_VALUES = 1000
+# A node with more values than this looks them up as it needs them, which takes a third of the memory.
+_MOST_HELD = 10_000_000
 
 
 class C45Classifier(ClassifierMixin, BaseEstimator):
@@ -114,16 +116,18 @@ class C45Classifier(ClassifierMixin, BaseEstimator):
         cases = new_cases(columns, labels, classes)
         counts, tests, chosen = [np.bincount(labels).astype(float)], {}, np.zeros(n, bool)
         pending: list[tuple[int, tuple[Ints, Floats], Ints, Floats]] = (
-            [(0, _sorted(columns, stop), np.arange(n, dtype=np.uint32), np.ones(n))]
+            [(0, (_sorted(columns, stop), np.empty((0, n))), np.arange(n, dtype=np.uint32), np.ones(n))]
             if self._may_split(counts[0])
             else []
         )
         while pending:
             stop.check()
             node, by_value, rows, weights = pending.pop()
+            if not len(by_value[1]) and by_value[0].size <= _MOST_HELD:
+                by_value = by_value[0], in_order(columns, by_value[0])
             cases.weights[rows] = weights
             options = values, averaged, int(self.min_cases), float(self.resolution)
-            attribute, threshold = best_test(cases, by_value[0], by_value[1], counts[node], *options)
+            attribute, threshold = best_test(cases, columns, by_value[0], by_value[1], counts[node], *options)
             if attribute < 0:
                 continue
             parts = divide(columns[attribute], threshold, int(values[attribute]) or 2, rows, weights)
@@ -157,13 +161,12 @@ def fit(values: Floats, labels: Ints, classes: int, recipe: Recipe, stop: StopFl
     return tree if recipe.costs is None else replace(tree, chosen=(tree.distribution @ recipe.costs).argmin(axis=1))
 
 
-def _sorted(columns: Floats, stop: StopFlag) -> tuple[Ints, Floats]:
-    order, values = np.empty(columns.shape, np.uint32), np.empty_like(columns)
+def _sorted(columns: Floats, stop: StopFlag) -> Ints:
+    order = np.empty(columns.shape, np.uint32)
     for attribute, column in enumerate(columns):
         stop.check()
-        order[attribute] = ranked = column.argsort()
-        values[attribute] = column[ranked]
-    return order, values
+        order[attribute] = column.argsort()
+    return order
 
 
 def _lower_thresholds(tree: Tree, columns: Floats) -> None:

@@ -1,9 +1,10 @@
 """Confidence intervals for a share of samples that come in groups."""
 
+from statistics import NormalDist
+
 import numpy as np
 
-from engine.arrays import Array, Bools
-from engine.learn.validation import wilson
+from engine.arrays import Array, Bools, Floats, Ints
 
 
 def grouped_interval(marked: Bools, groups: Array) -> tuple[float, float]:
@@ -17,3 +18,10 @@ def grouped_interval(marked: Bools, groups: Array) -> tuple[float, float]:
     trials = share * (1 - share) / spread * (1 - 1 / len(sizes)) if spread > 1e-18 else len(sizes)
     low, high = wilson(np.array([share]), np.array([np.clip(trials, 1, len(marked))]))[0]
     return float(low), float(high)
+
+
+def wilson(share: Floats, trials: Ints) -> Floats:
+    """Wilson's 95% score interval for each share, as rows of [low, high]."""
+    z = NormalDist().inv_cdf(0.975)
+    centre, half = share * trials + z**2 / 2, z * np.sqrt(trials * share * (1 - share) + z**2 / 4)
+    return (np.array([centre - half, centre + half]) / (trials + z**2)).T.clip(0, 1)

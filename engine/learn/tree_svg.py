@@ -16,6 +16,8 @@ PALETTE = ("#0072b2", "#e69f00", "#b8322a", "#009e73", "#cc79a7", "#56b4e9", "#3
 
 
 def class_colours(model: Predictor) -> list[str]:
+    if model.safe_class and len(model.classes) == 2:
+        return [PALETTE[0], PALETTE[2]]
     return [PALETTE[label % len(PALETTE)] for label in range(len(model.classes))]
 
 

@@ -1,12 +1,12 @@
 """Cross-validation, by random folds and with whole groups held out."""
 
 from dataclasses import dataclass, replace
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 
-from engine.arrays import Bools, Floats, Ints
+from engine.arrays import Bools, Ints
+from engine.learn.intervals import grouped_interval, wilson
 from engine.learn.learners import Recipe
 from engine.learn.model import DECLINED, RuleModel
 from engine.learn.rules import UNDECIDED
@@ -56,10 +56,19 @@ def assign_folds(samples: Samples, seed: int, count: int = 10) -> dict[str, Ints
     return folds | {RANDOM_FOLDS: by_class.argsort() % count}
 
 
+def classify_rows(trained: Trained, samples: Samples, rows: Ints) -> tuple[Ints, Ints]:
+    """As `RuleModel.classify`, in blocks, so that a large table is not copied."""
+    blocks = np.array_split(rows, 1 + len(rows) // 10_000)
+    given, outcomes = zip(
+        *(trained.model.classify(part_of(samples, block, trained.used)) for block in blocks), strict=True
+    )
+    return np.concatenate(given), np.concatenate(outcomes)
+
+
 def run_fold(samples: Samples, recipe: Recipe, held: Bools, stop: StopFlag | None = None) -> tuple[Trained, Ints]:
     """A model that was selected and trained without the held samples, and the classes that it gives them."""
     trained = train(samples, recipe, np.flatnonzero(~held), stop)
-    return trained, trained.model.classify(part_of(samples, np.flatnonzero(held), trained.used))[0]
+    return trained, classify_rows(trained, samples, np.flatnonzero(held))[0]
 
 
 def confusion(samples: Samples, predicted: Ints) -> Ints:
@@ -79,7 +88,7 @@ def figures(samples: Samples, predicted: Ints, folds: Ints, scheme: str = "unsee
     groups = group_codes(samples, scheme if scheme in samples.groups else SCHEMES[0])
     return {
         "accuracy": float(matrix.trace() / totals.sum()),
-        "accuracy_interval": grouped_interval((predicted == samples.labels)[plain], groups[plain]),
+        "accuracy_interval": list(grouped_interval((predicted == samples.labels)[plain], groups[plain])),
         "recall": {name: float(matrix[c, c] / totals[c]) for c, name in enumerate(samples.classes) if totals[c]},
         "declined": float(matrix[:, -1].sum() / totals.sum()),
         "confusion": matrix.tolist(),
@@ -91,7 +100,7 @@ def figures(samples: Samples, predicted: Ints, folds: Ints, scheme: str = "unsee
 def with_held_out_confidence(trained: Trained, samples: Samples, predicted: Ints, scheme: str) -> RuleModel:
     """A rule fits its own samples too well, so a sample counts for it only if it was also right when held out."""
     model, rows = trained.model, np.flatnonzero(scored(samples))
-    given, outcomes = model.classify(part_of(samples, rows, trained.used))
+    given, outcomes = classify_rows(trained, samples, rows)
     decided, size, classes = outcomes != UNDECIDED, len(model.confidence), len(samples.classes)
     rows, given, outcomes = rows[decided], given[decided], outcomes[decided]
     truth = samples.labels[rows]
@@ -102,23 +111,3 @@ def with_held_out_confidence(trained: Trained, samples: Samples, predicted: Ints
     # Laplace's rule keeps a rule with few samples from claiming certainty.
     confidence, intervals = (right + 1) / (covered + 2), wilson(right / covered.clip(min=1), independent)
     return replace(model, counts=counts, confidence=confidence, intervals=intervals)
-
-
-def grouped_interval(marked: Bools, groups: Ints) -> list[float]:
-    """The 95% interval of the share that is marked, where the samples of a group may be alike.
-
-    It is Wilson's, for the number of independent trials that would give the variance found between the groups.
-    """
-    group = np.unique(groups, return_inverse=True)[1]
-    sizes, share = np.bincount(group), float(marked.mean())
-    count = len(sizes)
-    variance = ((np.bincount(group, marked) - share * sizes) ** 2).sum() / len(marked) ** 2 * count / max(count - 1, 1)
-    trials = np.clip(share * (1 - share) / variance, count, len(marked)) if variance > 0 else count
-    return wilson(np.array([share]), np.array([trials]))[0].tolist()
-
-
-def wilson(share: Floats, trials: Ints) -> Floats:
-    """Wilson's 95% score interval for each share, as rows of [low, high]."""
-    z = NormalDist().inv_cdf(0.975)
-    centre, half = share * trials + z**2 / 2, z * np.sqrt(trials * share * (1 - share) + z**2 / 4)
-    return (np.array([centre - half, centre + half]) / (trials + z**2)).T.clip(0, 1)

@@ -1,4 +1,9 @@
-from frontend.figures import learning, voltage
+from frontend.figures import learning, trade_offs, voltage
 from frontend.results import Figures, pv_margins
 
-FIGURES: Figures = pv_margins.FIGURES | {"participation": voltage.participation, "relieff": learning.attribute_weights}
+FIGURES: Figures = (
+    pv_margins.FIGURES
+    | trade_offs.FIGURES
+    | {"participation": voltage.participation, "relieff": learning.attribute_weights}
+)
+context = trade_offs.context

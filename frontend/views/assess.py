@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from math import isnan
+from collections.abc import Mapping
 from typing import Any
 
 import pyarrow as pa
@@ -23,7 +23,8 @@ from studies.assessment import (
     BY_URGENCY,
     assess,
     in_brief,
-    open_model,
+    nominal_measurements,
+    own_measurements,
     read_states,
     summarise,
     validity_warning,
@@ -34,6 +35,7 @@ from studies.registry.lookup import resolve
 from studies.tables import csv_response
 
 _ROWS_SHOWN = 100
+_WITH_BASE_CASE = "voltage_rules", "severity"
 # Django refuses a form with over 1,000 fields. A model that needs more takes pasted text.
 _MOST_FIELDS = 900
 
@@ -41,8 +43,8 @@ _MOST_FIELDS = 900
 @require_http_methods(["GET", "POST"])
 def assess_page(request: HttpRequest, pk: int | None = None, reference: str = "") -> HttpResponseBase:
     model = resolve(request.user, reference).model if pk is None else find(request, TrainedModel, pk)
-    needed = sorted(open_model(model.key).measurements, key=_by_quantity_and_number)
-    study = Study.objects.visible_to(request.user).filter(model=model).first()
+    needed = sorted(own_measurements(model), key=_by_quantity_and_number)
+    study = Study.objects.visible_to(request.user).filter(model=model, kind__in=_WITH_BASE_CASE).first()
     typed = {name: request.POST.get(f"m:{name}", "").strip() for name in needed[:_MOST_FIELDS]}
     context: dict[str, Any] = {"typed": typed} | {box: request.POST.get(box, "") for box in ("pasted", "further")}
     try:
@@ -66,9 +68,11 @@ def _by_quantity_and_number(name: str) -> tuple[str, str]:
     return split(name)[1], re.sub(r"\d+", lambda digits: digits[0].zfill(12), name)
 
 
-def _filled(snapshot: dict[str, float], typed: dict[str, str]) -> dict[str, Any]:
+def _filled(snapshot: Mapping[str, float | str], typed: dict[str, str]) -> dict[str, Any]:
     """The form with these values. Those that have no field go in the box of further measurements."""
-    texts = {name: exact(value) for name, value in snapshot.items() if not isnan(value)}
+    texts = {
+        name: value if isinstance(value, str) else exact(value) for name, value in snapshot.items() if value == value
+    }
     return {
         "typed": {name: texts.get(name, "") for name in typed},
         "pasted": "",
@@ -78,7 +82,8 @@ def _filled(snapshot: dict[str, float], typed: dict[str, str]) -> dict[str, Any]
 
 def _form_context(model: TrainedModel, typed: dict[str, str], further: str, pasted: str) -> dict[str, Any]:
     """A paste is a whole state: nothing that the form held before fills its gaps."""
-    snapshot = {} if pasted.strip() else {name: _typed_number(name, text) for name, text in typed.items()}
+    nominal, typed_in = nominal_measurements(model), {} if pasted.strip() else typed
+    snapshot = {name: text if name in nominal else _typed_number(name, text) for name, text in typed_in.items()}
     ignored = ""
     if (text := pasted if pasted.strip() else further).strip():
         table = read_states(text, model)
@@ -117,6 +122,19 @@ def _results_table(model: TrainedModel, table: SnapshotTable) -> pa.Table:
             | ({"time": table.times[row]} if table.times else {})
             | {name: result[name] for name in ("label", "all_clear", "rule_number", "rule", "confidence")}
             | {"confidence_low": low, "confidence_high": high, "violations": "; ".join(broken)}
+            | {f"margin_mw after {name}": mw for name, mw in (result.get("margins_mw") or {}).items()}
+            | _second_opinion(result)
             | {"warnings": " ".join(result["warnings"]), "basis": result["basis"]}
         )
-    return pa.Table.from_pylist(rows)
+    return pa.table({name: [row.get(name) for row in rows] for name in max(rows, key=len)})
+
+
+def _second_opinion(result: dict[str, Any]) -> dict[str, Any]:
+    if not (second := result.get("second_opinion")):
+        return {}
+    cells = {"second_opinion": second["label"]}
+    for name in ("margin_pct", "margin_mw"):
+        cells |= dict(
+            zip((name, f"{name}_low", f"{name}_high"), (second[name], *second[f"{name}_interval"]), strict=True)
+        )
+    return cells

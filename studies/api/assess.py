@@ -96,6 +96,15 @@ class CheckedSerializer(serializers.Serializer[Any]):
     status = serializers.IntegerField(help_text="Elements whose status was compared with the trained topologies.")
 
 
+class OpinionSerializer(serializers.Serializer[Any]):
+    label = serializers.CharField()  # type: ignore[assignment]
+    agrees = serializers.BooleanField(allow_null=True, help_text="With the rule. Null if that gave no answer.")
+    margin_pct = serializers.FloatField()
+    margin_pct_interval = serializers.ListField(child=serializers.FloatField(), help_text="90%.")
+    margin_mw = serializers.FloatField()
+    margin_mw_interval = serializers.ListField(child=serializers.FloatField(), help_text="90%.")
+
+
 class ResultSerializer(serializers.Serializer[Any]):
     label = serializers.CharField(allow_null=True, help_text="Null where the model declines.")  # type: ignore[assignment]
     rule = serializers.CharField(allow_null=True)
@@ -103,6 +112,7 @@ class ResultSerializer(serializers.Serializer[Any]):
     conditions = ConditionSerializer(many=True)
     confidence = serializers.FloatField(allow_null=True, help_text="The rule's held-out precision.")
     confidence_interval = serializers.ListField(child=serializers.FloatField(), allow_null=True, help_text="95%.")
+    second_opinion = OpinionSerializer(required=False, allow_null=True, help_text="Of a model that has one.")
     model_type = serializers.CharField(allow_null=True, help_text="`rules`, `severity` or `locator`; each adds keys.")
     class_mix = serializers.DictField(child=serializers.FloatField(), help_text="What the confidence assumes.")
     warnings = serializers.ListField(child=serializers.CharField())

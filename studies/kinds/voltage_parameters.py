@@ -11,9 +11,11 @@ from engine.learn.learners import LEARNERS, SELECTIONS, Recipe, graded_costs
 from engine.voltage.sampling import CLASSES
 from studies.kinds.base import BASIC, seed_field
 from studies.kinds.file_field import TableField
+from studies.kinds.outages import chosen_outages
 from studies.kinds.pv_margins import CurveParameters
 from studies.kinds.states import StateParameters
 from studies.kinds.stress import NamesField
+from studies.kinds.voltage_plan import usual_curves
 from studies.networks import open_network
 
 _LEARNING = {"group": "Learning"}
@@ -108,6 +110,24 @@ class VoltageRulesParameters(StateParameters, CurveParameters):
             **dict.fromkeys(("derived_attributes", "steering", "second_opinion"), False),
         }
     }
+
+    def cost(self, subject: Any) -> float:
+        parameters, network = self.validated_data, open_network(subject)
+        outages = len(chosen_outages(network, parameters["contingencies"])[0])
+        varied = parameters["load_scatter_pct"] or parameters["preset"] != "published"
+        patterns = parameters["load_patterns"] if varied else 1
+        each = outages if parameters["margin_basis"] == "worst_contingency" else 1
+        curves = (
+            outages // each * patterns
+            if patterns
+            else max(usual_curves(parameters, network.bus_count, each), outages // each)
+        )
+        samples = curves * len(CLASSES) * parameters["points_per_band"]
+        traced = 3 * outages + curves * (each + parameters["points_per_band"] / 6) * (
+            3 if parameters["steering"] else 1
+        )
+        learning = 2e-3 if parameters["learner"] == "rule_list" else 3e-4
+        return float(traced * (5e-4 + 8e-6 * network.bus_count) + samples * learning)
 
     def check(self, subject: Any) -> None:
         super().check(subject)

@@ -8,8 +8,8 @@ from scipy.stats import binomtest
 
 from engine.errors import InputError
 from engine.grid.limits import Limits
+from engine.learn.intervals import wilson
 from engine.learn.model import RuleModel
-from engine.learn.validation import wilson
 from engine.snapshot_tables import read_pasted, read_snapshot_table
 from tests.small_model import ALERT, EMERGENCY, LIMITS, NORMAL, V1, V2, Q, definition
 

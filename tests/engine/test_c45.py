@@ -116,3 +116,13 @@ def test_the_stop_flag_ends_a_fit():
     stop.set()
     with pytest.raises(Stopped):
         C45Classifier().fit(*noisy_problem(0), stop)
+
+
+def test_large_nodes_that_look_their_values_up_give_the_same_tree(monkeypatch):
+    rng = np.random.default_rng(0)
+    values = np.c_[rng.integers(0, 3, 2000), rng.normal(size=(2000, 4))]
+    labels = np.digitize(values[:, :3].sum(axis=1), [0, 2])
+    values[rng.random(values.shape) < 0.05] = np.nan
+    usual = C45Classifier(nominal=[0]).fit(values, labels).tree_
+    monkeypatch.setattr("engine.learn.c45._MOST_HELD", 1000)
+    assert C45Classifier(nominal=[0]).fit(values, labels).tree_.to_json() == usual.to_json()

@@ -9,7 +9,13 @@ from studies.jobs.runner import Runner
 from studies.teams.accounts import create_token, ensure_member
 from tests.cases import case_path
 
-SMALL_RULES = {"load_patterns": 1, "points_per_band": 4, "contingencies": "branches"}
+SMALL_RULES = {
+    "load_patterns": 1,
+    "points_per_band": 4,
+    "contingencies": "branches",
+    "learner": "c45",
+    "trade_offs": False,
+}
 
 
 class Caller(APIClient):

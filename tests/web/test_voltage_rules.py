@@ -28,7 +28,7 @@ def trained(caller, name, **parameters):
 
 
 def test_the_default_preset_calls_a_light_load_normal_and_the_nose_an_emergency(ada):
-    _, model = trained(ada, "case39", load_patterns=8, assumptions="textbook")
+    _, model = trained(ada, "case39", load_patterns=8, assumptions="textbook", trade_offs=False)
     nose = 8125.381 / 6254.23
     results = assess_at(ada, model, "case39", [0.4, 0.7, 1, 0.97 * nose, 0.9995 * nose], shift_deg=170)
     assert [result["label"] for result in results] == ["N", "N", "N", "A", "E"]
@@ -36,15 +36,18 @@ def test_the_default_preset_calls_a_light_load_normal_and_the_nose_an_emergency(
     assert model["rule_count"] <= 60
     assert set(model["validation"]) == {"unseen_states", "unseen_contingencies", "random_folds"}
     assert results[-1]["violations"]
+    second = results[3]["second_opinion"]
+    assert (second["label"], second["agrees"]) == ("A", True)
+    assert (second["margin_pct"], second["margin_mw"]) == pytest.approx((3, 0.03 * 8125.381), rel=0.3)
 
     (empty,) = ada.send(f"models/{model['id']}/assess/", {"snapshots": [{}]}).json()["results"]
     assert (empty["label"], empty["warnings"][0][:7]) == (None, "Missing")
 
 
 def test_the_published_preset_reaches_the_papers_accuracy(ada):
-    study, model = trained(ada, "case_ACTIVSg500", preset="published")
+    study, model = trained(ada, "case_ACTIVSg500", preset="published", trade_offs=False)
     figures = model["validation"]
-    assert figures["random_folds"]["accuracy"] >= 0.974
+    assert figures["random_folds"]["accuracy"] >= 0.987
     assert figures["unseen_states"]["accuracy"] < figures["random_folds"]["accuracy"]
     assert figures["random_folds"]["band_accuracy"] == pytest.approx(figures["random_folds"]["accuracy"], abs=1e-3)
     rows = ada.read(f"sample-sets/{study['sample_set']}/")["rows"]
@@ -73,7 +76,8 @@ def test_the_worst_contingency_basis_warns_long_before_the_intact_nose(ada):
         "case39",
         margin_basis="worst_contingency",
         contingencies="branches",
-        load_patterns=100,
+        load_patterns=60,
+        trade_offs=False,
         assumptions="textbook",
     )
     solver = Solver(case("case39"))
@@ -113,9 +117,30 @@ def test_one_curve_gives_no_held_out_figure(ada):
 
 def test_a_model_calls_its_networks_own_power_flow_normal_and_declines_dead_telemetry(ada):
     # case14's slack is below its Qmin in an ordinary power flow, which the study's own states never are.
-    _, model = trained(ada, "case14", contingencies="none", points_per_band=4)
+    _, model = trained(ada, "case14", contingencies="none", load_patterns=90, trade_offs=False)
     assert [result["label"] for result in assess_at(ada, model, "case14", [0.5, 1])] == ["N", "N"]
     zeros = dict.fromkeys(model["measurements"], 0)
     (result,) = ada.send(f"models/{model['id']}/assess/", {"snapshots": [zeros]}).json()["results"]
     assert result["label"] in (None, "E")
     assert result["warnings"]
+
+
+def test_rules_keep_to_the_metered_points_and_further_meters_are_suggested(ada):
+    listed = "bus.4\nbus.5.vm_pu\ngen.2-1.q_mvar\n"
+    study, model = trained(ada, "case14", meters=listed, load_patterns=5, max_rules=8, contingencies="branches")
+    assert set(model["measurements"]) <= {"bus.4.vm_pu", "bus.4.va_deg", "bus.5.vm_pu", "gen.2-1.q_mvar"}
+    none, *_, most = ada.table(study, "meters")
+    assert (none["meters"], most["meters"]) == ("0", "8")
+    assert float(most["accuracy"]) > float(none["accuracy"]) + 0.05
+    sizes = ada.table(study, "rule_counts")
+    assert int(sizes[0]["rules"]) <= 3 < int(sizes[-1]["rules"]) <= 8
+    outages = ada.table(study, "outage_accuracy")
+    assert sum(int(row["samples"]) for row in outages) == model["validation"]["unseen_states"]["samples"]
+    assert model["validation"]["unseen_states"]["samples"] < ada.read(f"sample-sets/{study['sample_set']}/")["rows"]
+    page = ada.get(f"/studies/{study['id']}/").text
+    assert "The further meters that help most" in page
+    assert all(
+        ada.get(f"/studies/{study['id']}/figures/{name}.json").json()["data"] for name in ("meters", "rule-counts")
+    )
+    refused = ada.start("voltage_rules", {"id": study["network"]}, meters="bus.99")
+    assert (refused.status_code, "bus.99" in refused.text) == (400, True)

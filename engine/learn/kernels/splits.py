@@ -1,7 +1,8 @@
 """C4.5's search for the best test at one node, and the division of the node's cases by that test.
 
 A node keeps its cases sorted by every attribute, with missing values (NaN) last, so sorting happens once per tree:
-`order` holds the cases, and `column` their values in that order. Entropies are in bits, times the weight of cases.
+`order` holds the cases, and `column` their values in that order. A very large node keeps only `order`, and its
+`sorted_columns` has no rows. Entropies are in bits, times the weight of cases.
 """
 
 import math
@@ -180,8 +181,18 @@ def _nominal_test(
 
 
 @kernel
+def in_order(columns: Floats, order: Ints) -> Floats:
+    values = np.empty(order.shape)
+    for a in range(order.shape[0]):
+        for i in range(order.shape[1]):
+            values[a, i] = columns[a, order[a, i]]
+    return values
+
+
+@kernel
 def best_test(
     cases: Cases,
+    columns: Floats,
     order: Ints,
     sorted_columns: Floats,
     counts: Floats,
@@ -194,10 +205,11 @@ def best_test(
     tests = np.full((len(order), 3), np.nan)
     total_gain, valid = 0.0, 0
     for a in range(len(order)):
+        column = sorted_columns[a] if len(sorted_columns) else in_order(columns[a : a + 1], order[a : a + 1])[0]
         if values[a]:
-            tests[a, 0], tests[a, 1] = _nominal_test(cases, sorted_columns[a], order[a], counts, values[a], min_cases)
+            tests[a, 0], tests[a, 1] = _nominal_test(cases, column, order[a], counts, values[a], min_cases)
         else:
-            test = _numeric_test(cases, sorted_columns[a], order[a], counts, min_cases, resolution)
+            test = _numeric_test(cases, column, order[a], counts, min_cases, resolution)
             tests[a, 0], tests[a, 1], tests[a, 2] = test
         if averaged[a] and not math.isnan(tests[a, 0]):
             total_gain += tests[a, 0]
@@ -213,11 +225,15 @@ def best_test(
 @kernel
 def select(order: Ints, sorted_columns: Floats, chosen: Bools, count: int) -> tuple[Ints, Floats]:
     """The chosen cases of a node and their values, still sorted by every attribute."""
-    rows, values = np.empty(len(order) * count + 1, order.dtype), np.empty(len(order) * count + 1)
+    rows, values = np.empty(len(order) * count + 1, order.dtype), np.empty(len(sorted_columns) * count + 1)
     end = np.uint64(0)
-    for a in range(order.shape[0]):
+    for a in range(len(sorted_columns)):
         for i in range(order.shape[1]):
             row = order[a, i]
             rows[end], values[end] = row, sorted_columns[a, i]
             end += np.uint64(chosen[row])
-    return rows[:-1].reshape(len(order), count), values[:-1].reshape(len(order), count)
+    for a in range(len(sorted_columns), len(order)):
+        for row in order[a]:
+            rows[end] = row
+            end += np.uint64(chosen[row])
+    return rows[:-1].reshape(len(order), count), values[:-1].reshape(len(sorted_columns), count)

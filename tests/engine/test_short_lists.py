@@ -1,0 +1,158 @@
+from dataclasses import replace
+from math import inf, nan
+
+import numpy as np
+import pytest
+
+from engine.errors import InputError
+from engine.learn import validation
+from engine.learn.attributes import Attribute
+from engine.learn.learners import Recipe, graded_costs
+from engine.learn.metering import rank_meters, readable
+from engine.learn.model import RuleModel
+from engine.learn.opinion import in_mw
+from engine.learn.opinion_training import fit_opinion
+from engine.learn.rule_list import RuleList
+from engine.learn.rules import UNDECIDED, Condition
+from engine.learn.samples import Samples
+from engine.learn.training import train
+
+LIST = Recipe(learner="rule_list", selection="none", safe_class="N")
+CLASSES = "N", "A", "E"
+
+
+def samples_of(values, labels, notes=None, groups=None):
+    names = [f"bus.{column}.vm_pu" for column in range(values.shape[1])]
+    attributes = tuple(Attribute(name, name, "pu", (name,)) for name in names)
+    return Samples(attributes, values, CLASSES, labels, notes or {}, groups or {})
+
+
+def given(trained, values):
+    return trained.model.classify(values[:, trained.used])[0]
+
+
+def test_it_finds_planted_rules_and_no_others():
+    def truth(x):
+        return np.where((x[:, 0] <= 0.3) & (x[:, 1] > 0.5), 2, (x[:, 2] > 0.8) | (x[:, 3] <= 0.1))
+
+    values, fresh = np.random.default_rng(0).random((2, 6000, 12)).round(2)
+    trained = train(samples_of(values, truth(values)), LIST)
+    assert (given(trained, fresh) == truth(fresh)).all()
+    assert trained.model.rule_count <= 4
+    assert sorted(trained.used) == [0, 1, 2, 3]
+
+
+@pytest.fixture(scope="module")
+def oblique():
+    rng = np.random.default_rng(1)
+    values = rng.normal(size=(2, 8000, 6))
+    labels = np.digitize(values[..., :3].sum(axis=-1) + rng.normal(0, 0.2, (2, 8000)), [-0.8, 0.8])
+    return samples_of(values[0], labels[0]), values[1], labels[1]
+
+
+def test_a_list_keeps_to_its_cap_and_beats_a_tree_of_as_many_rules(oblique):
+    samples, fresh, truth = oblique
+    rules, tree = (train(samples, replace(LIST, learner=name, max_rules=12)) for name in ("rule_list", "c45"))
+    assert rules.model.rule_count <= 12
+    assert all(len(rule.conditions) <= 5 for rule in rules.model.rules.values())
+    assert (given(rules, fresh) == truth).mean() > (given(tree, fresh) == truth).mean() + 0.02
+
+
+@pytest.mark.parametrize("learner", ["rule_list", "c45"])
+def test_a_cost_trades_misses_for_false_alarms(oblique, learner):
+    samples, fresh, truth = oblique
+    recipes = (replace(LIST, learner=learner, max_rules=12, costs=costs) for costs in (None, graded_costs(3, 6)))
+    even, wary = ((given(train(samples, recipe), fresh) < truth).mean() for recipe in recipes)
+    assert wary < even / 2
+
+
+def test_a_list_agrees_with_reading_it_from_the_top_whatever_is_missing():
+    rng = np.random.default_rng(2)
+    sides = [(0.3, inf), (-inf, 0.4), (0.2, 0.7)]
+    rules = [tuple(Condition(int(a), *sides[rng.integers(3)]) for a in rng.choice(4, 2, False)) for _ in range(5)]
+    rules = RuleList((*rules, ()), np.array([0, 1, 2, 0, 1, 2]))
+    values = rng.choice([0.1, 0.2, 0.3, 0.4, 0.7, 0.9, nan], (500, 4))
+
+    def from_the_top(row):
+        for number, rule in enumerate(rules.conditions):
+            holds = [None if np.isnan(v := row[t.attribute]) else bool(t.above < v <= t.at_most) for t in rule]
+            if False not in holds:
+                return UNDECIDED if None in holds else number
+        raise AssertionError
+
+    assert rules.decide(values).tolist() == [from_the_top(row) for row in values]
+    possible = dict(rules.possible(np.nan_to_num(values, nan=-inf), np.nan_to_num(values, nan=inf)))
+    for _ in range(10):
+        outcomes = rules.decide(np.where(np.isnan(values), rng.random(values.shape), values))
+        assert all(row in possible[outcome] for row, outcome in enumerate(outcomes))
+
+
+def test_steered_states_are_learned_from_but_never_scored():
+    labels, steered = np.arange(60) % 3, np.arange(60) >= 30
+    samples = samples_of(np.zeros((60, 1)), labels, {"steered": steered})
+    figures = validation.figures(samples, np.where(steered, 0, labels), np.zeros(1, int))
+    assert (figures["accuracy"], figures["samples"]) == (1, 30)
+
+
+def test_a_meter_that_repeats_another_comes_after_one_that_adds():
+    rng = np.random.default_rng(3)
+    first, second, noise = rng.normal(size=(3, 2000))
+    values = np.c_[noise, first, first + 0.05 * rng.normal(size=2000), second]
+    attributes = samples_of(values, None).attributes
+    assert rank_meters(attributes, values, 2 * first + second, np.arange(0), 2) == ["bus.1", "bus.3"]
+    assert rank_meters(attributes, values, 2 * first + second, np.array([2]), 1) == ["bus.3"]
+    assert readable(attributes, {"bus.3", "bus.0"}).tolist() == [0, 3]
+
+
+def curves(rng, count):
+    """Ten states on each, whose voltages fall as the root of the margin."""
+    margin_pct, curve = rng.uniform(0, 12, 10 * count), np.arange(10 * count) // 10
+    values = 0.7 + 0.06 * np.sqrt(margin_pct)[:, None] * [1, 0.8, 0.5] + rng.normal(0, 0.004, (len(curve), 3))
+    notes = {"margin_pct": margin_pct, "load_mw": 20 * (100 - margin_pct), "curve": curve}
+    return samples_of(values, (margin_pct < 5) * 1 + (margin_pct < 1), notes, {"unseen_states": "curve"})
+
+
+@pytest.fixture(scope="module")
+def advised():
+    samples = curves(np.random.default_rng(4), 500)
+    model = train(samples, replace(LIST, max_rules=3)).model
+    opinion = fit_opinion(samples, np.array([5.0, 1.0]), 0).opinion
+    return RuleModel.from_json(replace(model, opinion=opinion).to_json())
+
+
+def test_the_second_opinions_intervals_hold_on_fresh_states_and_disagreement_is_flagged(advised):
+    fresh = curves(np.random.default_rng(5), 300)
+    names = [attribute.name for attribute in fresh.attributes]
+    verdicts = advised.assess([dict(zip(names, row, strict=True)) for row in fresh.values.tolist()])
+    seconds = [verdict.more["second_opinion"] for verdict in verdicts]
+    margin_pct = fresh.notes["margin_pct"]
+    for name, truth in (("margin_pct", margin_pct), ("margin_mw", in_mw(margin_pct, fresh.notes["load_mw"]))):
+        low, high = np.array([second[f"{name}_interval"] for second in seconds]).T
+        assert 0.86 < ((low <= truth) & (truth <= high)).mean() < 0.94
+    assert np.mean([abs(second["margin_pct"] - true) for second, true in zip(seconds, margin_pct, strict=True)]) < 0.3
+    differs = [second["label"] != verdict.label for second, verdict in zip(seconds, verdicts, strict=True)]
+    assert any(differs)
+    assert differs == [not second["agrees"] for second in seconds] == [bool(each.warnings) for each in verdicts]
+
+
+def test_there_is_no_second_opinion_on_a_missing_or_unseen_reading(advised):
+    state = dict.fromkeys(advised.measurements, 0.8)
+    for verdict in advised.assess([state | {advised.measurements[-1]: value} for value in (None, 1.9)]):
+        assert verdict.more["second_opinion"] is None
+        assert "No second opinion" in verdict.warnings[-1]
+
+
+@pytest.mark.parametrize(
+    ("part", "change"),
+    [
+        ("decider", {"labels": [0]}),
+        ("decider", {"conditions": [[[9, 0.5, None]], [], []]}),
+        ("decider", {"conditions": [[[0, None, None]], [], []]}),
+        ("opinion", {"edges": [1, 5]}),
+        ("opinion", {"errors": []}),
+    ],
+)
+def test_a_malformed_list_or_opinion_is_refused(advised, part, change):
+    data = advised.to_json()
+    with pytest.raises(InputError, match="malformed"):
+        RuleModel.from_json(data | {part: data[part] | change})
