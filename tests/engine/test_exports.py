@@ -8,10 +8,13 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from engine.learn.attributes import Attribute
+from engine.learn.attributes import Attribute, compute
+from engine.learn.learners import Recipe
 from engine.learn.pmml import rules_pmml, tree_pmml
+from engine.learn.samples import Samples
+from engine.learn.training import train
 from engine.learn.tree_svg import tree_svg
-from tests.rule_models import MEASUREMENTS, at_thresholds, guarded, learned, readings, tree_model
+from tests.rule_models import ATTRIBUTES, MEASUREMENTS, at_thresholds, guarded, learned, readings, tree_model
 
 WRITERS = pytest.mark.parametrize("write", [tree_pmml, rules_pmml])
 HOSTILE = '<script>alert("&")</script>'
@@ -121,3 +124,22 @@ def test_readings_that_add_up_to_a_threshold_count_as_on_it(evaluate, write):
         model = tree_model(("at most", "above"), attributes, tree, [[0, 20]])
         snapshots = [dict(zip(names, row, strict=True)) for row in (tenths / 10).tolist()]
         assert own_labels(model, snapshots) == evaluate(write(model, "x", ""), snapshots) == ["at most"] * 100
+
+
+def test_pmml_of_an_ordered_list_answers_and_declines_alike(evaluate):
+    more = (
+        Attribute("mean", "Mean", "pu", tuple(MEASUREMENTS[:3]), "mean_live"),
+        Attribute("flow", "Flow", "Mvar", tuple(MEASUREMENTS[6:]), "signed_sum", (1, -1)),
+        Attribute("reserve", "Reserve", "Mvar", (MEASUREMENTS[6], MEASUREMENTS[0]), "reserve", (90,)),
+    )
+    rng, attributes = np.random.default_rng(5), (*ATTRIBUTES, *more)
+    values = compute(attributes, readings(rng, 1500))
+    labels = np.digitize((values[:, -3:] - [0.97, 0, 48]) @ [-40, 0.04, -0.05], [-1, 1])
+    recipe = Recipe(max_rules=15, safe_class="N", learner="rule_list", selection="none")
+    model = train(Samples(attributes, values, ("N", "A", "E"), labels, {}, {}), recipe).model
+    assert set(more) <= set(model.attributes)
+    rows = readings(rng, 500)
+    rows[:200, 6:] *= rng.uniform(-8, 8, (200, 2))
+    expected = own_labels(model, named(rows))
+    assert evaluate(rules_pmml(model, "list", ""), named(rows)) == expected
+    assert set(expected) == {"N", "A", "E", None}
