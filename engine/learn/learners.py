@@ -21,7 +21,8 @@ class Recipe:
     costs: list[list[float]] | None = None
     """Of giving the class of the column to a state of the class of the row. None makes all errors equal."""
     options: dict[str, Any] = field(default_factory=dict)
-    """For one learner or selection. Training adds `nominal`: the columns that hold categories."""
+    """For one learner or selection. Training adds `nominal`, the columns that hold categories; and turns `soft_edges`
+    (a `note`, its `edges` and their `widths`) into `shares`, each row's share in each class."""
 
 
 def graded_costs(classes: int, miss_cost: float) -> list[list[float]]:

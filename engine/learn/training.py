@@ -60,6 +60,9 @@ def train(samples: Samples, recipe: Recipe, rows: Ints | None = None, stop: Stop
     rows = np.arange(len(samples.labels)) if rows is None else rows
     weights, kept = select(samples, recipe, rows, stop)
     labels, classes = samples.labels[rows], len(samples.classes)
+    if soft := recipe.options.get("soft_edges"):
+        shares = class_shares(samples.notes[soft["note"]][rows], soft["edges"], soft["widths"])
+        recipe = replace(recipe, options=recipe.options | {"shares": shares})
     fitted = LEARNERS[recipe.learner].run(
         part_of(samples, rows, kept), labels, classes, _for_columns(recipe, samples, kept), stop
     )
@@ -82,6 +85,13 @@ def train(samples: Samples, recipe: Recipe, rows: Ints | None = None, stop: Stop
         safe_class=recipe.safe_class,
     )
     return Trained(model, weights, kept, used)
+
+
+def class_shares(margins: Floats, edges: list[float], widths: list[float]) -> Floats:
+    """Classes that blend into each other at their falling edges. No meter can tell a margin of 4.99% from one of 5.01%,
+    so a learner that takes such labels as certain spends its rules on noise."""
+    below = (1 + np.tanh(0.85 * (np.array(edges) - margins[:, None]) / widths)) / 2
+    return -np.diff(below, axis=1, prepend=1, append=0)
 
 
 def _hidden_inputs(samples: Samples, tested: Ints) -> Ints:

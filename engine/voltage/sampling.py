@@ -19,6 +19,8 @@ CLASSES = ("N", "A", "E")
 CLASS_NAMES = {"N": "Normal", "A": "Alert", "E": "Emergency"}
 # The published bands, in % of the nose's load: emergency below 1, alert below 5, and normal below 8.
 EMERGENCY_PCT, ALERT_PCT, PUBLISHED_PCT = 1.0, 5.0, 8.0
+# About how far noise and the load pattern blur each edge, in points of margin.
+SOFT_EDGES = {"note": "margin_pct", "edges": [ALERT_PCT, EMERGENCY_PCT], "widths": [0.5, 0.2]}
 # Normal states are sampled down to this share of today's stressed load, or of the nose's if that is less.
 LIGHTEST_LOAD = 0.25
 # Units that cannot absorb enough drive a very light grid to voltages that no meter will ever read.

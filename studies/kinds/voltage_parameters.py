@@ -8,7 +8,7 @@ from rest_framework import serializers
 from engine.grid.metered import read_metered
 from engine.grid.selection import parse_interface
 from engine.learn.learners import LEARNERS, SELECTIONS, Recipe, graded_costs
-from engine.voltage.sampling import CLASSES
+from engine.voltage.sampling import CLASSES, SOFT_EDGES
 from studies.kinds.base import BASIC, seed_field
 from studies.kinds.file_field import TableField
 from studies.kinds.outages import chosen_outages
@@ -148,4 +148,5 @@ def recipe_for(parameters: Mapping[str, Any]) -> Recipe:
         selection="relieff" if parameters["attributes_kept"] else parameters["selection"],
         folds=10 if parameters["preset"] == "published" else 5,
         costs=None if parameters["miss_cost"] == 1 else graded_costs(len(CLASSES), parameters["miss_cost"]),
+        options={"soft_edges": SOFT_EDGES} if parameters["noise"] else {},
     )

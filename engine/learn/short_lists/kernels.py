@@ -10,6 +10,8 @@ from engine.compiled import kernel
 
 BINS = 256
 MISSING = BINS - 1
+# Attributes are searched so many at a time, side by side in vector lanes. Their histograms stay in the fastest cache.
+LANES = 16
 
 
 @kernel
@@ -51,44 +53,69 @@ def gather(failed: Array, ignored: int, gain: Array, most: int, rows: Ints, gain
 
 
 @kernel
-def _histograms(codes: Array, rows: Ints, gains: Array, first: int, sums: Array) -> None:
-    """By attribute from `first` on and by bin: the harm, then the help."""
-    sums[:] = 0
-    width = min(sums.shape[1], codes.shape[1] - first)
+def _histograms(codes: Array, rows: Ints, gains: Array, sums: Array) -> None:
+    """By bin and lane: the harm, then the help."""
+    flat = sums.reshape(-1)
+    for cell in range(len(flat)):
+        flat[cell] = 0
     for position in range(len(rows)):
-        row, size, side = codes[rows[position], first:], abs(gains[position]), sums[int(gains[position] > 0)]
-        for attribute in range(width):
-            side[attribute, row[attribute]] += size
+        row, size = np.uint64(rows[position]), abs(gains[position])
+        start = np.uint64(BINS * LANES * (gains[position] > 0))
+        for lane in range(LANES):
+            flat[start + np.uint64(codes[row, lane]) * np.uint64(LANES) + np.uint64(lane)] += size
 
 
 @kernel
-def _worth(helped: float, harmed: float, promising: bool) -> float:
-    # The difference of roots (as in Cohen and Singer's SLIPPER) favours a term that more terms can make pure.
-    return np.sqrt(max(helped, 0.0)) - np.sqrt(max(harmed, 0.0)) if promising else helped - harmed
+def _accumulate(sums: Array) -> None:
+    flat = sums.reshape(2, -1)
+    for cell in range(LANES, MISSING * LANES):
+        flat[0, cell] += flat[0, cell - LANES]
+    for cell in range(LANES, MISSING * LANES):
+        flat[1, cell] += flat[1, cell - LANES]
 
 
 @kernel
-def best_term(codes: Array, rows: Ints, gains: Array, seed: int, term: Ints) -> float:
-    """Writes the term that is worth most on these rows, and returns its worth.
+def _worths(harm: Array, help_: Array, all_harm: Array, all_help: Array, promising: bool, worths: Array) -> None:
+    """Of every cut, on its lower side and then on its upper."""
+    below, above, zero = worths[0], worths[1], np.float32(0)
+    if promising:  # The difference of roots (as in Cohen and Singer's SLIPPER) favours a term that more can make pure.
+        for cell in range(len(below)):
+            below[cell] = np.sqrt(help_[cell]) - np.sqrt(harm[cell])
+            above[cell] = np.sqrt(max(all_help[cell] - help_[cell], zero)) - np.sqrt(
+                max(all_harm[cell] - harm[cell], zero)
+            )
+    else:
+        for cell in range(len(below)):
+            below[cell] = help_[cell] - harm[cell]
+            above[cell] = all_help[cell] - all_harm[cell] - below[cell]
+
+
+@kernel
+def best_term(blocks: Array, chosen: Ints, rows: Ints, gains: Array, seed: int, term: Ints) -> float:
+    """Writes the term that is worth most on these rows, among the chosen blocks of attributes, and returns its worth.
 
     With a seed row (not -1), the term must hold for it, and is judged by its promise rather than by its gain.
     """
-    sums, best, promising = np.empty((2, 16, BINS), np.float32), -np.inf, seed >= 0
-    for first in range(0, codes.shape[1], 16):  # So few histograms stay in the fastest cache.
-        _histograms(codes, rows, gains, first, sums)
-        for attribute in range(first, min(first + 16, codes.shape[1])):
-            harm, help_ = sums[0, attribute - first], sums[1, attribute - first]
-            pivot = int(codes[seed, attribute]) if promising else -1
-            for side in range(2 * (pivot != MISSING)):
-                helped, harmed, rising = 0.0, 0.0, False
-                for step in range(MISSING):
-                    at = MISSING - 1 - step if side else step
-                    # A best cut lies after a bin that helps, and before one that harms.
-                    if rising and harm[at] > 0 and (not promising or (at < pivot if side else at > pivot)):
-                        worth, rising = _worth(helped, harmed, promising), False
-                        if worth > best:
-                            best, term[0], term[1], term[2] = worth, attribute, at - 1 + side, side
-                    helped, harmed, rising = helped + help_[at], harmed + harm[at], rising | (help_[at] > 0)
+    cells, best = (MISSING - 1) * LANES, np.float32(-np.inf)
+    sums, totals = np.empty((2, BINS, LANES), np.float32), np.empty((2, BINS, LANES), np.float32)
+    flat, flat_totals, worths = sums.reshape(2, -1), totals.reshape(2, -1), np.empty((2, cells), np.float32)
+    for block in chosen:
+        _histograms(blocks[block], rows, gains, sums)
+        _accumulate(sums)
+        for side in range(2):
+            for at in range(BINS):
+                for lane in range(LANES):
+                    totals[side, at, lane] = sums[side, MISSING - 1, lane]
+        _worths(flat[0], flat[1], flat_totals[0], flat_totals[1], seed >= 0, worths)
+        for side in range(2):
+            row, better = worths[side], 0
+            for cell in range(cells):
+                better += row[cell] > best
+            for cell in range(cells if better else 0):
+                if row[cell] > best:
+                    cut, lane = divmod(cell, LANES)
+                    if seed < 0 or (blocks[block, seed, lane] > cut) == side:
+                        best, term[0], term[1], term[2] = row[cell], block * LANES + lane, cut, side
     return best
 
 

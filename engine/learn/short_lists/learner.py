@@ -16,7 +16,7 @@ from engine.stop import StopFlag
 _MOST_RULES, _ROUNDS_A_RULE, _MOST_ROUNDS = 300, 4, 600
 _QUANTILES_FROM, _METER_STEPS = 8000, 500
 # A term must put right this many samples in a table of 60,000, and fewer in a smaller one.
-_PRICE, _PRICED_ROWS, _LEAST_PRICE = 1.5, 60_000, 0.4
+_PRICE, _PRICED_ROWS, _LEAST_PRICE, _SOFT_PRICE = 1.5, 60_000, 0.4, 0.1
 
 
 def fit(values: Floats, labels: Ints, classes: int, recipe: Recipe, stop: StopFlag | None = None) -> RuleList:
@@ -28,7 +28,11 @@ def fit(values: Floats, labels: Ints, classes: int, recipe: Recipe, stop: StopFl
     costs = np.array(recipe.costs or 1 - np.eye(classes), np.float32)
     most = min(recipe.max_rules or _MOST_RULES, _MOST_RULES)
     price = max(_PRICE * (len(labels) / _PRICED_ROWS) ** 0.5, _LEAST_PRICE)
-    search = Search(columns, costs[labels], most, price, np.random.default_rng(recipe.seed))
+    if (shares := recipe.options.get("shares")) is None:
+        by_row = costs[labels]
+    else:  # Doubt about the class makes every error cost less.
+        by_row, price = (shares @ costs).astype(np.float32), price * _SOFT_PRICE
+    search = Search(columns, by_row, most, price, np.random.default_rng(recipe.seed))
     drafts = search.run(min(_ROUNDS_A_RULE * most + 20, _MOST_ROUNDS), stop or StopFlag())
     return RuleList(
         tuple(_conditions(draft.terms, cuts) for draft in drafts), np.array([draft.label for draft in drafts])

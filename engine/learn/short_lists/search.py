@@ -10,8 +10,10 @@ from engine.stop import StopFlag
 
 MOST_TERMS = 5
 # A term is chosen on at most so many helped and so many harmed rows. Its cut is then set on all of them.
-_GROWN_ON, _POLISHED_ON = 300, 1500
+_GROWN_ON, _POLISHED_ON = 200, 700
 _TRIES = 4
+# Each term is sought among so many blocks of attributes, drawn at random.
+_MOST_BLOCKS = 6
 
 
 @dataclass
@@ -25,7 +27,10 @@ class Draft:
 class Search:
     def __init__(self, columns: Array, costs: Array, most_rules: int, price: float, rng: np.random.Generator) -> None:
         """`costs` are by row and class given. A term must save `price`, and a rule twice that again."""
-        self.columns, self.codes, self.costs = columns, np.ascontiguousarray(columns.T), costs
+        # The lanes are filled up with repeats.
+        self.columns, self.costs, self._width = columns, costs, len(columns)
+        lanes = np.arange(-(-len(columns) // kernels.LANES) * kernels.LANES).reshape(-1, kernels.LANES) % len(columns)
+        self._blocks = np.array([np.ascontiguousarray(columns[block].T) for block in lanes])
         self.most_rules, self.price, self.rng = most_rules, price, rng
         size = len(costs)
         self.rules = [Draft(np.empty((0, 3), np.int64), int(costs.sum(axis=0).argmin()), 0)]
@@ -112,10 +117,10 @@ class Search:
 
     def _choose(self, ignored: int, most: int, seed: int) -> Ints | None:
         size = kernels.gather(self._failed, ignored, self._gain, most, self._rows, self._gains)
-        term = np.zeros(3, np.int64)
-        return (
-            term if kernels.best_term(self.codes, self._rows[:size], self._gains[:size], seed, term) > -np.inf else None
-        )
+        term, chosen = np.zeros(3, np.int64), self.rng.permutation(len(self._blocks))[:_MOST_BLOCKS]
+        worth = kernels.best_term(self._blocks, chosen, self._rows[:size], self._gains[:size], seed, term)
+        term[0] %= self._width
+        return term if worth > -np.inf else None
 
     def _worth(self, terms: Ints) -> float:
         """Leaves the terms' failures behind."""
