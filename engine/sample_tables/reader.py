@@ -14,7 +14,7 @@ from engine.grid.measurements import PLAUSIBLE
 from engine.grid.network import name_some
 from engine.learn.attributes import Attribute, compute
 from engine.learn.guards import Guards
-from engine.learn.samples import Samples
+from engine.learn.samples import Samples, unused_name
 from engine.sample_tables import screening
 from engine.sample_tables.batches import Batch, heading_key, read_batches
 from engine.sample_tables.columns import NUMBER, TEXT, TIME, Column, as_text, encode, kind_of, table_mark
@@ -89,16 +89,17 @@ def read_samples(name: str, file: IO[bytes], choices: Choices, stop: StopFlag | 
 
     notes: dict[str, Array] = {}
     if choices.band_edges:
-        notes[header[label]] = columns.pop(label).take_numbers()
-        labels = from_bands(notes[header[label]], header[label], choices)
+        margin = notes[unused_name(header[label], ["steered"])] = columns.pop(label).take_numbers()
+        labels = from_bands(margin, header[label], choices)
     else:
         labels = from_values(columns.pop(label).text(), header[label], choices)
     report.warnings += labels.warnings
     groups = {}
     if group is not None:
-        notes[header[group]] = _groups(columns.pop(group), report)
+        note = unused_name(header[group], ["steered", "margin_pct", *notes])  # Training knows these two by name.
+        notes[note] = _groups(columns.pop(group), report)
         schemes = ["unseen_states", "unseen_contingencies"] if _OUTAGE.search(header[group]) else ["unseen_states"]
-        groups = dict.fromkeys(schemes, header[group])
+        groups = dict.fromkeys(schemes, note)
 
     # Memory is taken as rows of this are filled, while the columns give theirs up.
     values, found = np.empty((len(columns), len(labels.codes))), list[Named]()

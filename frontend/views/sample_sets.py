@@ -66,6 +66,7 @@ def sample_set_page(request: HttpRequest, pk: int) -> HttpResponse:
         counts, note = np.bincount(stored.labels(), minlength=len(stored.classes)), stored.groups.get("unseen_states")
         return {
             "attributes": stored.attributes,
+            "steered": "steered" in stored.notes and int(stored.note("steered").sum()),
             "balance": _classes(sample_set, stored.classes).balance(counts),
             "group": note and {"name": note, "count": len(set(stored.note(note).tolist()))},
         }

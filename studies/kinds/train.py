@@ -2,13 +2,14 @@
 
 from typing import Any
 
-import numpy as np
 from rest_framework import serializers
 from rest_framework.exceptions import NotFound
 
 from engine.errors import InputError
-from engine.learn.learners import LEARNERS, Recipe
+from engine.learn.learners import LEARNERS, Recipe, graded_costs
+from engine.learn.model import RuleModel
 from engine.sample_tables.reader import decisive_warning
+from studies.assessment import open_model
 from studies.jobs.pipeline import Stage, Step
 from studies.kinds.base import BASIC, Kind
 from studies.kinds.select import SelectParameters, selection_field, source_of
@@ -16,8 +17,9 @@ from studies.learning import LEARN, Meaning, open_samples, plan_learning, publis
 from studies.models import Family, SampleSet, Study
 from studies.samples.contents import file_of
 from studies.samples.services import import_facts
+from studies.trade_offs import TRADE_OFFS, add_trade_offs
 
-_SECONDS_PER_VALUE = 4e-7
+_SECONDS_PER_VALUE = 1.5e-7
 
 
 class TrainParameters(SelectParameters):
@@ -38,11 +40,12 @@ class TrainParameters(SelectParameters):
         help_text="Empty for no cap. An operator can work with about 60.",
     )
     miss_cost = serializers.FloatField(
-        default=1.0,
+        default=None,
+        allow_null=True,
         min_value=0.01,
         max_value=1000,
         label="Cost of a miss",
-        help_text="Of calling a state one class safer than it is, where a false alarm costs 1. Needs a safe class.",
+        help_text="Against 1 for a false alarm. Empty for the costs of the study that made the samples, if any.",
     )
     folds = serializers.IntegerField(default=10, min_value=2, max_value=20, help_text="Of each validation scheme.")
     ranking = serializers.IntegerField(
@@ -65,32 +68,27 @@ class TrainParameters(SelectParameters):
     def check(self, subject: SampleSet) -> None:
         if self.validated_data["ranking"] and not subject.studies.filter(pk=self.validated_data["ranking"]).exists():
             raise InputError(f"Ranking {self.validated_data['ranking']} is of other samples than “{subject}”.")
-        _check_costs(subject, self.validated_data["miss_cost"])
+        _costs(subject, self.validated_data["miss_cost"])
 
     def cost(self, subject: SampleSet) -> float:
-        return 2 + _SECONDS_PER_VALUE * subject.rows * len(subject.attributes) * (1 + 2 * self.validated_data["folds"])
+        return 2 + _SECONDS_PER_VALUE * subject.rows * len(subject.attributes) * (6 + 2 * self.validated_data["folds"])
 
 
-def _check_costs(source: SampleSet, miss_cost: float) -> None:
-    if miss_cost != 1 and source.meaning["safe_class"] is None:
-        raise InputError(
-            "A miss has no meaning until the classes have an order. Read the table again with a safe class."
-        )
-
-
-def _costs(classes: int, miss_cost: float) -> list[list[float]] | None:
-    too_safe = np.subtract.outer(np.arange(classes), np.arange(classes))
-    return None if miss_cost == 1 else np.where(too_safe > 0, miss_cost * too_safe, too_safe < 0).tolist()
+def _costs(source: SampleSet, miss_cost: float | None) -> list[list[float]] | None:
+    if miss_cost is None:
+        return source.job.facts.get("recipe", {}).get("costs")
+    if source.meaning["safe_class"] is None:
+        raise InputError("A miss has no meaning without a safe class. Name one when the table is read.")
+    return graded_costs(len(source.meaning["class_names"]), miss_cost)
 
 
 def plan(step: Step) -> None:
     parameters, source = step.job.study.parameters, source_of(step)
     samples = open_samples(file_of(source))
-    _check_costs(source, parameters["miss_cost"])
     recipe = Recipe(
         **{key: parameters[key] for key in ("learner", "selection", "attributes_kept", "max_rules", "folds", "seed")},
         safe_class=source.meaning["safe_class"],
-        costs=_costs(len(samples.classes), parameters["miss_cost"]),
+        costs=_costs(source, parameters["miss_cost"]),
     )
     plan_learning(step, samples, recipe, source.file)
 
@@ -98,9 +96,14 @@ def plan(step: Step) -> None:
 def publish(step: Step) -> None:
     from studies.kinds import KINDS
 
-    source = source_of(step)
-    more_figures = KINDS[source.study.kind].more_figures if source.study else None
-    model = publish_model(step, Meaning(**source.meaning), more_figures)
+    source, more_figures, opinion = source_of(step), None, None
+    if source.study:
+        # A second opinion is learned from the samples alone, so the first model's serves any rules.
+        first = open_model(source.study.model.key)
+        more_figures = KINDS[source.study.kind].more_figures
+        opinion = first.opinion if isinstance(first, RuleModel) else None
+    model = publish_model(step, Meaning(**source.meaning), more_figures, opinion)
+    add_trade_offs(step)
     decisive = import_facts(source).get("decisive", ())
     if suspects := [attribute.name for attribute in model.attributes if attribute.name in decisive]:
         step.facts["warning"] = decisive_warning(suspects)
@@ -112,7 +115,7 @@ KIND = Kind(
     "Model",
     "Learns rules from these samples, and tests them on samples that were held out. Nothing is simulated.",
     TrainParameters,
-    (Stage(plan, "Laying out the folds"), LEARN, Stage(publish, "Writing the rules", 2)),
+    (Stage(plan, "Laying out the folds"), LEARN, TRADE_OFFS, Stage(publish, "Writing the rules", 2)),
     takes=Family.SAMPLES,
     order=10,
 )

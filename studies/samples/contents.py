@@ -17,6 +17,9 @@ from engine.learn.samples import SampleFile, as_cells, unused_name
 from studies import files
 from studies.models import SampleSet
 
+# The first say what a sample is. Further ones may be hundreds of readings that no meter gives.
+_MOST_NOTES = 6
+
 Found = TypeVar("Found")
 
 
@@ -103,7 +106,7 @@ def reaching(stored: SampleFile, model: RuleModel, outcome: int) -> Reached:
             inside &= ~fails(test) & ~np.isnan(tested)
     rows = np.flatnonzero(inside)
     columns = [("sample", rows + 1), ("label", pa.array(stored.classes).take(labels[rows]))]
-    columns += [(name, stored.note(name)[rows]) for name in stored.notes]
+    columns += [(name, stored.note(name)[rows]) for name in stored.notes[:_MOST_NOTES]]
     for attribute in dict.fromkeys(test.attribute for test, _ in tests):
         described = model.attributes[attribute]
         columns.append((described.name, as_cells(described, values(attribute)[rows])))

@@ -70,7 +70,7 @@ def test_a_dearer_miss_gives_fewer_misses(ada):
         study = run_on(ada, samples, miss_cost=cost, max_rules=3, folds=3)
         return ada.read(f"models/{study['model']}/")["validation"]["random_folds"]["recall"]["insecure"]
 
-    assert recall(20) > recall(1) + 0.03
+    assert recall(20) > recall(None) + 0.03
     unordered = upload_samples(ada, label="season")
     assert "safe class" in start_on(ada, unordered, miss_cost=5).json()["detail"]
 
@@ -85,7 +85,7 @@ def test_simulated_samples_retrain_with_their_meaning(ada):
     samples = ada.read(f"sample-sets/{first['sample_set']}/")
     old, new = (TrainedModel.objects.get(pk=study["model"]) for study in (first, run_on(ada, samples, folds=2)))
     assert (new.basis, new.class_names, new.limits) == (old.basis, old.class_names, old.limits)
-    assert all(new.definition[key] == old.definition[key] for key in ("safe_class", "plausible"))
+    assert all(new.definition[key] == old.definition[key] for key in ("safe_class", "plausible", "opinion"))
     assert new.validation.keys() == old.validation.keys()
     assert "band_accuracy" in new.validation["unseen_states"]
     assert "Emergency" in ada.get(f"/sample-sets/{samples['id']}/").text
