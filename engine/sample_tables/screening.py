@@ -53,6 +53,12 @@ def is_named_like_result(heading: str) -> bool:
     return bool(_OUTCOME.search(" ".join(words_of(heading))))
 
 
+def _is_named_after(heading: str, label: str) -> bool:
+    """As "voltage_collapse_index" is after "collapsed"."""
+    stems = {word[:5] for word in words_of(label)}
+    return bool(stems) and stems <= {word[:5] for word in words_of(heading)}
+
+
 def giveaway(named: Named, values: Floats, nominal: bool, labels: Ints, label: str) -> tuple[str | None, bool]:
     """Why the column is left out as a leak, if it is; and whether it alone gives the class.
 
@@ -72,12 +78,11 @@ def giveaway(named: Named, values: Floats, nominal: bool, labels: Ints, label: s
     given = _by_category(cells, codes) if nominal or len(distinct) == len(classes) else _by_band(cells, codes)
     recall = float(np.mean(np.bincount(codes, given == codes) / np.bincount(codes)))
     decides = recall >= 0.995 and (not nominal or len(rows) >= 5 * len(distinct))
-    heading, label_words = named.attribute.name, set(words_of(label))
     if named.is_measurement:
         return None, decides
     if decides and len(distinct) == len(classes):
         return "it is the label in another form", True
-    if recall >= 0.85 and (is_named_like_result(heading) or (label_words and label_words <= set(words_of(heading)))):
+    if recall >= 0.85 and (is_named_like_result(named.attribute.name) or _is_named_after(named.attribute.name, label)):
         return f"it looks like a result of the study, and alone gives {recall:.0%} of the labels", True
     return None, decides
 

@@ -117,6 +117,7 @@ def test_headings_give_plain_words_and_angles_lose_their_reference():
         ("code", TABLE["state"].map({"normal": 7, "alert": 9, "emergency": 3}), "label in another form"),
         ("colour", TABLE["state"].str[0], "label in another form"),
         ("margin_mw", TABLE["margin"] * TABLE["Load (MW)"].fillna(1600) ** 0.2, "a result of the study"),
+        ("state_score", -TABLE["margin"], "a result of the study"),
         ("shed_mw", TABLE["margin"].where(TABLE["state"] == "emergency"), "one class only"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
