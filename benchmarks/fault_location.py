@@ -1,6 +1,6 @@
 """The locator on IEEE 123, against faults that OpenDSS solves; the two SVMs on the paper's protocol; a large feeder.
 
-python -m benchmarks.fault_location [realistic] [svm] [large] [--faults 1000]
+python -m benchmarks.fault_location [realistic] [svm] [transient] [large] [--faults 1000]
 """
 
 import argparse
@@ -10,8 +10,8 @@ import time
 import numpy as np
 
 from engine.feeder.faults import TYPES
-from engine.feeder.locator import scoring
-from engine.feeder.locator.simulation import Setup
+from engine.feeder.locator import paper, scoring
+from engine.feeder.locator.simulation import Setup, realistic_trials
 from engine.feeder.locator.training import TEST, Trainer
 from tests.locators import IEEE_123, opendss_faults, trained
 from tests.opendss import ieee_feeder, ieee_files
@@ -49,6 +49,24 @@ def svm(_):
         print(f"{name:14} {right.mean():.1%} of {len(right)} held out, {vectors} vectors, search {seconds:.1f} s")
 
 
+def transient(count):
+    """The LP-SVM on realistic ground faults, with and without the frequency at which the voltage rings."""
+    setup = ieee_123()
+    for ringing in (False, True):
+        trainer = Trainer(setup, transient=ringing)
+        machine, _ = trainer.machine(0, clean=False)
+        prior = trainer.survey.sections.prior * (np.arange(len(TYPES)) == 0)
+        rng = np.random.default_rng(1)
+        trials = realistic_trials(setup, trainer.survey.lines, prior, count, rng, per_load=100, transient=ringing)
+        values = paper.attributes(
+            *trials.phasors[:, :2].swapaxes(0, 1), trials.type, trials.transient_hz if ringing else None
+        )
+        right = machine.predict(values) == setup.zones.of_line[trials.line]
+        print(
+            f"Transient frequency {ringing}: {right.mean():.1%} right, {np.isfinite(trials.transient_hz).mean():.0%} ring"
+        )
+
+
 def large(_):
     from engine.feeder.examples import generated_files
     from engine.feeder.reader import read_feeder
@@ -71,4 +89,4 @@ if __name__ == "__main__":
     parser.add_argument("--faults", type=int, default=1000)
     options = parser.parse_args()
     for part in options.parts:
-        {"realistic": realistic, "svm": svm, "large": large}[part](options.faults)
+        {"realistic": realistic, "svm": svm, "transient": transient, "large": large}[part](options.faults)

@@ -238,7 +238,7 @@ KIND = Kind(
         Stage(publish, "Writing the locator", 2),
     ),
     takes=Family.FEEDER,
-    order=10,
+    order=55,
     warm=warm,
     examine=examine,
 )
