@@ -1,6 +1,8 @@
 """`transient_rules` on the 39-bus system, on a real server with two warm workers; or the paper's sweep of the colony.
 
-python -m benchmarks.transient_rules [--seed N] [--sweep]
+python -m benchmarks.transient_rules [--seed N] [--sweep | --case NAME]
+
+--case runs the default study on one of the cases in the `andes` package instead.
 """
 
 import argparse
@@ -16,6 +18,7 @@ from engine.learn.samples import Samples
 from engine.learn.training import select
 from engine.learn.validation import assign_folds, run_fold
 from tests.cases import case_path
+from tests.dynamics import ANDES, CASES
 from tests.live import Server
 
 STUDIES = {"published": {"preset": "published"}, "operations": {}, "preventive": {"mode": "preventive"}}
@@ -40,8 +43,10 @@ def print_table(heads, rows):
         print("|", " | ".join(f"{cell:.4g}" if isinstance(cell, float) else str(cell) for cell in row), "|", flush=True)
 
 
-def report(api, name, study, seconds):
-    model = api.read(f"models/{study['model']}/")
+def report(api, name, network, **parameters):
+    began = time.monotonic()
+    study = api.run("transient_rules", network, **parameters)
+    seconds, model = time.monotonic() - began, api.read(f"models/{study['model']}/")
     print(f"\n{name}: {seconds:.0f} s, {study['cpu_seconds']:.0f} s of CPU. {model['basis']}\n")
     schemes = model["validation"].items()
     print_table(("held out", *FIGURES), [(scheme, *(each[key] for key in FIGURES)) for scheme, each in schemes])
@@ -74,11 +79,17 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--sweep", action="store_true")
+    parser.add_argument("--case", choices=CASES)
     arguments = parser.parse_args()
     shared = {"dynamic_data": "new_england", "seed": arguments.seed}
     with tempfile.TemporaryDirectory() as folder, Server(folder, "--workers", "2", "--no-examples") as server:
         server.wait_until_ready(2)
         api = server.api()
+        if arguments.case:
+            files = [("file", (Path(name).name, (ANDES / name).read_bytes())) for name in CASES[arguments.case]]
+            network = api.finished(f"networks/{api.post('networks/', files=files).json()['id']}/")
+            report(api, arguments.case, network, seed=arguments.seed)
+            return
         network = api.upload(case_path("case39"))
         if arguments.sweep:
             api.run("transient_rules", network, preset="published", compare=False, **shared)
@@ -86,9 +97,7 @@ def main():
                 sweep(Samples.load(file), arguments.seed)
             return
         for name, parameters in STUDIES.items():
-            began = time.monotonic()
-            study = api.run("transient_rules", network, **parameters, **shared)
-            report(api, name, study, time.monotonic() - began)
+            report(api, name, network, **parameters, **shared)
 
 
 if __name__ == "__main__":

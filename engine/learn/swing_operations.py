@@ -32,6 +32,12 @@ def _where_most(values: Floats, key: Floats) -> Floats:
     return np.where(np.isnan(key).any(axis=0), np.nan, chosen)
 
 
+def _outward_speed(angle: Floats, speed: Floats, inertia: Floats) -> Floats:
+    """A machine that falls behind is lost as surely as one that runs ahead, so both count as positive."""
+    lead = _centred(angle, inertia)
+    return 100 * _where_most(np.sign(lead) * _centred(speed, inertia), abs(lead))
+
+
 def _operation(blocks: int, compute: Callable[..., Floats], formula: str) -> Operation:
     def apply(inputs: Floats, inertia: Floats) -> Floats:
         with np.errstate(all="ignore"):  # An imported model may hold any weights.
@@ -65,13 +71,13 @@ OPERATIONS = {
     "rotor_spread": _operation(1, lambda angle, _: np.ptp(angle, axis=0), "The largest angle less the smallest"),
     "furthest_angle": _operation(
         1,
-        lambda angle, m: _where_most(_centred(angle, m), abs(_centred(angle, m))),
-        "The angle to the centre of inertia of the machine that is furthest from it",
+        lambda angle, m: abs(_centred(angle, m)).max(axis=0),
+        "How far the furthest machine is from the centre of inertia, whether ahead or behind",
     ),
     "speed_of_furthest": _operation(
         2,
-        lambda angle, speed, m: 100 * _where_most(_centred(speed, m), abs(_centred(angle, m))),
-        "The speed to the centre of inertia of the machine that is furthest from it",
+        _outward_speed,
+        "How fast the furthest machine moves away from the centre of inertia, in percent of rated speed",
     ),
     "energy_of_leader": _operation(
         2,

@@ -23,7 +23,7 @@ _OF_EACH_INSTANT = (
     ("mean_kinetic_energy", "Mean kinetic energy", "MJ", ("speed_pu",)),
     ("rotor_spread", "Angle spread", "°", ("angle_deg",)),
     ("furthest_angle", "Angle of the furthest machine", "°", ("angle_deg",)),
-    ("speed_of_furthest", "Speed of the furthest machine", "%", ("angle_deg", "speed_pu")),
+    ("speed_of_furthest", "Outward speed of the furthest machine", "%", ("angle_deg", "speed_pu")),
     ("energy_of_leader", "Kinetic energy of the leading machine", "MJ", ("angle_deg", "speed_pu")),
     ("swing_momentum", "Swing momentum", "MW·s", ("speed_pu",)),
 )

@@ -27,7 +27,7 @@ CLASSES = STABLE, UNSTABLE
 LONGEST_S = 1.0
 # The share of unstable samples that a clearing time is chosen for, where the user gives none.
 WANTED_UNSTABLE = 0.3
-_ATTEMPTS, _HALVINGS = 10, 6
+_ATTEMPTS, _HALVINGS = 10, 8
 
 
 @dataclass(frozen=True)

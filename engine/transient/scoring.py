@@ -61,7 +61,9 @@ def _of_fold(
     rows, rest = np.flatnonzero(held), np.flatnonzero(~held)
     labels, given = samples.labels[rows], predicted[rows]
     teacher = elm.fit(part_of(samples, rest, trained.kept), samples.labels[rest], 2, Recipe())
-    lengths = [len(rule.conditions) for rule in trained.model.rules.values() if rule.conditions]
+    # A band is two terms.
+    bounds = [[(test.above, test.at_most) for test in rule.conditions] for rule in trained.model.rules.values()]
+    lengths = [np.isfinite(rule).sum() for rule in bounds if rule]
     figures = _counted(labels, given) | {
         "auc": _auc(labels, risks[rows]),
         "fidelity": _share(teacher.predict(part_of(samples, rows, trained.kept)) == given),

@@ -5,6 +5,7 @@ from typing import Any
 from django.http import QueryDict
 
 from engine.errors import InputError
+from engine.learn.rivals import OWN
 from engine.transient.sites import element_of
 from frontend.figures import learning
 from frontend.figures.rivals import ranked_rivals, roc_curves
@@ -44,7 +45,15 @@ def swings(study: Study, query: QueryDict) -> Figure:
     return drawn
 
 
-FIGURES: Figures = {"swings": swings, "roc": roc_curves, "weights": learning.attribute_weights}
+def roc(study: Study, query: QueryDict) -> Figure:
+    drawn = roc_curves(study)
+    if next(row["auc"] for row in ranked_rivals(study) if row["learner"] == OWN) > 0.95:
+        # Curves this good differ only in the corner.
+        drawn["layout"]["xaxis"]["range"], drawn["layout"]["yaxis"]["range"] = [-0.003, 0.25], [0.7, 1.003]
+    return drawn
+
+
+FIGURES: Figures = {"swings": swings, "roc": roc, "weights": learning.attribute_weights}
 
 
 def context(study: Study) -> dict[str, Any]:

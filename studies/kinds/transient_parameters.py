@@ -22,6 +22,11 @@ PREVENTIVE = "preventive"
 CHOSEN_FAULTS = 3
 _MOST_PREVENTIVE_FAULTS, _FEWEST_STATES = 200, 10
 _TRIPS = {"reclosed": (False,), "tripped": (True,), "either": (False, True)}
+_ENDINGS = {
+    "reclosed": "reclosed, so the rules do not hold for one that is left open",
+    "tripped": "left open",
+    "either": "reclosed or left open",
+}
 _FAULTS, _LEARNING = {"group": "Faults"}, {"group": "Learning"}
 
 
@@ -33,15 +38,15 @@ def _count(label: str, help_text: str, default: int | None, least: int, most: in
 
 class TransientRulesParameters(DynamicParameters, StateParameters, PowerFlowParameters):
     preset = serializers.ChoiceField(
-        [("operations", "Operations: varied states and clearing times"), ("published", "Published: as in the paper")],
+        [("operations", "Operations: varied faults"), ("published", "Published: as in the paper")],
         default="operations",
         style=BASIC | {"first": True},
         help_text="Sets the other defaults. The paper has 12 load levels × 5 dispatches × 80 faults of 0.1 s.",
     )
     mode = serializers.ChoiceField(
         [
-            ("post_fault", "After a fault: on the first cycles of the swing"),
-            (PREVENTIVE, "Preventive: on flows and outputs"),
+            ("post_fault", "After a fault: on the swing"),
+            (PREVENTIVE, "Preventive: on flows"),
         ],
         default="post_fault",
         style=BASIC,
@@ -213,9 +218,7 @@ def basis(parameters: Mapping[str, Any]) -> str:
     """What the class of a sample says, in plain words."""
     places = name_some(parameters["faults"], 12) or "any bus or line"
     shortest, longest = parameters["clearing_low_s"], parameters["clearing_high_s"]
-    ending = {"reclosed": "reclosed", "tripped": "left open", "either": "reclosed or left open"}[
-        parameters["line_faults"]
-    ]
+    ending = _ENDINGS[parameters["line_faults"]]
     if parameters["mode"] == PREVENTIVE:
         faults = f"every one of the three-phase faults at {places}, cleared in {longest:g} s"
     else:

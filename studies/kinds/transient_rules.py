@@ -37,7 +37,7 @@ from studies.rivals import publish_rivals, rivals_stage
 
 FOLDS = 5
 _RIVALS = ("own", "original_ant_miner", "elm", "mlp", "rulefit", "forest", "c45", "commonest")
-_CHUNK_S, _TRIAL_STATES, _RUNS_PER_LIMIT = 1.0, 64, 6
+_CHUNK_S, _TRIAL_STATES, _RUNS_PER_LIMIT = 1.0, 64, 8
 # With more than this share of the simulations broken down, the rest would be a biased picture of the grid.
 _MOST_FAILED = 0.1
 
