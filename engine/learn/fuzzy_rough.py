@@ -70,7 +70,7 @@ def select(values: Floats, labels: Ints, recipe: Recipe, stop: StopFlag | None =
     def score(subset: Bools) -> float:
         return with_probes(np.r_[subset, np.zeros_like(subset)])
 
-    best = _without_noise(with_probes, memetic_search(score, len(candidates), rng))
+    best = _without_noise(with_probes, memetic_search(score, len(candidates), rng), _tell_alone(scores, labels))
     flips = np.eye(len(best), dtype=bool)
     gains = np.array([score(best | flip) - (score(best & ~flip) if (best & ~flip).any() else 0) for flip in flips])
     weights = np.full(values.shape[1], min(gains.min(), -_SIZE_PENALTY))
@@ -80,13 +80,17 @@ def select(values: Floats, labels: Ints, recipe: Recipe, stop: StopFlag | None =
     return weights, candidates[best][np.argsort(-gains[best], kind="stable")]
 
 
-def _without_noise(with_probes: Score, subset: Bools) -> Bools:
-    """Drop the attributes that do little better than a shuffled copy in their place."""
+def _tell_alone(scores: Floats, labels: Ints) -> Bools:
+    """Whether the classes' means differ by far more than chance: the sum of squares between them is chi-squared."""
+    groups = [scores[labels == label] - scores.mean(axis=0) for label in np.unique(labels)]
+    return sum(len(group) * group.mean(axis=0) ** 2 for group in groups) > 15 + 2 * len(groups)
+
+
+def _without_noise(with_probes: Score, subset: Bools, proven: Bools) -> Bools:
+    """Drop the unproven attributes that do little better than a shuffled copy in their place."""
     flips = np.eye(len(subset), dtype=bool)
-    while subset.sum() > 1:
-        shuffled = {
-            column: with_probes(np.r_[subset & ~flips[column], flips[column]]) for column in subset.nonzero()[0]
-        }
+    while subset.sum() > 1 and len(doubted := np.flatnonzero(subset & ~proven)):
+        shuffled = {column: with_probes(np.r_[subset & ~flips[column], flips[column]]) for column in doubted}
         weakest = max(shuffled, key=shuffled.__getitem__)
         if with_probes(np.r_[subset, np.zeros_like(subset)]) - shuffled[weakest] > _CHANCE:
             break

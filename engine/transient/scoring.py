@@ -26,7 +26,7 @@ def transient_figures(samples: Samples, run: HeldOut) -> dict[str, Any]:
         values = part_of(samples, np.flatnonzero(held), trained.used)
         risks[held] = model_answers(trained.model, values, 0, 0, guarded=True).scores
         folds.append(_of_fold(samples, trained, held, run.predicted, risks))
-    known = {name: [fold[name] for fold in folds if fold[name] is not None] for name in folds[0]}
+    known = {name: [value for fold in folds if (value := fold[name]) is not None] for name in folds[0]}
     means = {name: float(np.mean(values)) if values else None for name, values in known.items()}
     figures = means | _counted(samples.labels, run.predicted) | {"auc": _auc(samples.labels, risks)}
     return figures | {

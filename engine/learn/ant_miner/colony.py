@@ -38,7 +38,7 @@ class Colony:
     ) -> list[int]:
         """The best rule for these examples, which hold two classes or more. Empty if none covers enough."""
         labels = np.unique(labels, return_inverse=True)[1]
-        sizes, totals = np.bincount(labels), np.bincount(labels, weights)
+        sizes, totals = np.bincount(labels), np.bincount(labels, weights).astype(float)
         first_words = np.r_[0, (-(-sizes // 64)).cumsum()]
         places = labels.argsort(kind="stable").argsort() + (64 * first_words[:-1] - sizes.cumsum() + sizes)[labels]
         bits = term_bits(terms.bins, rows, places, int(first_words[-1]), CUTS)

@@ -60,7 +60,8 @@ class Draft:
 
     def _counts(self, deciders: Ints, chosen: Bools) -> Floats:
         size = len(self.rules) * self._classes
-        return np.bincount(self._cells(deciders), self._examples.weights * chosen, size).reshape(-1, self._classes)
+        counts = np.bincount(self._cells(deciders), self._examples.weights * chosen, size).astype(float)
+        return counts.reshape(-1, self._classes)
 
     def _drop_weakest(self, forced: bool, term_cost: float) -> bool:
         if len(self.rules) == 1:
@@ -97,7 +98,10 @@ class Draft:
             present, columns = np.flatnonzero(totals), ((totals > 0).cumsum() - 1)[cells[rows]]
             taken = term_sums(self._terms.bins, rows, columns, weights, len(present), CUTS)
             losses = np.where(self._terms.exists, _loss(taken, present, counts), np.inf)
-            best, bare = int(losses.argmin()), _loss(np.bincount(columns, weights)[None], present, counts)[0]
+            best, bare = (
+                int(losses.argmin()),
+                _loss(np.bincount(columns, weights).astype(float)[None], present, counts)[0],
+            )
             rule = rest if rest and bare <= losses[best] + term_cost else [*rest, best]
         self.rules[position], self._covered[position] = rule, self._terms.covered(rule)
 

@@ -30,8 +30,8 @@ def cut_points(column: Floats, labels: Ints, weights: Floats, classes: int) -> F
     edges = _short_edges(np.sort(column))
     if len(edges) <= CUTS:
         return edges
-    counts = np.bincount(edges.searchsorted(column) * classes + labels, weights, (len(edges) + 1) * classes)
-    counts = counts.reshape(-1, classes)
+    cells = edges.searchsorted(column) * classes + labels
+    counts = np.bincount(cells, weights, (len(edges) + 1) * classes).astype(float).reshape(-1, classes)
     chosen = _entropy_splits(counts, 0, _ENTROPY_LEVELS)
     mixing = (information(counts) + 0.02 * counts.sum(axis=1)).cumsum()
     shares = np.linspace(0, mixing[-1], CUTS - len(chosen) + 2)[1:-1]

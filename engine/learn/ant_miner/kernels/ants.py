@@ -97,9 +97,9 @@ def best_ant(ground: Ground, cumulative: Floats, chances: Floats, best: Ints) ->
     Terms are drawn in proportion to the steps of `cumulative`, among the attributes that the ant has not used.
     """
     rule, scratch = np.zeros(len(best), np.int64), np.zeros(ground.bits.shape[1], np.uint64)
-    best_length, best_merit, none = 0, 0.0, np.int64(-1)
+    best_length, best_merit, none = 0, 0.0, -1
     for ant in range(len(chances)):
-        length, merit = np.int64(0), -1.0
+        length, merit = 0, -1.0
         for attempt in range(chances.shape[1]):
             term, used = _draw(cumulative, chances[ant, attempt]), False
             for position in range(length):
