@@ -87,8 +87,11 @@ def _tables(point: OperatingPoint, phase_pu: Floats) -> dict[str, dict[str, Any]
     ends = {"from_bus": buses.name[lines.from_bus], "to_bus": buses.name[lines.to_bus]}
     phases = ["".join(phase for phase, has in zip("ABC", row, strict=True) if has) for row in lines.phases]
     every = {"line": lines.name, **ends, "phases": np.array(phases), "state": np.where(lines.closed, "closed", "open")}
+    by_bus = {"bus": buses.name, "base_kv": buses.base_kv, **voltages, "load_kw": load_kw}
+    fed = walk(feeder)[0]
+    order = np.r_[fed, np.setdiff1d(np.arange(len(buses.name)), fed)]
     return {
-        "buses": {"bus": buses.name, "base_kv": buses.base_kv, **voltages, "load_kw": load_kw},
+        "buses": {name: column[order] for name, column in by_bus.items()},
         "lines": every | {"length_km": lines.length_km},
         "switches": {name: column[lines.switchable] for name, column in every.items()},
         "regulators": {

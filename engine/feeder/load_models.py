@@ -55,7 +55,8 @@ def generator_curve(
     elif limits_current:
         active = np.array([_Z / (low * _LEAST_PU)] * 2 + [_I / low, _P, _P])
     reactive = np.array([_Z] * 5) if fixed_var else active
-    return np.array([_LEAST_PU, _LEAST_PU, low, max(low, high)]), kva.real * active + 1j * kva.imag * reactive
+    terms = np.asarray(kva.real * active + 1j * kva.imag * reactive, complex)
+    return np.array([_LEAST_PU, _LEAST_PU, low, max(low, high)]), terms
 
 
 def _ranges(normal: Floats, collapsed: float, low: float, high: float) -> Floats:

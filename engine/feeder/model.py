@@ -198,7 +198,7 @@ class Feeder:
         if source_ohm is not None:
             if abs(impedance := complex(*source_ohm)) < 1e-9:
                 raise InputError("The source impedance cannot be zero.")
-            source = replace(source, admittance_s=np.eye(len(source.node)) / impedance)
+            source = replace(source, admittance_s=np.diag(np.full(len(source.node), 1 / impedance)))
         for name, is_closed in (switches or {}).items():
             closed[self.line_index(name)] = is_closed
         return replace(self, source=source, lines=replace(self.lines, closed=closed))

@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.linalg import SuperLU, splu
 
-from engine.arrays import Bools, Complexes, Floats
+from engine.arrays import Bools, Complexes, Floats, Ints
 from engine.errors import InputError
 from engine.feeder.admittance import assemble, fixed_part, port_entries, stamp_entries
 from engine.feeder.load_models import admittances
@@ -93,7 +93,7 @@ def _power_flow(
     """Node voltages, and the current that each port draws beyond that of its rated admittance."""
     ports, source = feeder.ports, feeder.source
 
-    def response(injection_a: Complexes, into: np.ndarray, out_of: np.ndarray, current_a: Complexes) -> Complexes:
+    def response(injection_a: Complexes, into: Ints, out_of: Ints, current_a: Complexes) -> Complexes:
         injected = np.append(injection_a, 0)
         np.add.at(injected, into, current_a)
         np.subtract.at(injected, out_of, current_a)

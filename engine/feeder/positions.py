@@ -76,4 +76,4 @@ def _schematic(feeder: Feeder) -> Complexes:
     stray = np.setdiff1d(np.arange(count), order)
     positions[stray] = np.arange(len(stray)) % (positions.real.max() + 1) - 1j * (below[order[0]] + 2)
     # Maps keep their proportions, so the schematic is stretched to those of a page.
-    return positions.real / max(np.ptp(positions.real), 1) * 1.6 + 1j * positions.imag / max(np.ptp(positions.imag), 1)
+    return positions.real / max(np.ptp(positions.real), 1) * 2.0 + 1j * positions.imag / max(np.ptp(positions.imag), 1)

@@ -65,7 +65,7 @@ def _at_frequency(point: OperatingPoint, multiple: float) -> OperatingPoint:
     return replace(point, feeder=feeder, demand=demand, factors=factorise(fixed_part(feeder)[0] + others))
 
 
-def _stretched(values: Complexes, factor: float | Array) -> Complexes:
+def _stretched(values: Array, factor: float | Array) -> Array:
     return values.real + 1j * values.imag * factor
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from plotly.colors import sample_colorscale
+from plotly.colors import sample_colorscale  # type: ignore[import-untyped]
 
 from engine.arrays import Complexes, Floats, Ints
 from engine.feeder.model import Feeder
@@ -74,7 +74,7 @@ def feeder_map(
 ) -> Figure:
     """`notes` are shown when the pointer is on a line. Three-phase lines are thicker, and open ones dotted."""
     lines, links, position = feeder.lines, feeder.links, feeder.buses.position
-    three, scale = lines.phases.all(axis=1), 1.0 if len(lines.name) < 1000 else 0.5
+    three, scale = lines.phases.sum(axis=1) == 3, 1.0 if len(lines.name) < 1000 else 0.5
     about = {line: [plain(note)] for line, note in (notes or {}).items()}
     traces = [
         _segments(position[links.from_bus], position[links.to_bus], MUTED, 2 * scale),
@@ -95,8 +95,8 @@ def feeder_map(
         for line, value in zip(np.asarray(shading.lines).tolist(), shading.values, strict=True):
             about.setdefault(line, []).append(f"{plain(shading.title)}: {value:{shading.format}}")
     traces += [_hovers(feeder, about, shading), *_bus_names(feeder)]
-    traces += [_marks(mark, 8) for mark in _equipment(feeder) if len(mark.positions)]
-    traces += [_marks(mark, 13) for mark in marks if len(mark.positions)]
+    traces += [_marks(mark, 10) for mark in _equipment(feeder) if len(mark.positions)]
+    traces += [_marks(mark, 14) for mark in marks if len(mark.positions)]
     return figure(traces, xaxis={"visible": False}, yaxis={"visible": False, "scaleanchor": "x"}, showlegend=True)
 
 

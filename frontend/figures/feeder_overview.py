@@ -5,13 +5,13 @@ import numpy as np
 from engine.feeder.model import PHASES
 from engine.feeder.zones import Tree, default_heads, make_zones
 from frontend.figures.feeder_map import LineGroup, Shading, feeder_map, zone_groups
-from frontend.figures.theme import INK, Figure
+from frontend.figures.theme import MUTED, Figure
 from studies.feeders import open_feeder
 from studies.models import Network
 from studies.tables import read_table
 
 _PHASE_COLOURS = {
-    "ABC": INK,
+    "ABC": MUTED,
     "A": "#d55e00",
     "B": "#009e73",
     "C": "#0072b2",
@@ -29,7 +29,8 @@ def feeder_overview(network: Network, colour: str) -> Figure:
         return feeder_map(feeder, groups=zone_groups(feeder, make_zones(tree, default_heads(tree))))
     if colour == "voltage":
         buses = read_table(network.job, "buses")
-        lowest = np.fmin.reduce([buses[f"v{phase}_pu"].to_numpy() for phase in PHASES])
+        rows = np.argsort([feeder.bus_index(bus) for bus in buses["bus"].to_pylist()])
+        lowest = np.fmin.reduce([buses[f"v{phase}_pu"].to_numpy() for phase in PHASES])[rows]
         drop = np.nanmax(lowest) - np.minimum(lowest[lines.from_bus], lowest[lines.to_bus])
         shown = np.flatnonzero(lines.closed & np.isfinite(drop))
         return feeder_map(feeder, shading=Shading("Below the highest bus", shown, drop[shown], ".1%"))

@@ -42,7 +42,7 @@ class Plan:
     def of(cls, network: Network, parameters: Mapping[str, Any]) -> "Plan":
         feeder = configured_feeder(open_feeder(network), parameters)
         tree = Tree.below(feeder, feeder.line_index(parameters["meter"]))
-        buses = np.array(list(dict.fromkeys(map(feeder.bus_index, parameters["buses"]))) or tree.buses)
+        buses = np.array(list(dict.fromkeys(map(feeder.bus_index, parameters["buses"]))) or tree.buses[1:], int)
         if len(dead := np.setdiff1d(buses, walk(feeder)[0])):
             raise InputError(
                 f"Cut off from the source, so no fault current flows: {name_some(feeder.buses.name[dead])}."

@@ -95,6 +95,10 @@ def test_every_load_and_generator_model_matches_opendss():
     assert_as_opendss(read_feeder(files).feeder, Reference(files), None, "head", count=120)
 
 
+def test_the_files_load_multiplier_is_followed():
+    assert abs(read_feeder({"mixed.dss": MIXED + b"Set LoadMult=0.7"}).difference_v).max() < 0.1
+
+
 @pytest.mark.parametrize("switches", [{"tie": True}, {"tie": True, "sw17": False}, {"sw23": False}])
 def test_switching_matches_opendss(switches):
     feeder = example().configured(switches=switches)

@@ -206,7 +206,7 @@ def test_open_lines_and_devices_become_switches():
         """New Line.t1 c a enabled=no
         New Line.t2 c a
         New SwtControl.s line.t2 1 state=open
-        New Line.t3 c d length=1 units=km
+        New Line.t3 c d length=1500 units=m r1=0.0003
         New Fuse.f MonitoredObj=Line.two RatedCurrent=1
         New Load.half bus1=d kw=30
         Open Line.t3 1 2"""
@@ -216,5 +216,6 @@ def test_open_lines_and_devices_become_switches():
         ["two", "t1", "t2"],
         ["t1", "t2"],
     )
+    assert lines.length_km[-1] == 1.5
     assert lines.phases[-1].tolist() == [True, False, True]
     assert abs(case.difference_v).max() < 0.1

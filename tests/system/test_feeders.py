@@ -4,7 +4,8 @@ from engine.feeder.examples import example_files
 
 
 def test_from_a_feeders_files_to_its_fault_currents(server, page):
-    page.goto(server.first_link())
+    server.api("fay", "Distribution")
+    page.goto(server.gridlore("link", "fay", "--url", server.url).strip())
     page.get_by_role("link", name="Upload a case").click()
     files = [{"name": name, "mimeType": "text/plain", "buffer": data} for name, data in example_files().items()]
     page.get_by_label("Case file").set_input_files(files)

@@ -59,6 +59,7 @@ def test_the_pages_of_a_feeder_and_its_sweep(ada, feeder):
     }
     assert "tie=closed, sw17=open" in ada.get(page).text
     assert 'value="tie=closed" selected' in ada.get(f"{home}new-study/fault_sweep/?like={study['id']}").text
+    assert ada.get(reverse("api:study-workbook", args=[study["id"]])).status_code == 200
     for name in ("map", "profile"):
         assert ada.get(f"{page}figures/{name}.json?type=BC&resistance=1").json()["data"]
         assert "No bus" in ada.get(f"{page}figures/{name}.json?type=ABC").json()["message"]

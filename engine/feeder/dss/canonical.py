@@ -32,6 +32,8 @@ class Script:
     coordinates: list[Statement] = field(default_factory=list)
     device_lines: dict[str, str] = field(default_factory=dict)
     """The element that each fuse, recloser, relay and switch control opens."""
+    line_units: dict[str, str] = field(default_factory=dict)
+    """The unit of each line's length, which OpenDSS forgets when impedances follow it."""
     read: set[str] = field(default_factory=set)
     skipped: Counter[str] = field(default_factory=Counter)
     warnings: list[str] = field(default_factory=list)
@@ -118,6 +120,7 @@ class _Writer:
         elif command in ("clear", "clearall"):
             self.defined.clear()
             self.script.device_lines.clear()
+            self.script.line_units.clear()
             self.emit(statement, "clear")
         elif command == "setkvbase":
             self.emit(statement, command, *_assignments(command, (("bus", ""), ("kvll", ""), ("kvln", "")), parameters))
@@ -147,7 +150,10 @@ class _Writer:
                 self.defined.add(element)
             elif verb == "edit" and element not in self.defined:
                 raise InputError(f"{element} is edited, but has not been defined.")
-            self.emit(statement, verb, _value(element), *_assignments(element, allowlist.PROPERTIES[kind], parameters))
+            assignments = _assignments(element, allowlist.PROPERTIES[kind], parameters)
+            self.emit(statement, verb, _value(element), *assignments)
+            if kind == "line":
+                self.script.line_units |= {name: text[6:] for text in assignments if text.startswith("units=")}
         elif kind in allowlist.DEVICES:
             self.note_device(statement, parameters)
         elif kind in allowlist.UNUSED_CLASSES:

@@ -39,9 +39,10 @@ def answer(request: dict[str, Any], stored: io.BytesIO) -> dict[str, Any]:
             DSS.Text.Command = command
         running = None
         with np.errstate(all="ignore"):
-            feeder, facts = extract(DSS, set(request["device_lines"]))
+            feeder, facts = extract(DSS, set(request["device_lines"]), request["line_units"])
     except DSSException as error:
-        return {"error": "OpenDSS says: " + " ".join(str(error.args[-1]).split())[:400], "command": running}
+        cause = str(error.args[-1]).rpartition("Error Description:")[2].partition("Tip:")[0]
+        return {"error": "OpenDSS says: " + " ".join(cause.split())[:400], "command": running}
     except InputError as error:
         return {"error": str(error), "command": None}
     feeder.save(stored)

@@ -1,6 +1,6 @@
 """Solves the circuit that OpenDSS holds, and copies it into a `Feeder`."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -12,11 +12,21 @@ from engine.feeder.dss.transformers import present_taps, read_regulators, read_s
 from engine.feeder.model import GROUND, Buses, Feeder, Lines
 
 MOST_NODES, _LONGEST_NAME = 100_000, 120
-# By OpenDSS's code for a unit of length: none, mi, kft, km, m, ft, in, cm, mm.
-_KM = (np.nan, 1.609344, 0.3048, 1, 1e-3, 3.048e-4, 2.54e-5, 1e-5, 1e-6)
+# In the order of OpenDSS's codes for them.
+_KM = {
+    "": np.nan,
+    "mi": 1.609344,
+    "kft": 0.3048,
+    "km": 1,
+    "m": 1e-3,
+    "ft": 3.048e-4,
+    "in": 2.54e-5,
+    "cm": 1e-5,
+    "mm": 1e-6,
+}
 
 
-def extract(engine: Any, device_lines: Collection[str]) -> tuple[Feeder, dict[str, Any]]:
+def extract(engine: Any, device_lines: Collection[str], units: Mapping[str, str]) -> tuple[Feeder, dict[str, Any]]:
     """The feeder, without positions; and OpenDSS's solution, with what the import report says."""
     if not engine.NumCircuits:
         raise InputError("The scripts end without a circuit. A “Clear” may follow the last “New Circuit”.")
@@ -30,7 +40,7 @@ def extract(engine: Any, device_lines: Collection[str]) -> tuple[Feeder, dict[st
     loads, ports = read_loads(circuit)
     if controls := list(circuit.each("capcontrol", "Capacitor controls")):
         circuit.warnings.append(f"Switched capacitors stay as they are at the file's own load ({len(controls)}).")
-    lines = _read_lines(circuit, device_lines)
+    lines = _read_lines(circuit, device_lines, units)
 
     names = list(circuit.buses)
     if len(longest := max(names, key=len)) > _LONGEST_NAME:
@@ -69,7 +79,7 @@ def _solve(circuit: Circuit) -> dict[str, complex]:
     return dict(zip(circuit.api.AllNodeNames, phasors(circuit.api.AllBusVolts), strict=True))
 
 
-def _read_lines(circuit: Circuit, device_lines: Collection[str]) -> Lines:
+def _read_lines(circuit: Circuit, device_lines: Collection[str], units: Mapping[str, str]) -> Lines:
     """Closes every line, since OpenDSS gives no impedance for an open one. That spoils its solution."""
     api, element, states = circuit.api, circuit.element, {}
     for name in circuit.names("line"):
@@ -102,7 +112,12 @@ def _read_lines(circuit: Circuit, device_lines: Collection[str]) -> Lines:
         phase_z = z_ohm[conductor][:, conductor] * np.outer(conductor >= 0, conductor >= 0)
         is_switch = line.IsSwitch
         circuit.count("Switches" if is_switch else "Lines", closed)
-        facts = 0 if is_switch else _length_km(circuit), is_switch, not closed or f"line.{name}" in device_lines, closed
+        facts = (
+            0 if is_switch else _length_km(circuit, units.get(name, "")),
+            is_switch,
+            not closed or f"line.{name}" in device_lines,
+            closed,
+        )
         model = *nodes[:, kept], np.linalg.inv(z_ohm) if opened else series, shunt, conductor, phase_z
         rows.append((name, *circuit.terminal_buses(), *facts, *model))
     nodes, matrices = none_of(int, 1), none_of(complex, 1, 1)
@@ -110,11 +125,11 @@ def _read_lines(circuit: Circuit, device_lines: Collection[str]) -> Lines:
     return Lines(*columns(rows, *types, nodes, nodes, matrices, matrices, nodes, matrices))
 
 
-def _length_km(circuit: Circuit) -> float:
+def _length_km(circuit: Circuit, written: str) -> float:
     """A length without a unit is in that of the line's code."""
     line, codes = circuit.api.Lines, circuit.api.LineCodes
     length, unit = line.Length, line.Units
     if not unit and line.LineCode:
         codes.Name = line.LineCode
         unit = codes.Units
-    return length * _KM[unit]
+    return length * (list(_KM.values())[unit] if unit else _KM.get(written, np.nan))

@@ -39,7 +39,7 @@ def _load(circuit: Circuit, name: str) -> Curve:
     load = circuit.api.Loads
     load.Name = name
     model, multiplier = load.Model, circuit.api.Solution.LoadMult if load.Status == 0 else 1
-    kva = complex(load.kW * multiplier, load.kvar * multiplier)
+    kva = complex(load.kW * multiplier, load.kvar * (1 if model in (6, 7) else multiplier))
     limits = circuit.number("vlowpu"), load.Vminpu, max(load.Vmaxpu, 1e-3)
     return kva, *load_curve(model, kva, limits, (load.CVRwatts, load.CVRvars), load.ZIPV if model == 8 else ())
 

@@ -38,6 +38,7 @@ def compile_script(script: Script, stop: StopFlag | None = None) -> Compiled:
     request = {
         "commands": script.commands,
         "device_lines": sorted(set(script.device_lines.values())),
+        "line_units": script.line_units,
         "cpu_seconds": CPU_SECONDS,
         "memory_bytes": MEMORY_BYTES,
     }

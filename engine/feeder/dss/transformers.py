@@ -99,7 +99,8 @@ def read_stamps(circuit: Circuit, tapped: Tapped) -> tuple[Stamps, Links]:
 
 def read_sources(circuit: Circuit) -> tuple[Source, list[tuple[Ints, Complexes]]]:
     """The circuit's own source, and the currents that any others inject at their nodes."""
-    source, injections = None, []
+    source = None
+    injections: list[tuple[Ints, Complexes]] = []
     for kind, title in (("vsource", ""), ("isource", "Current sources")):
         for name in circuit.each(kind, title):
             nodes, siemens, phases = circuit.terminal_nodes(), circuit.admittance(), circuit.element.NumPhases

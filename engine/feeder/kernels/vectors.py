@@ -8,12 +8,13 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import ir
-from numba import types
+from llvmlite import ir  # type: ignore[import-untyped]
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
 
 LANES = 16
+intrinsic: Callable[[Callable[..., Any]], Any] = extending.intrinsic
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 
 
