@@ -13,11 +13,12 @@ from engine.feeder.zones import bus_graph, walk
 from engine.tabular import read_rows
 
 _SEPARATORS = re.compile(r"[\s,]+")
+_COMMENT, _SPELLINGS = re.compile("!|//"), str.maketrans(",−", ".-", " \u00a0\u202f")
 
 
 def read_coordinates(name: str, content: bytes) -> dict[str, complex]:
     """From rows of a bus, x and y. Other rows, such as titles and comments, are passed over."""
-    rows = read_rows(name, content)
+    rows = (row[1:] if not row[0] else row for row in read_rows(name, content))
     return coordinates_of(row if len(row) > 2 else _SEPARATORS.split(" ".join(row)) for row in rows)
 
 
@@ -25,7 +26,7 @@ def coordinates_of(rows: Iterable[Sequence[str]]) -> dict[str, complex]:
     found = {}
     for row in rows:
         with suppress(ValueError, IndexError):
-            x, y = (float(cell.split()[0].replace(",", ".")) for cell in row[1:3])
+            x, y = (float(_COMMENT.split(cell)[0].translate(_SPELLINGS)) for cell in row[1:3])
             if abs(x) < 1e15 and abs(y) < 1e15:
                 found[row[0].strip("\"'").lower()] = complex(x, y)
     return found

@@ -23,6 +23,8 @@ from engine.stop import StopFlag
 
 # How far our voltages may be from OpenDSS's, in per unit, before a warning and before refusal.
 _NOTABLE_PU, _UNACCEPTABLE_PU = 5e-4, 1e-2
+# Even a good file of coordinates leaves out a few buses, such as the far sides of open switches.
+_UNPLACED_SHARE = 0.05
 _COORDINATE_FILES, _LARGEST_COORDINATE_FILE = ("csv", "dat", "txt", "dss", "xy", "xlsx"), 10 * 2**20
 
 
@@ -56,6 +58,9 @@ def read_feeder(files: Mapping[str, bytes], stop: StopFlag | None = None) -> Fee
     given = _given_positions(feeder, scripts, script, warnings)
     feeder = replace(feeder, buses=replace(feeder.buses, position=place_buses(feeder, given)))
     warnings += _remarks(feeder)
+    unplaced = feeder.buses.name[np.isnan(given) & (feeder.buses.base_kv >= 1)]
+    if np.isfinite(given).any() and len(unplaced) > _UNPLACED_SHARE * len(given):
+        warnings.append(f"No coordinates could be read for these buses: {name_some(unplaced)}.")
     if unread := [name for name in scripts.files if name not in script.read and extension(name) == "dss"]:
         warnings.append(f"Not read, because {master} does not use them: {name_some(unread)}.")
     ignored = [f"{what[0].upper()}{what[1:]} ({count:,})" for what, count in script.skipped.items() if count]

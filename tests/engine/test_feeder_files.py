@@ -194,6 +194,7 @@ def test_the_master_must_be_there_and_be_one():
     [
         "A,1.5,2\nb,3,4",
         "Buses\n\nbus;x;y\nA;1,5;2\nb;3;4\n;;",
+        ",A,1.5,2\n,b,3,4",
         "// made by hand, in feet\nA   1.5\t2\nb 3, 4 ! pole",
     ],
 )
@@ -206,7 +207,7 @@ def test_open_lines_and_devices_become_switches():
         """New Line.t1 c a enabled=no
         New Line.t2 c a
         New SwtControl.s line.t2 1 state=open
-        New Line.t3 c d length=1500 units=m r1=0.0003
+        New Line.t3 c d length=1.5 units=km r1=0.3
         New Fuse.f MonitoredObj=Line.two RatedCurrent=1
         New Load.half bus1=d kw=30
         Open Line.t3 1 2"""

@@ -152,8 +152,8 @@ class _Writer:
                 raise InputError(f"{element} is edited, but has not been defined.")
             assignments = _assignments(element, allowlist.PROPERTIES[kind], parameters)
             self.emit(statement, verb, _value(element), *assignments)
-            if kind == "line":
-                self.script.line_units |= {name: text[6:] for text in assignments if text.startswith("units=")}
+            if kind == "line" and (units := [text for text in assignments if text.startswith("units=")]):
+                self.script.line_units[name] = units[-1].removeprefix("units=")
         elif kind in allowlist.DEVICES:
             self.note_device(statement, parameters)
         elif kind in allowlist.UNUSED_CLASSES:
