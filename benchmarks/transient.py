@@ -109,7 +109,8 @@ def andes():
     ):
         start = at_rest(*dynamic_case(name), q_limits=False)
         fault = Fault(duration_s, bus=bus_at(start, bus))
-        time_s, angles, theirs = in_andes(name, bus, duration_s, mend=mend)
+        # ANDES's own default tolerance, which is faster than the one that the tests use.
+        time_s, angles, theirs = in_andes(name, bus, duration_s, mend=mend, tolerance=1e-4)
         ours, swing = seconds(lambda: start.run(fault)), start.run(fault, curves=True)  # noqa: B023
         gap = andes_peer.largest_gap_deg(swing.curves, time_s, angles)
         row = f"bus {bus}, {duration_s} s | {theirs:.1f} | {ours * 1e3:.2f} | {theirs / ours:,.0f}× | {gap:.2f}°"

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 
-def prepare(raw, dyr_text, bus, duration_s, horizon_s=5.0, step_s=1 / 120, mend=True):
+def prepare(raw, dyr_text, bus, duration_s, horizon_s=5.0, step_s=1 / 120, mend=True, tolerance=1e-6):
     """A system whose power flow is solved, and whose only event is the fault.
 
     ANDES leaves IEEEG1's valve rate limits on the system's base. `mend` puts them on the machine's.
@@ -27,7 +27,7 @@ def prepare(raw, dyr_text, bus, duration_s, horizon_s=5.0, step_s=1 / 120, mend=
     system.PFlow.run()
     _help_clearing(system)
     config = system.TDS.config
-    config.tf, config.tstep, config.tol, config.criteria, config.no_tqdm = horizon_s, step_s, 1e-6, 0, 1
+    config.tf, config.tstep, config.tol, config.criteria, config.no_tqdm = horizon_s, step_s, tolerance, 0, 1
     return system
 
 
