@@ -5,6 +5,7 @@ import time
 
 import django
 import numpy as np
+import psutil
 
 os.environ["DJANGO_SETTINGS_MODULE"] = "webapp.settings"
 django.setup()
@@ -43,12 +44,18 @@ def save(step):
     step.output(values=np.zeros(1000))
 
 
+def cpu_seconds():
+    """Of this process, and of the PostgreSQL process that serves it."""
+    pids = [os.getpid(), *([connection.connection.info.backend_pid] if connection.vendor == "postgresql" else [])]
+    return sum(sum(psutil.Process(pid).cpu_times()[:2]) for pid in pids)
+
+
 def main():
     PIPELINES["empty"] = (Stage(plan, "Planning"), Stage(save, "Saving", count=lambda facts: CHUNKS))
     queue.submit(Team.objects.get(), "empty")
     runner, timer = Runner(), LockTimer()
     runner.run_one()
-    began = time.perf_counter()
+    began, cpu = time.perf_counter(), cpu_seconds()
     with connection.execute_wrapper(timer):
         for _ in range(TIMED):
             runner.run_one()
@@ -56,6 +63,7 @@ def main():
     print(
         f"On {connection.display_name}, a chunk costs {1e3 * whole:.1f} ms, of which {1e3 * locked:.1f} ms hold a lock."
     )
+    print(f"It uses {1e3 * (cpu_seconds() - cpu) / TIMED:.1f} ms of CPU, in the worker and the database together.")
     print(f"With chunks of 1 s, {0.5 / locked:.0f} workers keep that lock half busy.")
 
 

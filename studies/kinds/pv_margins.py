@@ -10,16 +10,17 @@ import numpy as np
 
 from engine.arrays import Array
 from engine.errors import InputError
-from engine.grid.contingencies import INTACT, Contingency
+from engine.grid.contingencies import INTACT, Contingency, list_contingencies
 from engine.grid.describing import about_buses, about_outage
 from engine.grid.network import Network, name_some
 from engine.grid.selection import Interface, between, parse_interface, select_buses
+from engine.powerflow.scenario import Stress
 from engine.powerflow.solver import Curve, Solver
 from engine.voltage.margins import Margin, trace_outage, with_limits
 from engine.voltage.reactive import qv_curve
 from studies.jobs.pipeline import Facts, Stage, Step, chunk_count, chunk_items
 from studies.kinds.base import Kind, solver_for
-from studies.kinds.outages import OutageParameters, outages_of
+from studies.kinds.outages import OutageParameters, listed_outages, outages_of
 from studies.kinds.power_flow import PowerFlowParameters
 from studies.kinds.stress import NamesField, StressParameters, describe
 from studies.networks import open_network
@@ -57,6 +58,15 @@ class PvMarginsParameters(CurveParameters):
         _interfaces(network, self.validated_data)
         _qv_buses(network, self.validated_data)
 
+    def cost(self, subject: Any) -> float:
+        parameters, network = self.validated_data, open_network(subject)
+        choice, stress = parameters["contingencies"], stress_of(network, parameters)
+        curves = (
+            len(list_contingencies(network, choice)) if isinstance(choice, str) else 1 + len(listed_outages(choice))
+        )
+        effort = (1 + len(_qv_buses(network, parameters))) * (1.5 if stress.ratings else 1)
+        return curves * effort * _curve_seconds(network, stress)
+
 
 def _interfaces(network: Network, parameters: Mapping[str, Any]) -> list[Interface]:
     found = [parse_interface(network, text) for text in parameters["interfaces"]]
@@ -73,11 +83,14 @@ def _qv_buses(network: Network, parameters: Mapping[str, Any]) -> list[int]:
     return buses
 
 
+def _curve_seconds(network: Network, stress: Stress) -> float:
+    regulated = len(network.regulators.setting) and (stress.taps or stress.shunts)
+    return (_CURVE_SECONDS + _BUS_SECONDS * network.bus_count) * (_REGULATED if regulated else 1)
+
+
 def curves_per_chunk(solver: Solver, effort: float = 1.0) -> int:
     """`effort` is the cost of an item, in plain curves."""
-    if len(solver.network.regulators.setting) and (solver.stress.taps or solver.stress.shunts):
-        effort *= _REGULATED
-    return max(int(_CHUNK_SECONDS / (effort * (_CURVE_SECONDS + _BUS_SECONDS * solver.network.bus_count))), 1)
+    return max(int(_CHUNK_SECONDS / (effort * _curve_seconds(solver.network, solver.stress))), 1)
 
 
 def plan_outages(step: Step, effort: float) -> None:

@@ -43,6 +43,15 @@ def test_a_size_is_shown_before_the_start(ada, two_hours):
     assert ada.start("power_flow", network).json()["estimated_cpu_seconds"] == 7200
 
 
+def test_a_margin_studys_estimate_follows_its_curves(ada):
+    body = {"kind": "pv_margins", "network": ada.upload()["id"]}
+    intact, one, every = (
+        ada.send("studies/estimate/", body | {"parameters": {"contingencies": choice}}).json()["cpu_seconds"]
+        for choice in ("none", ["gen.2-1"], "n-1")
+    )
+    assert (one / intact, every / intact) == pytest.approx((2, 26))
+
+
 def test_too_large_a_study_is_refused_even_if_its_network_was_still_being_read(ada, two_hours, settings):
     settings.MAX_STUDY_CPU_HOURS = 1.5
     network = post_case(ada).json()
