@@ -42,7 +42,9 @@ def _power_flow() -> None:
 def _learning() -> None:
     values = np.random.default_rng(0).random((60, 2))
     attributes = tuple(Attribute(name, name, "", (name,)) for name in "xy")
-    train(Samples(attributes, values, ("a", "b"), (values.sum(axis=1) > 1).astype(int), {}, {}), Recipe())
+    samples = Samples(attributes, values, ("a", "b"), (values.sum(axis=1) > 1).astype(int), {}, {})
+    for learner in ("c45", "rule_list"):
+        train(samples, Recipe(learner=learner))
     write_table({"x": values[:, 0], "name": ["x"] * len(values)}, io.BytesIO())
 
 
