@@ -52,10 +52,11 @@ def _at_frequency(point: OperatingPoint, multiple: float) -> OperatingPoint:
     padding = np.eye(lines.series_s.shape[1]) * ((lines.from_node == GROUND) & ~lines.series_s.any(axis=2))[:, None, :]
     series_s = np.linalg.inv(_stretched(np.linalg.inv(lines.series_s + padding), multiple)) - padding
     shunt_s, phase_z_ohm = _stretched(lines.shunt_s, multiple), _stretched(lines.phase_z_ohm, multiple)
+    source_s: Array = np.linalg.inv(_stretched(np.linalg.inv(source.admittance_s), multiple))
     feeder = replace(
         feeder,
         lines=replace(lines, series_s=series_s, shunt_s=shunt_s, phase_z_ohm=phase_z_ohm),
-        source=replace(source, admittance_s=np.linalg.inv(_stretched(np.linalg.inv(source.admittance_s), multiple))),
+        source=replace(source, admittance_s=source_s),
         stamps=replace(stamps, siemens=_branches(stamps.siemens, stamps.capacitive, multiple)),
     )
     drawn_s = point.port_admittances()
