@@ -83,7 +83,7 @@ def select(values: Floats, labels: Ints, recipe: Recipe, stop: StopFlag | None =
 def _tell_alone(scores: Floats, labels: Ints) -> Bools:
     """Whether the classes' means differ by far more than chance: the sum of squares between them is chi-squared."""
     groups = [scores[labels == label] - scores.mean(axis=0) for label in np.unique(labels)]
-    return sum(len(group) * group.mean(axis=0) ** 2 for group in groups) > 15 + 2 * len(groups)
+    return np.sum([len(group) * group.mean(axis=0) ** 2 for group in groups], axis=0) > 15 + 2 * len(groups)
 
 
 def _without_noise(with_probes: Score, subset: Bools, proven: Bools) -> Bools:
