@@ -1,8 +1,12 @@
 """Keeps thresholds to the few digits that a meter can show."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import numpy as np
 
 from engine.arrays import Floats
+from engine.learn.tree import Tree
 
 # Thresholds are rounded to about this many steps across an attribute's usual range.
 _STEPS = 2000
@@ -25,3 +29,31 @@ def rounded_up(column: Floats, usual: Floats, steps: int = _STEPS) -> Floats:
     scale = 10.0 ** np.clip(np.ceil(np.log10(steps / span)), 0, 15)
     whole = np.rint(column * scale)
     return (whole + (whole / scale < column)) / scale
+
+
+def at_the_edges(tree: Tree, values: Floats, margins: Floats, edges: Sequence[float]) -> Tree:
+    """The tree with each threshold moved, within its gap in the training values, to where the margin crosses an edge.
+
+    C4.5 puts it on the last value of the lower side, so every state in the gap gets the upper side's class.
+    """
+    thresholds, pending = tree.threshold.copy(), [(0, np.arange(len(values)))]
+    while pending:
+        node, rows = pending.pop()
+        if np.isnan(tree.threshold[node]):
+            continue
+        column = values[:, tree.attribute[node]][rows]
+        lower, upper = column <= tree.threshold[node], column > tree.threshold[node]
+        if lower.any() and upper.any():
+            ends = np.where(lower, column, -np.inf).argmax(), np.where(upper, column, np.inf).argmin()
+            (low, high), (start, end) = column[list(ends)], margins[rows[list(ends)]]
+            crossed = [(edge - start) / (end - start) for edge in edges if (start < edge) != (end < edge)]
+            thresholds[node] = _short(low, high, crossed[0] if len(crossed) == 1 else 0.5)
+        pending += zip(tree.children(node), (rows[lower], rows[upper]), strict=True)
+    return replace(tree, threshold=thresholds)
+
+
+def _short(low: float, high: float, share: float) -> float:
+    """The number of fewest digits from `low` up to `high` that is near that share of the way."""
+    aim = float(low + share * (high - low))
+    near = (round(aim, digits) for digits in range(16))
+    return next((each for each in near if low <= each < high and abs(each - aim) <= (high - low) / 8), float(low))

@@ -13,6 +13,7 @@ from engine.learn.model import RuleModel
 from engine.learn.rule_list import RuleList
 from engine.learn.rules import UNDECIDED
 from engine.learn.samples import Samples
+from engine.learn.thresholds import at_the_edges
 from engine.learn.tree import Tree
 from engine.stop import StopFlag
 
@@ -71,6 +72,10 @@ def train(samples: Samples, recipe: Recipe, rows: Ints | None = None, stop: Stop
         decider, tested = fitted.renumbered(fitted.tested), kept[fitted.tested]
     else:
         decider, tested = Opaque(fitted, np.arange(classes)), kept
+    if soft and isinstance(decider, Tree):
+        decider = at_the_edges(
+            decider, part_of(samples, rows, tested), samples.notes[soft["note"]][rows], soft["edges"]
+        )
     used = tested if isinstance(decider, Opaque) else np.r_[tested, _hidden_inputs(samples, tested)]
     guards = Guards.fit((samples.attributes[column] for column in used), (samples.values[:, c][rows] for c in used))
     outcomes, size = decider.decide(part_of(samples, rows, tested)), len(decider.labels)

@@ -12,7 +12,7 @@ from engine.voltage.sampling import CLASSES, classify, sample_curve
 from studies.kinds.base import Case, Exam
 from studies.kinds.outages import chosen_outages
 from studies.kinds.states import variation_of
-from studies.kinds.voltage_plan import INTACT_SHARE, varies, worst_outages
+from studies.kinds.voltage_plan import INTACT_SHARE, sampled_variation, varies, worst_outages
 from studies.kinds.voltage_samples import sampling_for
 from studies.solvers import solver_of
 
@@ -20,8 +20,8 @@ from studies.solvers import solver_of
 def examine(exam: Exam) -> Iterator[Case]:
     parameters, solver = exam.parameters, solver_of(exam.network, exam.parameters)
     network, solver.stop = solver.network, exam.stop
-    sampler = StateSampler(solver, variation_of(network, parameters))
     outages, worst_of = chosen_outages(network, parameters["contingencies"])[0], []
+    sampler = StateSampler(solver, sampled_variation(parameters, variation_of(network, parameters), len(outages)))
     if parameters["margin_basis"] == "worst_contingency":
         worst_of = [outages[position] for position in worst_outages(margins(solver, outages), sampler.variation)]
         outages = [INTACT]

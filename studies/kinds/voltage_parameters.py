@@ -13,9 +13,9 @@ from studies.kinds.base import BASIC, seed_field
 from studies.kinds.file_field import TableField
 from studies.kinds.outages import chosen_outages
 from studies.kinds.pv_margins import CurveParameters
-from studies.kinds.states import StateParameters
+from studies.kinds.states import StateParameters, variation_of
 from studies.kinds.stress import NamesField
-from studies.kinds.voltage_plan import usual_curves
+from studies.kinds.voltage_plan import sampled_variation, usual_curves, varies
 from studies.networks import open_network
 
 _LEARNING = {"group": "Learning"}
@@ -36,7 +36,7 @@ class VoltageRulesParameters(StateParameters, CurveParameters):
         [("operations", "Operations: short rules for noisy meters"), ("published", "Published: as in the paper")],
         default="operations",
         style=BASIC | {"first": True},
-        help_text="Sets the other defaults. The published preset has no noise, one load pattern and no light loads.",
+        help_text="Sets the other defaults. The published preset grows a C4.5 tree, with no noise and no light loads.",
     )
     margin_basis = serializers.ChoiceField(
         [("present", "The present topology"), ("worst_contingency", "After the worst listed outage")],
@@ -106,15 +106,15 @@ class VoltageRulesParameters(StateParameters, CurveParameters):
             "learner": "c45",
             "selection": "relieff",
             "miss_cost": 1,
-            **dict.fromkeys(("load_scatter_pct", *state_defaults), 0),
-            **dict.fromkeys(("derived_attributes", "steering", "second_opinion"), False),
+            **dict.fromkeys(state_defaults, 0),
+            **dict.fromkeys(("steering", "second_opinion", "trade_offs"), False),
         }
     }
 
     def cost(self, subject: Any) -> float:
         parameters, network = self.validated_data, open_network(subject)
         outages = len(chosen_outages(network, parameters["contingencies"])[0])
-        varied = parameters["load_scatter_pct"] or parameters["preset"] != "published"
+        varied = varies(sampled_variation(parameters, variation_of(network, parameters), outages))
         patterns = parameters["load_patterns"] if varied else 1
         each = outages if parameters["margin_basis"] == "worst_contingency" else 1
         curves = (
@@ -148,5 +148,5 @@ def recipe_for(parameters: Mapping[str, Any]) -> Recipe:
         selection="relieff" if parameters["attributes_kept"] else parameters["selection"],
         folds=10 if parameters["preset"] == "published" else 5,
         costs=None if parameters["miss_cost"] == 1 else graded_costs(len(CLASSES), parameters["miss_cost"]),
-        options={"soft_edges": SOFT_EDGES} if parameters["noise"] else {},
+        options={"soft_edges": SOFT_EDGES},
     )

@@ -24,13 +24,14 @@ from engine.voltage.sampling import CLASSES, may_be_worst
 from studies.jobs.pipeline import Stage, Step
 from studies.kinds import pv_margins
 from studies.kinds.base import solver_for
+from studies.kinds.outages import study_outages
 from studies.kinds.states import study_variation
 
 # Unless the user sets the number of load patterns, there are about this many samples, this share of them intact.
-_USUAL_SAMPLES, INTACT_SHARE = 48_000, 0.1
+_USUAL_SAMPLES, _LEAST_WANTED, INTACT_SHARE = 48_000, 2000, 0.1
 # There are fewer where curves are slow, as on a large grid, or where each pattern costs a curve for every outage.
 _USUAL_BUS_CURVES, _FEWEST_CURVES = 1e7, 100
-_MOST_VALUES, _FEWEST_STEERED = 100_000_000, 100
+_MOST_VALUES, _FEWEST_STEERED, _ENOUGH_OUTAGES = 100_000_000, 100, 100
 # By group: the fewest key elements, and the most.
 _KEY_COUNTS = {"buses": (20, 80), "branches": (20, 50), "generators": (20, 30)}
 
@@ -51,7 +52,7 @@ class Plan:
 def solve_intact(step: Step) -> None:
     parameters = step.job.study.parameters
     pv_margins.plan_outages(step, effort=4)
-    study_variation(step.job.study)
+    variation_in(step)
     if parameters["margin_basis"] == "present":  # Refuse now what is sure to be refused after all the curves.
         curves = step.facts["curves"] * (parameters["load_patterns"] or 1)
         _check_size(curves, parameters, min(solver_for(step).network.bus_count, 200))
@@ -99,13 +100,13 @@ def choose_attributes(step: Step) -> None:
     if metered and parameters["trade_offs"]:
         possible = _attributes(solver, _keys(solver, pooled, parameters), parameters)
         unmetered = [each for each in possible if len(each.inputs) == 1 and each.name not in metered]
-    curves, worst_of = _plan_curves(parameters, study_variation(step.job.study), rows, network.bus_count)
+    curves, worst_of = _plan_curves(parameters, variation_in(step), rows, network.bus_count)
     _check_size(len(curves) * (1 + parameters["steering"]), parameters, len(attributes) + len(unmetered))
     described = json.dumps([[each.to_json() for each in part] for part in (attributes, unmetered)])
     step.output(attributes=described, curves=curves, worst_of=np.array(worst_of, np.int64), alike=alike(rows))
     effort = 2 + len(worst_of) + parameters["points_per_band"] / 4
     step.facts |= {"sampled_curves": len(curves), "sampled_per_chunk": pv_margins.curves_per_chunk(solver, effort)}
-    steers = parameters["steering"] and len(curves) >= _FEWEST_STEERED and varies(study_variation(step.job.study))
+    steers = parameters["steering"] and len(curves) >= _FEWEST_STEERED and varies(variation_in(step))
     step.facts |= {"steers": steers, "trade_offs": parameters["trade_offs"]}
     sizes = len(keys.buses), len(keys.branches), len(keys.generators)
     step.messages.append("Key elements: {} buses, {} branches and {} generators.".format(*sizes))
@@ -138,7 +139,7 @@ def _attributes(solver: Solver, keys: Keys, parameters: Mapping[str, Any]) -> li
 
 
 def usual_curves(parameters: Mapping[str, Any], bus_count: int, curves_each: int = 1) -> int:
-    wanted = max(_USUAL_SAMPLES // (len(CLASSES) * parameters["points_per_band"]), 1000)
+    wanted = max(_USUAL_SAMPLES // (len(CLASSES) * parameters["points_per_band"]), _LEAST_WANTED)
     return int(np.clip(_USUAL_BUS_CURVES / (bus_count * curves_each), _FEWEST_CURVES, wanted))
 
 
@@ -165,6 +166,17 @@ def _plan_curves(
         return usable * patterns, []
     usual = usual_curves(parameters, bus_count)
     return usable * ceil(usual * (1 - INTACT_SHARE) / len(usable)) + [0] * int(usual * INTACT_SHARE), []
+
+
+def sampled_variation(parameters: Mapping[str, Any], variation: Variation, outages: int) -> Variation:
+    """The paper has one load pattern and hundreds of outages. Its preset scatters loads only to make up for too few."""
+    plenty = parameters["preset"] == "published" and outages >= _ENOUGH_OUTAGES and not parameters["load_patterns"]
+    return replace(variation, load_scatter=0) if plenty and parameters["margin_basis"] == "present" else variation
+
+
+def variation_in(step: Step) -> Variation:
+    study = step.job.study
+    return sampled_variation(study.parameters, study_variation(study), len(study_outages(study)))
 
 
 def varies(variation: Variation) -> bool:

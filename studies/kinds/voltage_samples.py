@@ -20,9 +20,8 @@ from engine.voltage.sampling import CLASS_NAMES, CLASSES, Sampling, classify, ne
 from studies.jobs.pipeline import Facts, Stage, Step, chunk_count, chunk_items
 from studies.kinds.base import solver_for
 from studies.kinds.outages import outages_of
-from studies.kinds.states import study_variation
 from studies.kinds.voltage_parameters import recipe_for
-from studies.kinds.voltage_plan import read_plan, varies
+from studies.kinds.voltage_plan import read_plan, variation_in, varies
 from studies.learning import plan_learning
 
 _ROUNDS = 3
@@ -40,7 +39,7 @@ def _sample(step: Step, outage_of: Array, first_number: int) -> Found:
     """This chunk's share of the curves with these outages."""
     parameters, outages, plan = step.job.study.parameters, outages_of(step), read_plan(step)
     sampler, formulas = (
-        StateSampler(solver_for(step), study_variation(step.job.study)),
+        StateSampler(solver_for(step), variation_in(step)),
         Formulas(plan.attributes + plan.unmetered),
     )
     meters = Meters(sampler.solver.network, formulas.measurements)
@@ -85,7 +84,7 @@ def _assemble(step: Step) -> Samples:
     notes["steered"] = notes["curve"] >= len(plan.curves)
     notes |= {each.name: values[:, column] for column, each in enumerate(plan.unmetered, len(plan.attributes))}
     groups = {
-        "unseen_states": "curve" if varies(study_variation(step.job.study)) else "outage_group",
+        "unseen_states": "curve" if varies(variation_in(step)) else "outage_group",
         "unseen_contingencies": "outage_group",
     }
     labels = classify(notes["margin_pct"])

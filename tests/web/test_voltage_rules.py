@@ -45,7 +45,7 @@ def test_the_default_preset_calls_a_light_load_normal_and_the_nose_an_emergency(
 
 
 def test_the_published_preset_reaches_the_papers_accuracy(ada):
-    study, model = trained(ada, "case_ACTIVSg500", preset="published", trade_offs=False)
+    study, model = trained(ada, "case_ACTIVSg500", preset="published")
     figures = model["validation"]
     assert figures["random_folds"]["accuracy"] >= 0.987
     assert figures["unseen_states"]["accuracy"] < figures["random_folds"]["accuracy"]
@@ -57,7 +57,7 @@ def test_the_published_preset_reaches_the_papers_accuracy(ada):
 
 
 def test_published_samples_are_balanced_and_lie_in_their_bands(ada):
-    study, model = trained(ada, "case14", preset="published", assumptions="textbook")
+    study, model = trained(ada, "case14", preset="published", load_scatter_pct=0)
     samples = ada.csv(f"sample-sets/{study['sample_set']}/samples.csv")
     p_max = {row["contingency"]: float(row["p_max_mw"]) for row in ada.table(study, "margins")}
     for label, low, high in (("N", 5, 8), ("A", 1, 5), ("E", 0, 1)):
@@ -110,7 +110,7 @@ def test_the_user_can_move_the_cuts(ada):
 
 
 def test_one_curve_gives_no_held_out_figure(ada):
-    _, model = trained(ada, "case9", preset="published", contingencies="none")
+    _, model = trained(ada, "case9", preset="published", contingencies="none", load_scatter_pct=0)
     assert list(model["validation"]) == ["random_folds"]
     assert "No groups of related samples could be held out" in ada.get(f"/models/{model['id']}/").text
 
