@@ -13,7 +13,7 @@ from engine.learn.learners import LEARNERS, SELECTIONS
 from engine.learn.model import RuleModel
 from engine.learn.rivals import OWN, RIVALS, Answers, judge, model_answers, run_rival
 from engine.learn.training import part_of, select, train
-from engine.learn.validation import SCHEMES
+from engine.learn.validation import SCHEMES, group_codes, scored
 from studies import files
 from studies.jobs.pipeline import Facts, Stage, Step
 from studies.learning import LEARN, folds_of, recipe_of, samples_of
@@ -97,15 +97,16 @@ def publish_rivals(step: Step) -> None:
     """Store the tables `rivals` and `roc`, from what `rivals_stage` left."""
     samples, scheme = samples_of(step), stated_scheme(step.job.facts)
     folds = folds_of(step)[scheme]
-    groups = samples.notes[samples.groups[scheme]] if scheme in samples.groups else np.arange(len(folds))
+    counted = scored(samples)
+    tested, groups = replace(samples, labels=samples.labels[counted]), group_codes(samples, scheme)[counted]
     outputs: dict[str, list[dict[str, Array]]] = {}
     for output in step.inputs(rivals_stage(())):
         outputs.setdefault(output["name"].item(), []).append(output)
-    back = np.argsort(folds, kind="stable").argsort()
+    back = np.argsort(folds, kind="stable").argsort()[counted]
     rows, curves = [], []
     for name, runs in outputs.items():
         predicted, scores = (np.concatenate([run[key] for run in runs])[back] for key in ("predicted", "scores"))
-        figures, curve = judge(samples, predicted, scores, groups)
+        figures, curve = judge(tested, predicted, scores, groups)
         means = {
             key: float(np.mean([run[key] for run in runs]))
             for key in ("rules", "attributes", "select_s", "fit_s", "training_rows")
@@ -120,7 +121,7 @@ def publish_rivals(step: Step) -> None:
     step.facts["compared_on"] = {
         "scheme": scheme,
         "folds": int(folds.max()) + 1,
-        "samples": len(folds),
+        "samples": len(groups),
         "last": names.get(samples.classes[-1], samples.classes[-1]),
     }
 

@@ -9,7 +9,7 @@ from django.http import Http404
 from engine.errors import InputError
 from engine.learn.predictor import Predictor
 from engine.learn.samples import Samples
-from engine.learn.validation import SCHEMES
+from engine.learn.validation import SCHEMES, group_codes
 from studies import kinds
 from studies.kinds.base import Case, Exam, Kind
 from studies.models import Family, Network, SampleSet, Study, TrainedModel
@@ -88,8 +88,8 @@ def sample_cases(samples: Samples, model: Predictor, rows: range) -> list[Case]:
         if (column := columns.get(name.casefold())) is not None:
             values, categories = samples.values[part, column].tolist(), samples.attributes[column].categories
             readings[name] = [categories[int(v)] if v == v else None for v in values] if categories else values
-    note = next((samples.notes[samples.groups[scheme]] for scheme in SCHEMES if scheme in samples.groups), None)
-    groups = np.arange(len(samples.labels)) if note is None else np.unique(note, return_inverse=True)[1]
+    scheme = next((scheme for scheme in SCHEMES if scheme in samples.groups), "")
+    note, groups = samples.notes[samples.groups[scheme]] if scheme else None, group_codes(samples, scheme)
     return [
         Case(
             {name: values[place] for name, values in readings.items()},

@@ -6,9 +6,10 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.urls import reverse
 
+from studies.jobs.runner import Runner
 from tests.cases import case_path
 from tests.web.audits import audit, trained_on_upload, upload_samples
-from tests.web.conftest import Caller
+from tests.web.conftest import SMALL_RULES, Caller
 
 
 def test_a_model_of_an_upload_passes_on_like_samples_and_fails_on_changed_ones(ada):
@@ -99,3 +100,17 @@ def test_an_imported_model_is_audited_by_its_lineage_and_on_next_seasons_case(ad
     other = imported(json.dumps(tampered).encode(), "tampered")
     assert "cannot be used again: states" in eve.send(f"models/{other['model']}/audit/", {}).json()["detail"]
     assert eve.read(f"versions/{version['id']}/compare/{other['id']}/")["measurements_added"] == []
+
+
+def test_one_click_audits_voltage_rules_on_their_own_network(ada):
+    model = ada.run("voltage_rules", ada.upload(), **SMALL_RULES)["model"]
+    page = ada.get(reverse("model", args=[model])).text
+    assert "(its own)" in page
+    assert "Compare with other learners" in page
+    started = ada.post(reverse("model-audit", args=[model]), {"states": 300})
+    Runner().work()
+    (found,) = ada.read(f"audits/?model={model}")["results"]
+    assert found["page"].endswith(started["Location"])
+    assert found["groups"] < found["states"]
+    assert found["accuracy"] == pytest.approx(found["stated_accuracy"], abs=0.15)
+    assert [each["label"] for each in found["called_safe"]] == ["E", "A"]

@@ -12,13 +12,14 @@ def start(caller, sample_set, **parameters):
 
 def test_learners_are_compared_on_the_models_own_folds(ada):
     study = ada.run("voltage_rules", ada.upload(), **SMALL_RULES)
-    done = ada.finish("studies", start(ada, study["sample_set"], model=study["model"], folds=10, learners="quick"))
+    stated = ada.read(f"models/{study['model']}/")["validation"]["unseen_states"]
+    started = start(ada, study["sample_set"], model=study["model"], folds=stated["folds"], learners="quick")
+    done = ada.finish("studies", started)
     assert done["status"] == "succeeded", done["error"]
     rows = {row["learner"]: row for row in ada.table(done, "rivals")}
     accuracy = {name: float(row["accuracy"]) for name, row in rows.items()}
     assert list(rows) == ["own", "c45", "c45_all", "cart", "naive_bayes", "commonest"]
-    stated = ada.read(f"models/{study['model']}/")["validation"]["unseen_states"]["accuracy"]
-    assert accuracy["own"] == pytest.approx(stated)
+    assert accuracy["own"] == pytest.approx(stated["accuracy"])
     assert min(accuracy["c45"], accuracy["cart"]) > accuracy["commonest"] + 0.1
     assert float(rows["c45"]["attributes"]) < float(rows["c45_all"]["attributes"])
     assert float(rows["c45"]["select_s"]) > 0
