@@ -53,7 +53,13 @@ def roc(study: Study, query: QueryDict) -> Figure:
     return drawn
 
 
-FIGURES: Figures = {"swings": swings, "roc": roc, "weights": learning.attribute_weights}
+def weights(study: Study, query: QueryDict) -> Figure:
+    drawn = learning.attribute_weights(study, query)
+    drawn["layout"]["yaxis"]["title"]["text"] = "Gain in separability"
+    return drawn
+
+
+FIGURES: Figures = {"swings": swings, "roc": roc, "weights": weights}
 
 
 def context(study: Study) -> dict[str, Any]:

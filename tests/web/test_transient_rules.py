@@ -83,7 +83,7 @@ def test_preventive_rules_choose_their_faults_and_read_only_flows_and_outputs(ad
     assert all(name.endswith((".p_mw", ".q_mvar")) for name in model["measurements"])
     assert model["validation"]["unseen_states"]["accuracy"] > 0.9
     assert "your protection" in ada.get(reverse("study", args=[study["id"]])).text
-    assert figure(ada, study, "swings").json()["data"]
+    assert all(figure(ada, study, name).json()["data"] for name in ("swings", "weights"))
     assert audit(ada, study["model"], states=100)["accuracy"] > 0.85
 
 
