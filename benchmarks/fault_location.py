@@ -62,16 +62,14 @@ def transient(count):
             *trials.phasors[:, :2].swapaxes(0, 1), trials.type, trials.transient_hz if ringing else None
         )
         right = machine.predict(values) == setup.zones.of_line[trials.line]
-        print(
-            f"Transient frequency {ringing}: {right.mean():.1%} right, {np.isfinite(trials.transient_hz).mean():.0%} ring"
-        )
+        print(f"Transient {ringing}: {right.mean():.1%} right, {np.isfinite(trials.transient_hz).mean():.0%} ring")
 
 
 def large(_):
     from engine.feeder.examples import generated_files
     from engine.feeder.reader import read_feeder
 
-    feeder, began = read_feeder(generated_files(4900)).feeder, time.process_time()
+    feeder, began = read_feeder(generated_files(5650)).feeder, time.process_time()
     trainer = Trainer(Setup.named(feeder, "head", (), (), ()))
     locator, trials = trained(trainer), trainer.trials(TEST, 0, 200)
     peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024

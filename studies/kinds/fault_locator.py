@@ -81,7 +81,7 @@ class FaultLocatorParameters(FeederParameters):
 
     def cost(self, subject: Any) -> float:
         given, nodes = self.validated_data, subject.job.facts["nodes"]
-        simulating = min(4 * nodes, 3000) * 80 * nodes * 5e-8
+        simulating = min(4 * nodes, 8000) * 70 * nodes * 1.3e-8
         ringing = given["transient"] * nodes * 0.3
         return (
             simulating

@@ -77,7 +77,7 @@ def survey(
             break
         if resolution > depth.max():
             raise InputError("This feeder has too many branches for so many voltage meters. Use fewer meters.")
-        resolution = 1.25 * resolution or depth.max() / 1000
+        resolution = 1.4 * resolution or depth.max() / 300
     site_along = site_along.clip(_INSIDE, 1 - _INSIDE)
     section, along, share, span, between = np.array(plan.points).T
     return Survey(

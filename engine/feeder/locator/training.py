@@ -33,7 +33,7 @@ from engine.stop import StopFlag
 LOAD_LEVELS = (0.4, 0.6, 0.8, 0.95, 1.1, 1.3)
 SPREADS = (1.0, 2.0, 4.0, 8.0, 16.0)
 # The most pairs of a site and a type, and of those times the channels. The second keeps a model's file under 20 MB.
-_MOST_ROWS, _MOST_CELLS = 3000, 70_000
+_MOST_ROWS, _MOST_CELLS = 8000, 70_000
 _MOST_CLEAN_PLACES, _REALISTIC_SAMPLES = 120, 300
 # Each use has random numbers of its own, so that no fault is both learned from and tested on.
 MACHINES, CALIBRATION, TEST, ADVICE = range(4)
