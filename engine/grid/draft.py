@@ -89,7 +89,8 @@ class Draft:
         if abs(near - far) <= 1e-12 * abs(near):
             row["charging_pu"] = near + far
         else:
-            row["from_shunt_pu"], row["to_shunt_pu"] = near / (abs(row["tap"]) ** 2 or 1), far
+            ratio = abs(row["tap"]) or 1  # Not squared, since an absurd one would overflow before it is checked.
+            row["from_shunt_pu"], row["to_shunt_pu"] = near / ratio / ratio, far
         self.branches.append(row)
         return len(self.branches) - 1
 
