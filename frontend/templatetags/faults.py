@@ -11,6 +11,6 @@ register.filter("to_search", to_search)
 @register.filter
 def fault_words(name: str) -> str:
     """Such as "Phases B and C to ground" for BCG."""
-    *others, last = name.removesuffix("G") or "?"
+    *others, last = list(name.removesuffix("G") or "?")
     phases = f"Phases {', '.join(others)} and {last}" if others else f"Phase {last}"
     return phases + " to ground" * name.endswith("G")

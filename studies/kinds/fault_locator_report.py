@@ -71,7 +71,8 @@ def publish(step: Step, locator: Locator, tried: Mapping[str, Array], runs: list
     _add_svms(step, runs)
 
     zones, published = locator.sections.zone[tried["section"]], step.job.study.parameters["preset"] == "published"
-    fresh = _figures(locator, zones, found["lp_svm" if published else "given"], tried["group"]) | {
+    fresh = _figures(locator, zones, found["lp_svm" if published else "given"], tried["group"])
+    fresh |= {
         "search_coverage": summaries[-1]["search_coverage"],
         "median_sections": summaries[-1]["median_sections"],
         "type_accuracy": float((found["type"] == tried["true_type"]).mean()),

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -134,3 +135,22 @@ def test_every_field_of_a_model_file_is_checked():
         for wrong in ([[]], *([value[8:], "!" + value] if isinstance(value, str) and len(value) > 16 else [])):
             with pytest.raises(InputError, match="malformed"):
                 Locator.from_json(sound | {key: wrong})
+
+
+def test_the_transient_frequency_reaches_the_lp_svm_through_the_model_file(fault):
+    trainer = Trainer(small_setup(), transient=True)
+    machine, results = trainer.machine(0, clean=True)
+    sensors = replace(small_locator().sensors, transient=True)
+    locator = Locator.from_json(replace(small_locator(), sensors=sensors, machines={0: machine}).to_json())
+    assert (results["LP-SVM"].given == results["LP-SVM"].zones).mean() > 0.9
+    assert locator.measurements[-1] == "fault.meter.transient_hz"
+    assert answer(fault | {"fault.meter.transient_hz": 900}, locator).more["lp_svm_zone"] in locator.classes
+
+
+def test_mutated_readings_give_an_answer_in_plain_json_or_none(fault):
+    rng, names = np.random.default_rng(0), list(fault)
+    for _ in range(150):
+        wrong = {name: rng.choice([0, -1, 1e-300, 9e7, 1e300, np.nan, 1]) for name in rng.choice(names, 2)}
+        found = answer(fault | wrong)
+        assert json.dumps(found.to_json(), allow_nan=False)
+        assert found.label or found.warnings

@@ -6,6 +6,7 @@ from tests.locators import small_files, small_locator
 from tests.records import record_files
 from tests.web.audits import audit
 from tests.web.fault_events import LINE, add_event, as_uploads, known_fault, stored_locator
+from tests.web.test_feeders import upload
 
 FORK = """New Circuit.fork bus1=a basekv=12.47 r1=0.1 x1=1 r0=0.1 x0=1
 New Line.head a b length=1 units=km
@@ -15,10 +16,6 @@ New Load.town bus1=b kv=12.47 kw=3000
 Set VoltageBases=[12.47]
 CalcVoltageBases
 """
-
-
-def upload(caller, files):
-    return caller.finish("networks", caller.post("/api/v1/networks/", {"file": as_uploads(files)}))
 
 
 def post_record(caller, model, files, **fields):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from engine.arrays import Floats, Ints
+from engine.arrays import Complexes, Floats, Ints
 from engine.feeder.locator.errors import voltage_variance
 from engine.feeder.locator.matching import Match, indicator_logs, likeliest
 from engine.feeder.locator.model import SEARCH_SHARE, Locator
@@ -66,7 +66,7 @@ def _candidate_indicators(setup: Setup, lines: Ints, shares: Floats) -> list[int
     return [line for line in ranked if line not in (tree.meter, *setup.indicators)][:_INDICATORS_TRIED]
 
 
-def _meter_logs(locator: Locator, signatures: Signatures, found: Match, kept: Ints, dips: Floats) -> Floats:
+def _meter_logs(locator: Locator, signatures: Signatures, found: Match, kept: Ints, dips: Complexes) -> Floats:
     """By candidate meter and point. The resistance stays as fitted, which can only understate a meter's worth."""
     point, first = found.point[kept], METER_CHANNELS + 3 * len(locator.sensors.buses)
     weights = signatures.resistances.weights(found.position[kept]).astype(np.float32)[:, None]
@@ -109,7 +109,7 @@ def suggest(
         right, searched = [], []
         for logs, section, truth, _ in faults:
             right.append(np.bincount(sections.zone[section], chances(logs)).argmax() == sections.zone[truth])
-            searched.append(len(likeliest(np.bincount(section, chances(logs)), SEARCH_SHARE)))
+            searched.append(len(likeliest(np.bincount(section, chances(logs)).astype(float), SEARCH_SHARE)))
         return float(np.mean(right)), float(np.median(searched))
 
     suggestions = [Suggestion("Today's sensors", "", *figures())]

@@ -24,7 +24,8 @@ class Evidence:
 
     def __init__(self, reading: Reading, usual_v: Complexes, spread: float) -> None:
         reference = reference_of(reading.meter_v[0], usual_v)
-        self.signature = changes(reading.meter_v, reading.meter_a, reading.bus_v, reference)
+        bus_v = np.where(reading.reporting[:, None], reading.bus_v, 0)
+        self.signature = changes(reading.meter_v, reading.meter_a, bus_v, reference)
         currents, dips = self.signature[:3], self.signature[3:]
         before, during = abs(reading.meter_a / reference)
         doubt = _CHANGE_ERROR * abs(currents).max() + _LOAD_ERROR * before * abs(dips[:3]).max()

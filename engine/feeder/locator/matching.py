@@ -41,14 +41,14 @@ class Match:
 
     @cached_property
     def by_section(self) -> Floats:
-        return np.bincount(self.section, self.probability, len(self.sections.lines))
+        return np.bincount(self.section, self.probability, len(self.sections.lines)).astype(float)
 
     @cached_property
     def by_type(self) -> Floats:
-        return np.bincount(self.type, self.probability)
+        return np.bincount(self.type, self.probability).astype(float)
 
     def by_zone(self, zones: int) -> Floats:
-        return np.bincount(self.sections.zone, self.by_section, zones)
+        return np.bincount(self.sections.zone, self.by_section, zones).astype(float)
 
 
 def likeliest(probabilities: Floats, share: float) -> Ints:
@@ -63,8 +63,8 @@ def match(signatures: Signatures, sections: Sections, points: Points, reading: R
     types, nodes = _screen(signatures, evidence)
     span, kind = np.nonzero((signatures.span_rows >= 0).all(axis=0) & types)
     near, far = signatures.span_rows[:, span, kind]
-    tables = (signatures.at(rows, np.clip(level, -2, 2)) for rows in (near, far))
-    position, products = _fit_spans(signatures, evidence, *tables, signatures.resistances.nodes[nodes[far]])
+    start, end = (signatures.at(rows, np.clip(level, -2, 2)) for rows in (near, far))
+    position, products = _fit_spans(signatures, evidence, start, end, signatures.resistances.nodes[nodes[far]])
 
     fitted = np.full(signatures.span_rows.shape[1:], -1)
     fitted[span, kind] = np.arange(len(span))

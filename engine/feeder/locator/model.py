@@ -101,7 +101,7 @@ class Locator:
                 found = others[blamed[0]]
                 bus = self.sensors.buses[blamed[0]]
                 warnings.append(f"The voltage meter at bus {bus} disagrees with all the others, and was not used.")
-        if found.misfit > NO_FIT:
+        if found.misfit > NO_FIT or not isfinite(found.misfit):
             warnings.append(misfit_reason(reading, self.signatures))
             return None
         warnings += self._doubts(reading, found)

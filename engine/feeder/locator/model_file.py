@@ -180,7 +180,7 @@ def _points(file: _Fields, sections: Sections, signatures: Signatures) -> Points
     section = file.array("point_lines", _INT, (-1,), 0, len(sections.lines) - 1)
     span = file.array("point_spans", _INT, section.shape, 0, len(signatures.spans) - 1)
     along, share, between = file.array("point_shares", _SINGLE, (3, len(section)), 0, 1)
-    simulated = (signatures.span_rows >= 0).all(axis=0)[span]
+    simulated = signatures.span_rows.min(axis=0)[span] >= 0
     require(
         (share > 0).all() and (simulated >= sections.types[section]).all(), "a point lies where no fault was simulated"
     )

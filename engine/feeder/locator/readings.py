@@ -41,8 +41,8 @@ class Reading:
 
     @property
     def reporting(self) -> Bools:
-        """By voltage meter and phase."""
-        return np.isfinite(self.bus_v).all(axis=1) & (abs(self.bus_v[:, 0]) > 0)
+        """By voltage meter and phase. No fault trebles a voltage, so a meter that says so was dead before it."""
+        return abs(self.bus_v[:, 1]) < 3 * abs(self.bus_v[:, 0])
 
     def without(self, meters: Sequence[int] | slice = (), indicators: bool = False) -> "Reading":
         bus_v = self.bus_v.copy()

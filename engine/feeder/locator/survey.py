@@ -193,9 +193,9 @@ class _Plan:
             count = int(np.clip(np.ceil(np.log(end / start) / _POINT_STEP), 1, 400))
             edges = np.geomspace(start, end, count + 1)
             middles = (edges[1:] + edges[:-1]) / 2
-            position = np.interp(np.r_[middles, end], marks, np.arange(len(marks)))
-            span = position.astype(int).clip(max=len(marks) - 2)
-            places = list(zip((first + span).tolist(), (position - span).tolist(), strict=True))
+            steps = np.interp(np.r_[middles, end], marks, np.arange(len(marks)))
+            span = steps.astype(int).clip(max=len(marks) - 2)
+            places = list(zip((first + span).tolist(), (steps - span).tolist(), strict=True))
             self._place_of.setdefault(self._tree.far_bus[line], places.pop())
             for middle, width, place in zip(middles, np.diff(edges), places, strict=True):
                 self.points.append(
