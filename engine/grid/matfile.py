@@ -14,7 +14,7 @@ from scipy.io.matlab import MatReadError
 from engine.errors import InputError
 from engine.grid.archive import MAX_UNPACKED_BYTES
 from engine.grid.draft import Case
-from engine.grid.matpower import FIELDS, matpower_case
+from engine.grid.matpower import FIELDS, TEXT_FIELDS, matpower_case
 
 # MATLAB's codes for kinds of element, and for classes of array.
 _MATRIX, _COMPRESSED, _PLAIN = 14, 15, {1, 2, 3, 4, 5, 6, 7, 9, 12, 13, 16, 17, 18}
@@ -47,7 +47,7 @@ def read_mat(name: str, content: bytes) -> Case:
 
 
 def _value(field: str, array: Any) -> Any:
-    if field == "bus_name":
+    if field in TEXT_FIELDS:
         return ["".join(map(str, np.ravel(name))).strip() for name in np.ravel(array)]
     if not isinstance(array, np.ndarray) or array.ndim != 2 or array.dtype.kind not in "fiuc" or array.imag.any():
         return None

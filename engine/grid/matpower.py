@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from engine.arrays import Floats, Ints
+from engine.arrays import Floats, Ints, Texts
 from engine.errors import InputError
 from engine.grid.draft import Case
 from engine.grid.matlab import read_fields
@@ -33,7 +33,8 @@ _COLUMNS = {
 }
 _MAY_BE_INFINITE = {"Qmax", "Qmin", "Pmax", "Vmax", "Vmin", "rateA"}
 _UNUSED = {"rateB", "rateC"}
-FIELDS = {"baseMVA", "bus_name", *_COLUMNS}
+TEXT_FIELDS = {"bus_name", "genfuel"}
+FIELDS = {"baseMVA", *TEXT_FIELDS, *_COLUMNS}
 
 
 def read_matpower(text: str) -> Case:
@@ -55,7 +56,7 @@ def matpower_case(tables: Mapping[str, Any], fields_in_file: Iterable[str]) -> C
 
 
 def from_tables(case: Mapping[str, Any]) -> Network:
-    """The network in a case structure: `baseMVA`, `bus`, `gen`, `branch`, and optionally `bus_name` and `dcline`."""
+    """The network in a case structure: `baseMVA`, `bus`, `gen`, `branch`, and optionally the other `FIELDS`."""
     for field in ("baseMVA", "bus", "gen", "branch"):
         if field not in case:
             raise InputError(f"The case has no mpc.{field}. The file may be cut short.")
@@ -68,10 +69,9 @@ def from_tables(case: Mapping[str, Any]) -> Network:
     fixed_mva = np.zeros(len(numbers), complex)
     for end, power in (("from", -dcline["Pf"] + 1j * dcline["Qf"]), ("to", dcline["Pt"] + 1j * dcline["Qt"])):
         np.add.at(fixed_mva, _positions(numbers, dcline[end], "dcline"), power * (dcline["status"] > 0))
-    names = case.get("bus_name", [])
     buses = Buses(
         id=np.array([str(int(number)) for number in numbers]),
-        name=np.array([name[:80] for name in names] if _fits(names, len(numbers)) else [""] * len(numbers)),
+        name=_names(case.get("bus_name"), len(numbers)),
         kind=bus["type"].astype(np.int8),
         base_kv=bus["baseKV"],
         area=bus["area"].astype(np.int64),
@@ -109,7 +109,7 @@ def from_tables(case: Mapping[str, Any]) -> Network:
     generators = Generators(
         bus=at_bus,
         unit=order_among_like(at_bus.tolist()),
-        name=np.full(len(at_bus), ""),
+        name=_names(case.get("genfuel"), len(at_bus)),
         kind=np.full(len(at_bus), MACHINE),
         p_mw=gen["Pg"],
         q_mvar=gen["Qg"],
@@ -127,8 +127,10 @@ def from_tables(case: Mapping[str, Any]) -> Network:
     return Network(float(case["baseMVA"]), buses, branches, generators, Regulators.none())
 
 
-def _fits(names: object, bus_count: int) -> bool:
-    return isinstance(names, list) and len(names) == bus_count
+def _names(names: object, count: int) -> Texts:
+    if isinstance(names, list) and len(names) == count:
+        return np.array([name[:80] for name in names], np.str_)
+    return np.full(count, "")
 
 
 def _columns(case: Mapping[str, Any], table: str) -> dict[str, Floats]:

@@ -13,7 +13,7 @@ from engine.powerflow.scenario import Stress
 from engine.powerflow.solver import Solver
 from engine.powerflow.states import StateSampler, Variation, marked_renewable
 from engine.voltage.margins import trace_outage
-from tests.cases import case
+from tests.cases import case, case_path, parse
 
 PROFILE = "time,total,area.1,bus.4,bus.4.load_mvar,gen.30-1\n01:00,6000,2000.5,400,100,250\n02:00,5000,1800,300,-20,0\n"
 
@@ -76,6 +76,11 @@ def test_a_case_marks_its_wind_and_solar_units():
     units = case("case9").generators
     named = replace(units, name=np.array(["Windsor 2", "Glen Wind 1", "solar"]))
     assert marked_renewable(replace(case("case9"), generators=named)).tolist() == [1, 2]
+
+
+def test_matpowers_fuels_mark_them_too():
+    fuels = "mpc.genfuel = {'coal'; 'solar'; 'wind'};"
+    assert marked_renewable(parse(case_path("case9").read_text() + fuels)[0]).tolist() == [1, 2]
 
 
 def test_a_profile_sets_the_total_and_each_part_that_it_names():
