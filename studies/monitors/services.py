@@ -151,7 +151,8 @@ def _assess(monitor: Monitor, times: Sequence[datetime], values: Sequence[Snapsh
         result = assessment.unanswered(f"No answer: {why_idle(monitor)}")
         idle = {"state": assessment.State.DECLINED, "headline": "No answer", "class_names": {}, "result": result}
         return [idle | {"time": time} for time in times]
-    model, tag_map = monitor.version.model, TagMap(monitor.tags, monitor.good_flags)
+    model = monitor.version.model
+    tag_map = TagMap(monitor.tags, monitor.good_flags, assessment.nominal_measurements(model))
     translated, known = list(map(tag_map.translate, values)), set(assessment.known_measurements(model))
     results = assessment.assess(model, [each for each, _ in translated], list(map(timezone.localdate, times)))
     rows = []
@@ -169,7 +170,11 @@ def replay_series(*, user: User, monitor: Monitor, upload: UploadedFile[bytes]) 
         raise InputError(why_idle(monitor))
     names = [*(tag["tag"] for tag in monitor.tags), *assessment.known_measurements(monitor.version.model)]
     statuses = {tag["tag"] for tag in monitor.tags if tag["measurement"].endswith(".status")}
-    times, values = _read_series(upload, names, statuses)
+    nominal = assessment.nominal_measurements(monitor.version.model)
+    words = {name for name in names if name in nominal} | {
+        tag["tag"] for tag in monitor.tags if tag["measurement"] in nominal
+    }
+    times, values = _read_series(upload, names, statuses, words)
     steps = _assess(monitor, times, values)
     with transaction.atomic():
         _hold(monitor)
@@ -188,9 +193,9 @@ def replay_series(*, user: User, monitor: Monitor, upload: UploadedFile[bytes]) 
 
 
 def _read_series(
-    upload: UploadedFile[bytes], names: list[str], statuses: set[str]
+    upload: UploadedFile[bytes], names: list[str], statuses: set[str], nominal: set[str]
 ) -> tuple[list[datetime], Sequence[Snapshot]]:
-    table = assessment.read_upload(upload, names, statuses)
+    table = assessment.read_upload(upload, names, statuses, nominal)
     if table.times is None:
         raise InputError(f"{upload.name} needs a column called time.")
     if len(table.times) > MOST_REPLAYED:

@@ -1,7 +1,7 @@
 """Tag maps: from the names, signs and units of SCADA or PMU data to measurements."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from math import nan
 from typing import Any
 
@@ -19,19 +19,22 @@ Tag = dict[str, Any]
 
 
 class TagMap:
-    def __init__(self, tags: Sequence[Tag], good_flags: Iterable[str]) -> None:
+    def __init__(self, tags: Sequence[Tag], good_flags: Iterable[str], nominal: Container[str] = ()) -> None:
+        """The `nominal` measurements are words, which have no sign or scale."""
+        self._nominal = nominal
         self.targets = {tag["tag"]: (tag["measurement"], tag["sign"] * tag["scale"]) for tag in tags}
         self._mapped = {tag["measurement"] for tag in tags}
         self._good = {"", *(flag.casefold() for flag in good_flags)}
         self._flag_keys: dict[tuple[str, ...], dict[str, str]] = {}
 
-    def translate(self, values: Snapshot) -> tuple[dict[str, float], dict[str, str]]:
+    def translate(self, values: Snapshot) -> tuple[dict[str, Any], dict[str, str]]:
         """The measurements, and by measurement the tags whose quality is bad or cannot be told.
 
         A name that is not in the map stands for itself. One bad value must not cost a live feed its whole snapshot,
-        so whatever is not a number counts as missing.
+        so whatever should be a number and is not counts as missing.
         """
-        measurements, flagged = {}, {}
+        measurements: dict[str, Any] = {}
+        flagged = {}
         flag_keys = self._flags_among(tuple(values))
         doubted = {owner for key, owner in flag_keys.items() if not self._is_good(values[key])}
         for name, given in values.items():
@@ -43,13 +46,16 @@ class TagMap:
             value, good = self._unwrapped(given) if isinstance(given, dict) else (given, True)
             if not good or (doubted and not doubted.isdisjoint(("", name.casefold(), target.casefold()))):
                 value, flagged[target] = None, name
+            if target in self._nominal:
+                measurements[target] = value
+                continue
             number = None if isinstance(value, bool) and not target.endswith(".status") else as_number(value)
             measurements[target] = nan if number is None else number * factor
         return measurements, flagged
 
     def _flags_among(self, keys: tuple[str, ...]) -> dict[str, str]:
         if keys not in self._flag_keys:
-            unmapped = [key for key in keys if key not in self.targets]
+            unmapped = [key for key in keys if key not in self.targets and key not in self._nominal]
             self._flag_keys[keys] = find_flags(unmapped, keys)
         return self._flag_keys[keys]
 

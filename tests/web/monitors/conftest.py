@@ -19,8 +19,8 @@ def small_model(caller):
     )
 
 
-def put_in_production(caller, **options):
-    version = register(user=caller.user, model=small_model(caller), name="volts", **options)
+def put_in_production(caller, model=None, **options):
+    version = register(user=caller.user, model=model or small_model(caller), name="volts", **options)
     version.registered.production = version
     version.registered.save(update_fields=["production"])
     return version

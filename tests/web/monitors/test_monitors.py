@@ -5,14 +5,17 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.utils import timezone
 
 from engine.errors import InputError
+from studies.models import TrainedModel
 from studies.monitors.models import Reading, Replay
 from studies.monitors.tags import read_tags
 from studies.monitors.times import read_times
 from studies.registry.models import RegisteredModel
 from studies.teams.models import AuditEntry
+from tests.planner_tables import study_results
 from tests.small_model import ALERT, EMERGENCY, NORMAL, V1, V2, Q
 from tests.web.conftest import Caller
 from tests.web.monitors.conftest import put_in_production
+from tests.web.uploads import run_on, upload_samples
 
 TAGS = [{"tag": "RIVER.KV", "measurement": V1, "scale": 0.008}, {"tag": "U1.MVAR", "measurement": Q, "sign": -1}]
 
@@ -318,3 +321,18 @@ def test_the_list_takes_the_same_queries_however_long(ada, monitor, django_asser
     for url in ("/monitors/", "/api/v1/monitors/"):
         with django_assert_max_num_queries(8):
             assert ada.get(url).text.count("clear") >= 12
+
+
+def test_words_reach_a_model_that_has_nominal_measurements(ada):
+    table = study_results()[["season"]].assign(state=lambda rows: rows.season.map({"Winter": "cold"}).fillna("mild"))
+    study = run_on(ada, upload_samples(ada, table.assign(hour=range(len(table)))), folds=2, selection="none")
+    put_in_production(ada, TrainedModel.objects.get(pk=study["model"]))
+    tags = [{"tag": "CAL", "measurement": "season"}]
+    monitor = ada.send("monitors/", {"name": "Seasons", "model": "volts@production", "tags": tags}).json()
+    given = ["Winter", {"value": "sommer"}, {"value": "Sommer", "quality": "bad"}, "Monsoon", ["Winter"]]
+    taken = post(ada, monitor, *((age, {"CAL": word}) for age, word in enumerate(given))).json()["results"]
+    assert [each["result"]["label"] for each in taken] == ["cold", "mild", None, None, None]
+    for heading in "CAL", "season":
+        made = replay(ada, monitor, f"time,{heading}\n2020-01-31 14:00,Frühling\n2020-01-31 15:00,Winter\n").json()
+        steps = ada.read(f"replays/{made['id']}/steps/")["results"]
+        assert [each["result"]["label"] for each in steps] == ["mild", "cold"]
