@@ -45,22 +45,27 @@ def default_variation(network, outages):
     return with_prior_outages(variation_of(network, parameters), parameters, outages), parameters["states"]
 
 
+def answers(model, snapshots, name):
+    """One contingency's estimates, and the ends of their intervals. NaN where there is none."""
+    found = np.full((len(snapshots), 3), np.nan)
+    for at, verdict in enumerate(model.verdicts(snapshots)):
+        for row in verdict.more["ranking"]:
+            if row["contingency"] == name:
+                found[at] = row["margin_mw"], *row["interval_mw"]
+    return found.T
+
+
 def on_narrow_states(model, lessons, column, name):
     """States of another distribution: the load's level and pattern alone vary, each by 10%."""
-    names = [*measurements_of(lessons.attributes), "margin_mw"]
+    names, computed = [*measurements_of(lessons.attributes), "margin_mw"], lessons.states.margins_mw[:, column]
     rows = np.column_stack([lessons.readings(), lessons.states.before_mw]).tolist()
-    verdicts = model.verdicts([dict(zip(names, row, strict=True)) for row in rows])
-    found = [
-        (row["margin_mw"] - computed, row["interval_mw"][0] <= computed <= row["interval_mw"][1])
-        for verdict, computed in zip(verdicts, lessons.states.margins_mw[:, column], strict=True)
-        for row in verdict.more["ranking"]
-        if row["contingency"] == name
-    ]
-    errors, covered = np.array(found).T
-    return f"{np.sqrt(np.mean(errors**2)):.1f}, {covered.mean():.0%}, {1 - len(found) / len(rows):.1%}"
+    estimate, low, high = answers(model, [dict(zip(names, row, strict=True)) for row in rows], name)
+    error, covered = np.sqrt(np.nanmean((estimate - computed) ** 2)), (low <= computed) & (computed <= high)
+    return f"{error:.1f}, {covered.mean():.0%}, {np.isnan(estimate).mean():.1%}"
 
 
-def measure(name, assumptions):
+def default_trial(name, assumptions):
+    """The solver, the worst unit and the worst line, and their estimators."""
     network = case(name)
     solver = Solver(network, stress=Stress(ratings=assumptions == "ratings"))
     ranked = sorted(list_contingencies(network, "n-1")[1:], key=lambda each: trace_outage(solver, each)[0].margin_mw)
@@ -70,7 +75,12 @@ def measure(name, assumptions):
     states = simulate(StateSampler(solver, variation), meters, outages, 0, range(count))
     lessons = Lessons(attributes, states, meters.error_sd, 0)
     learned = [Learned(each.name, (), *learn_estimator(lessons, at)) for at, each in enumerate(outages)]
-    trial = Trial(lessons, learn_estimator(lessons, None)[0], learned, 0.0)
+    return solver, outages, Trial(lessons, learn_estimator(lessons, None)[0], learned, 0.0)
+
+
+def measure(name, assumptions):
+    solver, outages, trial = default_trial(name, assumptions)
+    lessons, meters = trial.lessons, Meters(solver.network, measurements_of(trial.lessons.attributes))
     rows = {row["contingency"]: row for row in trial.figures()["contingencies"]}
     fresh = simulate(StateSampler(solver, Variation((0.9, 1.1), 0.1)), meters, outages, 1, range(FRESH_STATES))
     for at, outage in enumerate(outages):

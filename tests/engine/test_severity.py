@@ -194,6 +194,17 @@ def test_the_simplest_learner_that_is_about_as_good_is_kept(step_mw, learner):
     assert errors[learner] == pytest.approx(5, rel=0.2)
 
 
+def test_the_intervals_are_wide_near_a_jump_in_the_severity_and_narrow_far_from_it():
+    lessons = trial().lessons
+    states, load = lessons.states, lessons.values()[:, lessons.names.index("system.load_mw")]
+    edge = (load - np.median(load)) / load.std()
+    blurred = edge + np.random.default_rng(0).normal(0, 0.15, len(edge))
+    planted = replace(lessons, states=replace(states, after_mw=(states.before_mw - 400 * (blurred > 0))[:, None]))
+    found = Trial(planted, trial().before, [Learned("jump", (), *learn_estimator(planted, 0))], 0).estimates()
+    width = found["high_mw"] - found["low_mw"]
+    assert np.nanmean(width[abs(edge) < 0.2]) > 2.5 * np.nanmean(width[abs(edge) > 1])
+
+
 def test_the_stored_tree_is_scikit_learns_of_that_size():
     values = np.random.default_rng(0).random((2000, 5)).astype(np.float32)
     targets = np.sin(6 * values[:, 0]) + values[:, 1] + np.random.default_rng(1).normal(0, 0.5, 2000)

@@ -8,6 +8,7 @@ import numpy as np
 
 from engine.arrays import Floats
 from engine.learn.model_file import is_list, require, require_keys
+from engine.voltage.severity.estimator import Estimate
 from engine.voltage.severity.tree import is_moderate
 
 COVERAGE = 0.9
@@ -23,32 +24,33 @@ _LEAST_ERROR_MW = 1e-6
 
 @dataclass(frozen=True)
 class Calibration:
-    """An error is the computed margin less the estimate. Its size grows with the state's strangeness."""
+    """An error is the computed margin less the estimate. Its size grows with the state's difficulty and strangeness."""
 
     strangeness: Floats
     sizes_mw: Floats
-    """The root mean square error at each of those."""
+    """The root mean square error at each of those, for a difficulty of 1."""
     scores: Floats
     """Evenly spaced quantiles of the errors over their sizes."""
     reach: float
     """The strangeness beyond which there is no estimate."""
 
     @classmethod
-    def fit(cls, errors: Floats, strangeness: Floats) -> "Calibration":
+    def fit(cls, estimate: Estimate, computed_mw: Floats) -> "Calibration":
+        errors, strangeness = (computed_mw - estimate.mw) / estimate.difficulty, estimate.strangeness
         order, count = np.argsort(strangeness), len(errors)
         cuts = [int(share * count) for share in _PARTS if (1 - share) * count >= _FEWEST_IN_PART]
         parts = [order[first:last] for first, last in pairwise([0, *cuts, count])]
         knots = np.array([np.median(strangeness[part]) for part in parts]).clip(min=1e-3)
         sizes = np.maximum.accumulate([np.sqrt(np.mean(errors[part] ** 2)) + _LEAST_ERROR_MW for part in parts])
-        size = cls(knots, sizes, _LEVELS, 0).size_mw(strangeness)
+        size = cls(knots, sizes, _LEVELS, 0).size_mw(estimate)
         # These quantiles are at ranks of p (n + 1), as the conformal guarantee asks.
-        scores = np.quantile(errors / size, _LEVELS, method="weibull")
+        scores = np.quantile((computed_mw - estimate.mw) / size, _LEVELS, method="weibull")
         return cls(knots, sizes, scores, _REACH * max(float(strangeness.max()), 1))
 
-    def size_mw(self, strangeness: Floats, unsure_mw: Floats | float = 0.0) -> Floats:
-        """`unsure_mw` is the deviation that missing readings add."""
-        beyond = np.maximum(strangeness / self.strangeness[-1], 1)
-        return np.hypot(np.interp(strangeness, self.strangeness, self.sizes_mw) * beyond, unsure_mw)
+    def size_mw(self, estimate: Estimate) -> Floats:
+        usual = np.interp(estimate.strangeness, self.strangeness, self.sizes_mw)
+        beyond = np.maximum(estimate.strangeness / self.strangeness[-1], 1)
+        return np.hypot(usual * beyond * estimate.difficulty, estimate.unsure_mw)
 
     def interval(self, estimates: Floats, sizes: Floats) -> Floats:
         """A row of the low and the high end for each estimate."""

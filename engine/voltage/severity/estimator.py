@@ -1,11 +1,11 @@
 """Predicts one quantity in MW, a severity or the margin before, by a constant, a tree or a perceptron."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from engine.arrays import Floats
+from engine.arrays import Bools, Floats
 from engine.learn.model_file import is_list, is_text, require, require_keys
 from engine.learn.perceptron import Perceptron
 from engine.voltage.severity.envelope import Envelope
@@ -15,6 +15,7 @@ LEARNERS = ("constant", "tree", "perceptron")
 MOST_INPUTS = 200
 # Up to this share of the inputs may be missing, to be inferred from the others.
 _MOST_MISSING = 0.25
+_LOG_DIFFICULTIES = -1.0, 2.5
 
 
 class Estimate(NamedTuple):
@@ -22,8 +23,13 @@ class Estimate(NamedTuple):
 
     mw: Floats
     strangeness: Floats
+    difficulty: Floats
+    """The size of error to expect in such a state, against the usual one."""
     unsure_mw: Floats
     """The standard deviation that the missing inputs add."""
+
+    def of(self, rows: Bools) -> "Estimate":
+        return Estimate(*(column[rows] for column in self))
 
 
 @dataclass(frozen=True)
@@ -37,6 +43,8 @@ class Estimator:
     perceptron: Perceptron | None = None
     direct: Floats | None = None
     """The perceptron's weights that go straight from the inputs to the output, and last a constant."""
+    log_difficulty: Perceptron | None = None
+    """Learned from the perceptron's errors, which are largest where the margin jumps or bends."""
 
     def predict(self, values: Floats) -> Floats:
         """From complete rows of the inputs."""
@@ -57,7 +65,9 @@ class Estimator:
             filled[rows], unsure[rows] = likeliest, np.linalg.norm(swings, axis=0) / 2
         # An inferred value is never strange, so the distance is spread over the others.
         strangeness = self.envelope.strangeness(filled) / np.sqrt(1 - counts * usable / max(len(self.inputs), 1))
-        return Estimate(np.where(usable, self.predict(filled), np.nan), strangeness, unsure)
+        logs = self.log_difficulty.predict(filled) if self.log_difficulty else np.zeros(len(values))
+        difficulty = np.exp(logs.clip(*_LOG_DIFFICULTIES))
+        return Estimate(np.where(usable, self.predict(filled), np.nan), strangeness, difficulty, unsure)
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -67,16 +77,18 @@ class Estimator:
             "envelope": self.envelope.to_json(),
             "perceptron": self.perceptron and self.perceptron.to_json(),
             "direct": None if self.direct is None else self.direct.tolist(),
+            "log_difficulty": self.log_difficulty and self.log_difficulty.to_json(),
         }
 
     @classmethod
     def from_json(cls, data: Any) -> "Estimator":
-        require_keys(data, {"inputs", "learner", "tree", "envelope", "perceptron", "direct"}, "an estimator")
+        require_keys(data, {field.name for field in fields(cls)}, "an estimator")
         require(is_list(data["inputs"], is_text, 0, MOST_INPUTS), f"an estimator has up to {MOST_INPUTS} named inputs")
         require(data["learner"] in LEARNERS, f"an estimator's learner must be one of {', '.join(LEARNERS)}")
-        size, perceptron, direct = len(data["inputs"]), None, None
+        size, perceptron, direct, logs = len(data["inputs"]), None, None, None
         if data["learner"] == "perceptron":
             require(is_list(data["direct"], is_moderate, size + 1, size + 1), "direct must weigh each input, and 1")
             perceptron, direct = Perceptron.from_json(data["perceptron"], size), np.array(data["direct"], float)
+            logs = Perceptron.from_json(data["log_difficulty"], size)
         tree, envelope = RegressionTree.from_json(data["tree"], size), Envelope.from_json(data["envelope"], size)
-        return cls(tuple(data["inputs"]), data["learner"], tree, envelope, perceptron, direct)
+        return cls(tuple(data["inputs"]), data["learner"], tree, envelope, perceptron, direct, logs)

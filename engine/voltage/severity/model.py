@@ -117,7 +117,7 @@ class SeverityModel:
             chance[rows, column] = calibration.chance_below(self.threshold_mw, estimates[rows], sizes[rows])
 
         own, calibration = self.before.estimate(values[:, self._columns(self.before.inputs)]), self.before_calibration
-        sizes, familiar = calibration.size_mw(own.strangeness, own.unsure_mw), own.strangeness <= calibration.reach
+        sizes, familiar = calibration.size_mw(own), own.strangeness <= calibration.reach
         record(0, familiar, calibration, own.mw, sizes)
         disputed = abs(given_mw - mw[:, 0]) > _MOST_DISAGREEMENT * np.maximum(sizes, 0.001 * abs(own.mw))
         mw[is_given, 0], intervals[is_given, 0] = given_mw[is_given], given_mw[is_given, None]
@@ -127,7 +127,7 @@ class SeverityModel:
             found = severity.estimator.estimate(values[:, self._columns(severity.estimator.inputs)])
             unsure = np.hypot(found.unsure_mw, np.where(is_given, 0, own.unsure_mw))
             for rows, calibration in ((is_given, severity.given), (~is_given, severity.estimated)):
-                sizes = calibration.size_mw(found.strangeness, unsure)
+                sizes = calibration.size_mw(found._replace(unsure_mw=unsure))
                 record(column, rows & (found.strangeness <= calibration.reach), calibration, mw[:, 0] - found.mw, sizes)
             if severity.statuses:
                 out[:, column] = rows = (values[:, self._columns(severity.statuses)] == 0).all(axis=1)

@@ -81,15 +81,15 @@ class Trial:
         befores = self.lessons.states.before_mw, self._own_before.mw
         return [(after(each.estimator, befores[0]), after(each.estimator, befores[1])) for each in self.severities]
 
-    def _errors(self, estimate: Estimate, computed_mw: Floats) -> tuple[Floats, Floats]:
-        """And the strangeness, of the states that are tested."""
+    def _pairs(self, estimate: Estimate, computed_mw: Floats) -> tuple[Estimate, Floats]:
+        """Both, of the states that are tested."""
         rows = self._tested & ~np.isnan(computed_mw)
         if rows.sum() < _FEWEST_HELD_OUT:
             raise InputError(
                 "Too few held-out states are in a topology that was seen often enough to learn. "
                 "Use more states, or fewer prior outages."
             )
-        return (computed_mw - estimate.mw)[rows], estimate.strangeness[rows]
+        return estimate.of(rows), computed_mw[rows]
 
     @cached_property
     def _order(self) -> list[int]:
@@ -118,7 +118,7 @@ class Trial:
         states, samples, severities = self.lessons.states, self.samples, []
         for column in self._order:
             each, computed = self.severities[column], states.margins_mw[:, column]
-            calibrations = (Calibration.fit(*self._errors(estimate, computed)) for estimate in self._after[column])
+            calibrations = (Calibration.fit(*self._pairs(estimate, computed)) for estimate in self._after[column])
             statuses = each.statuses if set(each.statuses) <= set(self._topologies.statuses) else ()
             severities.append(Severity(each.name, statuses, each.estimator, *calibrations))
         guards = Guards.fit(samples.attributes, samples.values[~self.lessons.held_out].T)
@@ -126,7 +126,7 @@ class Trial:
             replace(guards, plausible=PLAUSIBLE),
             self._topologies,
             self.before,
-            Calibration.fit(*self._errors(self._own_before, states.before_mw)),
+            Calibration.fit(*self._pairs(self._own_before, states.before_mw)),
             tuple(severities),
             self.threshold_mw,
             float(samples.labels.mean()),
@@ -137,13 +137,14 @@ class Trial:
         held, rows = self.lessons.held_out, [self._contingency_figures(column) for column in self._order]
         snapshots = [dict(zip(self._measurements, row, strict=True)) for row in self.lessons.readings()[held].tolist()]
         given = zip(snapshots, self.lessons.states.before_mw[held].tolist(), strict=True)
-        tested = replace(self.samples, labels=self.samples.labels[held])
+        notes = {name: column[held] for name, column in self.samples.notes.items()}
+        tested = replace(self.samples, values=self.samples.values[held], labels=self.samples.labels[held], notes=notes)
 
         def answered(states: Sequence[Mapping[str, float]]) -> dict[str, Any]:
             codes = [CLASSES.index(each.label) if each.label else DECLINED for each in self.model.verdicts(states)]
             return figures(tested, np.array(codes), np.zeros(1, int))
 
-        before_errors = self._errors(self._own_before, self.lessons.states.before_mw)[0]
+        before_errors = (self._own_before.mw - self.lessons.states.before_mw)[self._tested]
         return (
             answered([snapshot | {MARGIN.name: mw} for snapshot, mw in given])
             | {key: rows[0][key] for key in ("error_sd_mw", "severity_sd_mw", "error_mean_mw", "coverage")}
@@ -166,8 +167,8 @@ class Trial:
             "error_mean_mw": errors.mean(),
             "error_sd_mw": errors.std(),
             "error_sd_without_margin_mw": (estimated.mw - computed)[rows].std(),
-            "coverage": _coverage(*self._errors(given, computed)),
-            "coverage_without_margin": _coverage(*self._errors(estimated, computed)),
+            "coverage": _coverage(*self._pairs(given, computed)),
+            "coverage_without_margin": _coverage(*self._pairs(estimated, computed)),
             "misclassified": np.mean((given.mw < self.threshold_mw)[rows] != (computed < self.threshold_mw)[rows]),
             "quartile_mw": quartile,
             "misclassified_at_quartile": np.mean((given.mw < quartile)[rows] != (computed < quartile)[rows]),
@@ -184,7 +185,7 @@ class Trial:
         for column, severity in zip(self._order, self.model.contingencies, strict=True):
             computed, given = states.margins_mw[:, column], self._after[column][0]
             estimate = np.where(self._tested, given.mw, np.nan)
-            low, high = severity.given.interval(estimate, severity.given.size_mw(given.strangeness)).T
+            low, high = severity.given.interval(estimate, severity.given.size_mw(given)).T
             part = {"contingency": np.full(len(low), severity.name), "state": states.number, "prior": states.prior}
             part |= {"before_mw": states.before_mw, "after_mw": computed}
             part |= {"estimate_mw": estimate, "low_mw": low, "high_mw": high}
@@ -192,11 +193,11 @@ class Trial:
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
-def _coverage(errors: Floats, strangeness: Floats) -> float:
+def _coverage(estimate: Estimate, computed_mw: Floats) -> float:
     """The share of errors within intervals that were calibrated on the other half of the held-out states."""
-    odd, covered = np.arange(len(errors)) % 2 == 1, 0
+    odd, covered = np.arange(len(computed_mw)) % 2 == 1, 0
     for half in odd, ~odd:
-        calibration = Calibration.fit(errors[~half], strangeness[~half])
-        low, high = calibration.interval(np.zeros(half.sum()), calibration.size_mw(strangeness[half])).T
-        covered += int(((low <= errors[half]) & (errors[half] <= high)).sum())
-    return covered / len(errors)
+        calibration = Calibration.fit(estimate.of(~half), computed_mw[~half])
+        low, high = calibration.interval(estimate.mw, calibration.size_mw(estimate)).T
+        covered += int(((low <= computed_mw) & (computed_mw <= high))[half].sum())
+    return covered / len(computed_mw)
