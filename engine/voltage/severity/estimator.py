@@ -15,7 +15,7 @@ LEARNERS = ("constant", "tree", "perceptron")
 MOST_INPUTS = 200
 # Up to this share of the inputs may be missing, to be inferred from the others.
 _MOST_MISSING = 0.25
-_LOG_DIFFICULTIES = -1.0, 2.5
+_DIFFICULTIES = 0.4, 20.0
 
 
 class Estimate(NamedTuple):
@@ -43,8 +43,8 @@ class Estimator:
     perceptron: Perceptron | None = None
     direct: Floats | None = None
     """The perceptron's weights that go straight from the inputs to the output, and last a constant."""
-    log_difficulty: Perceptron | None = None
-    """Learned from the perceptron's errors, which are largest where the margin jumps or bends."""
+    difficulty: Perceptron | None = None
+    """Learned from the learner's errors, which are largest where the margin jumps or bends."""
 
     def predict(self, values: Floats) -> Floats:
         """From complete rows of the inputs."""
@@ -65,8 +65,7 @@ class Estimator:
             filled[rows], unsure[rows] = likeliest, np.linalg.norm(swings, axis=0) / 2
         # An inferred value is never strange, so the distance is spread over the others.
         strangeness = self.envelope.strangeness(filled) / np.sqrt(1 - counts * usable / max(len(self.inputs), 1))
-        logs = self.log_difficulty.predict(filled) if self.log_difficulty else np.zeros(len(values))
-        difficulty = np.exp(logs.clip(*_LOG_DIFFICULTIES))
+        difficulty = self.difficulty.predict(filled).clip(*_DIFFICULTIES) if self.difficulty else np.ones(len(values))
         return Estimate(np.where(usable, self.predict(filled), np.nan), strangeness, difficulty, unsure)
 
     def to_json(self) -> dict[str, Any]:
@@ -77,7 +76,7 @@ class Estimator:
             "envelope": self.envelope.to_json(),
             "perceptron": self.perceptron and self.perceptron.to_json(),
             "direct": None if self.direct is None else self.direct.tolist(),
-            "log_difficulty": self.log_difficulty and self.log_difficulty.to_json(),
+            "difficulty": self.difficulty and self.difficulty.to_json(),
         }
 
     @classmethod
@@ -85,10 +84,10 @@ class Estimator:
         require_keys(data, {field.name for field in fields(cls)}, "an estimator")
         require(is_list(data["inputs"], is_text, 0, MOST_INPUTS), f"an estimator has up to {MOST_INPUTS} named inputs")
         require(data["learner"] in LEARNERS, f"an estimator's learner must be one of {', '.join(LEARNERS)}")
-        size, perceptron, direct, logs = len(data["inputs"]), None, None, None
+        size, perceptron, direct = len(data["inputs"]), None, None
         if data["learner"] == "perceptron":
             require(is_list(data["direct"], is_moderate, size + 1, size + 1), "direct must weigh each input, and 1")
             perceptron, direct = Perceptron.from_json(data["perceptron"], size), np.array(data["direct"], float)
-            logs = Perceptron.from_json(data["log_difficulty"], size)
+        difficulty = None if data["difficulty"] is None else Perceptron.from_json(data["difficulty"], size)
         tree, envelope = RegressionTree.from_json(data["tree"], size), Envelope.from_json(data["envelope"], size)
-        return cls(tuple(data["inputs"]), data["learner"], tree, envelope, perceptron, direct, logs)
+        return cls(tuple(data["inputs"]), data["learner"], tree, envelope, perceptron, direct, difficulty)

@@ -8,7 +8,7 @@ import numpy as np
 
 from engine.arrays import Bools, Floats
 from engine.learn.attributes import Attribute, Formulas
-from engine.learn.perceptron import Perceptron, fit_perceptron
+from engine.learn.perceptron import fit_perceptron
 from engine.voltage.severity.attributes import MARGIN
 from engine.voltage.severity.envelope import Envelope
 from engine.voltage.severity.estimator import LEARNERS, Estimator
@@ -95,25 +95,29 @@ def learn_estimator(
     linear = Ridge().fit((values - envelope.mean) / envelope.sd, wanted)
     weights = linear.coef_ / envelope.sd
     direct = np.append(weights, linear.intercept_ - weights @ envelope.mean)
-    bends, log_difficulty = _fit_bends(values, wanted - values @ weights - direct[-1], lessons.seed)
+    bends = fit_perceptron(values, wanted - values @ weights - direct[-1], seed=lessons.seed, alpha=3.0, max_iter=600)
 
     few = Envelope.fit(values[:, : len(first)])
     options = {learner: Estimator(names[: len(first)], learner, tree, few) for learner in LEARNERS[:-1]}
-    options["perceptron"] = Estimator(names, "perceptron", tree, envelope, bends, direct, log_difficulty)
+    options["perceptron"] = Estimator(names, "perceptron", tree, envelope, bends, direct)
     test = lessons.values()[relevant & held][:, columns]
     predicted = {learner: option.predict(test) for learner, option in options.items()}
     predicted["linear"] = test @ weights + direct[-1]
     errors = {name: float(np.sqrt(np.mean((mw - targets[relevant & held]) ** 2))) for name, mw in predicted.items()}
     good_enough = _AS_GOOD * min(errors[learner] for learner in LEARNERS) + _NEGLIGIBLE * states.before_mw.mean()
-    return options[next(learner for learner in LEARNERS if errors[learner] <= good_enough)], errors
+    kept = options[next(learner for learner in LEARNERS if errors[learner] <= good_enough)]
+    return _with_difficulty(kept, values[:, : len(kept.inputs)], wanted, lessons.seed), errors
 
 
-def _fit_bends(values: Floats, targets: Floats, seed: int) -> tuple[Perceptron, Perceptron]:
-    """The perceptron, and a smaller one for the logarithm of the size of its errors."""
-    bends = fit_perceptron(values, targets, seed=seed, alpha=3.0, max_iter=600)
-    errors = abs(bends.predict(values) - targets) + _FIXED
-    logs = np.log(errors + errors.mean() / 2)
-    return bends, fit_perceptron(values, logs - logs.mean(), hidden=(8,), seed=seed, alpha=10.0, max_iter=100)
+def _with_difficulty(estimator: Estimator, values: Floats, targets: Floats, seed: int) -> Estimator:
+    if not estimator.inputs:
+        return estimator
+    errors = abs(estimator.predict(values) - targets) + _FIXED
+    # Errors on the learning states are a rough guide, so a third of the difficulty is the same for all.
+    fitted = fit_perceptron(
+        values, (1 + 2 * errors / errors.mean()) / 3, hidden=(8,), seed=seed, alpha=10.0, max_iter=100
+    )
+    return replace(estimator, difficulty=fitted)
 
 
 def _extend(values: Floats, targets: Floats, first: list[int], most: int) -> list[int]:
