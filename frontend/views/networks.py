@@ -11,10 +11,10 @@ from engine.grid.writers import FORMAT_NAMES
 from frontend.figures.diagram import voltage_diagram
 from frontend.figures.feeder_overview import feeder_overview
 from frontend.figures.theme import figure_response
+from frontend.methods import METHODS
 from frontend.views.records import error_lines, find, may_plan, render_list, user_of
 from studies.api.networks import NetworkUploadSerializer
-from studies.kinds import KINDS
-from studies.models import Family, Network, Study
+from studies.models import Family, Network, Status, Study
 from studies.networks import case_download, open_network, upload_network
 from studies.teams.models import Role
 from studies.teams.scope import teams_of
@@ -22,10 +22,20 @@ from studies.teams.scope import teams_of
 
 @require_GET
 def home(request: HttpRequest) -> HttpResponse:
+    networks = Network.objects.visible_to(request.user).select_related("job", "team")
+    studies = Study.objects.visible_to(request.user).select_related("job", "network", "team")
+    planning = teams_of(request.user, Role.PLANNER)
+    usable = networks.filter(team__in=planning).exclude(example="").exclude(job__status=Status.FAILED)
+    examples = {network.example: network for network in usable}
+    finished = studies.filter(job__status=Status.SUCCEEDED)
+    methods = [(each, examples.get(each.example), finished.filter(kind=each.kind).first()) for each in METHODS]
     context = {
-        "networks": Network.objects.visible_to(request.user).select_related("job")[:6],
-        "studies": Study.objects.visible_to(request.user).select_related("job", "network", "team")[:8],
-        "planning_teams": list(teams_of(request.user, Role.PLANNER).values_list("pk", flat=True)),
+        "methods": methods,
+        "has_examples": any(example for _, example, _ in methods),
+        "networks": networks[:6],
+        "studies": studies[:8],
+        "may_plan": planning.exists(),
+        "has_team": teams_of(request.user).exists(),
     }
     return render(request, "home.html", context)
 
@@ -68,7 +78,6 @@ def network_page(request: HttpRequest, pk: int) -> HttpResponse:
         "formats": FORMAT_NAMES,
         "facts": network.job.facts,
         "studies": network.studies.select_related("job", "team")[:10],
-        "kinds": [kind for kind in KINDS.values() if kind.takes == network.family],
         "may_plan": may_plan(request, network),
     }
     return render(request, "network.html", context)

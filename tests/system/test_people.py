@@ -19,8 +19,13 @@ def server(tmp_path_factory):
             yield running
 
 
+def from_menu(page, entry):
+    page.locator("#user-menu").click()
+    page.locator(".top .menu").get_by_text(entry).click()
+
+
 def invite(page, role):
-    page.get_by_role("link", name="Teams").click()
+    from_menu(page, "Teams")
     page.get_by_role("link", name="Planning").click()
     page.get_by_label("Joins as").select_option(role)
     page.get_by_role("button", name="Create link").click()
@@ -32,24 +37,24 @@ def invite(page, role):
 def test_people_join_by_password_and_by_single_sign_on(server, page):
     page.goto(server.first_link())
     for_nina, for_olga = invite(page, "planner"), invite(page, "approver")
-    page.get_by_role("button", name="Sign out").click()
+    from_menu(page, "Sign out")
 
     page.goto(for_nina)
     page.get_by_label("Username").fill("nina")
     page.get_by_label("Password", exact=True).fill(PASSWORD)
     page.get_by_label("Password confirmation").fill(PASSWORD)
     page.get_by_role("button", name="Create account and join").click()
-    page.get_by_role("link", name="nina").click()
+    from_menu(page, "Account and tokens")
     page.get_by_label("Name").fill("SCADA")
     page.get_by_role("button", name="Create token").click()
     api = Api(server.url, page.locator("#secret").input_value())
-    page.get_by_role("button", name="Sign out").click()
+    from_menu(page, "Sign out")
 
     page.goto(for_olga)
     page.get_by_role("button", name="Join with Acme ID").click()
-    page.get_by_role("button", name="Sign out").click()
+    from_menu(page, "Sign out")
     page.get_by_role("button", name="Continue with Acme ID").click()
-    expect(page.get_by_role("link", name="olga")).to_be_visible()
+    expect(page.locator("#user-menu")).to_have_text("olga")
     roles = {member["user"]: member["role"] for member in api.read("members/")["results"]}
     assert roles == {"admin": "admin", "nina": "planner", "olga": "approver"}
 

@@ -11,3 +11,13 @@ document.querySelector("select[name=preset]")?.addEventListener("change", (event
   if (contingencies?.value.startsWith("list-")) query.set("list", contingencies.value.slice("list-".length));
   location.search = query;
 });
+
+// A menu closes on Escape, and when a click or the focus goes elsewhere.
+for (const type of ["click", "focusin", "keydown"]) {
+  document.addEventListener(type, (event) => {
+    for (const menu of document.querySelectorAll("details.menu[open]")) {
+      if (event.key === "Escape") menu.querySelector("summary").focus();
+      if (event.key === "Escape" || !menu.contains(event.target)) menu.open = false;
+    }
+  });
+}

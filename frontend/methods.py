@@ -1,0 +1,57 @@
+"""The four methods, as the home page and a network's page introduce them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from engine.feeder.examples import EXAMPLE, EXAMPLE_METER
+
+
+@dataclass(frozen=True)
+class Method:
+    kind: str
+    question: str
+    answer: str
+    action: str
+    example: str
+    """The key of the example network to try it on."""
+    duration: str
+    """Of that example, with two idle workers."""
+    parameters: Mapping[str, str] = field(default_factory=dict)
+    """What the example needs beyond the defaults."""
+
+
+METHODS = (
+    Method(
+        "voltage_rules",
+        "How close is the grid to voltage collapse?",
+        "Short rules that tell normal, alert and emergency apart from a few readings.",
+        "Learn voltage rules",
+        "case39",
+        "about a minute",
+    ),
+    Method(
+        "severity",
+        "Which outage would hurt most right now?",
+        "A model that gives the MW of margin left after each of the worst outages.",
+        "Learn contingency severity",
+        "case39",
+        "about a minute",
+    ),
+    Method(
+        "transient_rules",
+        "Will the machines ride through a fault?",
+        "Short rules that say whether the generators stay in step.",
+        "Learn transient rules",
+        "case39",
+        "about a minute",
+    ),
+    Method(
+        "fault_locator",
+        "Where on the feeder is the fault?",
+        "A model that turns a relay's record into the line sections to search first.",
+        "Build a fault locator",
+        EXAMPLE,
+        "about a minute",
+        {"meter": EXAMPLE_METER},
+    ),
+)
