@@ -48,10 +48,13 @@ class FaultEventRequestSerializer(StrictSerializer):
     model = LocatorField(min_value=0, max_value=2**63 - 1, help_text="A fault locator.")
     name = serializers.CharField(max_length=200, required=False)
     occurred_at = serializers.DateTimeField(required=False, help_text="By default, the record's trigger, or now.")
+    measurements = MeasurementsField(required=False, help_text="By name. With a record, those of the other sensors.")
+
+
+class FaultRecordRequestSerializer(FaultEventRequestSerializer):
     file = serializers.ListField(
         child=UploadField(), required=False, source="uploads", help_text="COMTRADE: .cfg and .dat, .cff, or a zip."
     )
-    measurements = MeasurementsField(required=False, help_text="By name. With a record, those of the other sensors.")
     wiring = WiringSerializer(required=False)
 
     def to_internal_value(self, data: Any) -> Any:
@@ -104,13 +107,16 @@ class FaultEventViewSet(mixins.DestroyModelMixin, TeamViewSet):
     deferred = ("waveforms",)
     parser_classes = (*TeamViewSet.parser_classes, MultiPartParser)
 
-    @extend_schema(request=FaultEventRequestSerializer, responses={201: FaultEventSerializer})
+    @extend_schema(
+        request={"application/json": FaultEventRequestSerializer, "multipart/form-data": FaultRecordRequestSerializer},
+        responses={201: FaultEventSerializer},
+    )
     def create(self, request: Request) -> Response:
         """Locate a fault and keep it. A record with no fault, or with unclear channels, is kept with no answer."""
-        event = services.add_event(user=self.user, **self.checked(FaultEventRequestSerializer))
+        event = services.add_event(user=self.user, **self.checked(FaultRecordRequestSerializer))
         return Response(self.get_serializer(event).data, status.HTTP_201_CREATED)
 
-    @extend_schema(request=FaultEventChangeSerializer)
+    @extend_schema(request={"application/json": FaultEventChangeSerializer})
     def partial_update(self, request: Request, pk: str) -> Response:
         """Confirm where it was, or locate it again with other channels or more measurements."""
         event = self.get_object()
