@@ -12,7 +12,7 @@ import sys
 
 import numpy as np
 
-from benchmarks.severity import answers, default_trial
+from benchmarks.severity import default_trial
 from engine.voltage.meters import Meters
 from tests.cases import SHARED, case, case_path
 
@@ -75,6 +75,16 @@ def peer_states(name, outages, seed=2027):
     return snapshots, np.array(margins)
 
 
+def answers(model, snapshots, name):
+    """One contingency's estimates, and the ends of their intervals. NaN where there is none."""
+    found = np.full((len(snapshots), 3), np.nan)
+    for at, verdict in enumerate(model.verdicts(snapshots)):
+        for row in verdict.more["ranking"]:
+            if row["contingency"] == name:
+                found[at] = row["margin_mw"], *row["interval_mw"]
+    return found.T
+
+
 def report(name, model, outages, exact, margins):
     noise = np.random.default_rng(0).normal(size=(len(exact), len(model.measurements)))
     noise *= Meters(case(name), model.measurements).error_sd
@@ -101,7 +111,7 @@ def report(name, model, outages, exact, margins):
 def main():
     print(f"| {HEADINGS} |\n{'|---' * (HEADINGS.count('|') + 1)}|")
     for name in sys.argv[1:] or ["case39", "case118"]:
-        _, outages, trial = default_trial(name, "textbook")
+        outages, trial = default_trial(name, "textbook")
         report(name, trial.model, outages, *peer_states(name, outages))
 
 

@@ -74,11 +74,13 @@ class StateSampler:
         rating = np.maximum(units.p_max_mw, solver.schedule.p_mw)
         self._rating = np.where(np.isfinite(rating), rating, solver.schedule.p_mw)[self._renewables]
 
-        # Wind and sun take no part in balancing, nor in the pick-up along a curve. A slack must, whatever it is.
-        self._system = copy(solver.system) if len(self._renewables) else solver.system
+        # Wind and sun take no part in balancing, nor under ratings in any pick-up. A slack must, whatever it is.
         passive = np.isin(np.arange(len(units.bus)), self._renewables) & (network.buses.kind[units.bus] != SLACK)
-        self._system.gives_mw = solver.system.gives_mw & ~passive
-        machines: Bools = units.in_service & self._system.gives_mw
+        machines: Bools = units.in_service & solver.system.gives_mw & ~passive
+        self._system = solver.system
+        if solver.stress.ratings and passive.any():
+            self._system = copy(solver.system)
+            self._system.gives_mw = solver.system.gives_mw & ~passive
         free = machines.copy()
         free[variation.profile.units if variation.profile else []] = False
         self._free = np.flatnonzero(free)

@@ -149,9 +149,11 @@ def publish(step: Step) -> None:
         f"After {figures['worst_contingency']}, the error's deviation is {figures['error_sd_mw']:,.1f} MW and the "
         f"severity's {figures['severity_sd_mw']:,.1f} MW. {figures['accuracy']:.1%} of held-out answers are right."
     )
+    held = parameters["assumptions"] == "ratings" and _variation(step).renewables
     basis = (
         f"Whether {model.threshold_mw:,.6g} MW of margin to collapse is left after each contingency ranked here "
-        f"({len(severities)} in all). No other is covered. {describe(parameters)}"
+        f"({len(severities)} in all). No other is covered. "
+        f"{'Wind and solar units keep their output. ' if held else ''}{describe(parameters)}"
     )
     basis = basis if len(basis) <= _LONGEST_BASIS else f"{basis[: _LONGEST_BASIS - 1]}…"
     class_names = {label: label.capitalize() for label in CLASSES}

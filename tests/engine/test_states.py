@@ -72,6 +72,13 @@ def test_switched_shunts_move_by_whole_blocks_within_their_range():
     assert {state.settings[0] for state in states} == {0, 25, 50, 75, 100}
 
 
+@pytest.mark.parametrize("ratings", [False, True])
+def test_wind_helps_to_replace_a_lost_unit_only_in_the_textbook(ratings):
+    sampler, (state,) = draws(Variation(renewables=(0,), renewable_output=(0.2, 0.4)), 1, ratings=ratings)
+    after = sampler.scenario(state, list_contingencies(case("case39"), ["gen.32-1"])[1])
+    assert (after.schedule.p_mw[0] == state.schedule.p_mw[0]) == ratings
+
+
 def test_a_case_marks_its_wind_and_solar_units():
     units = case("case9").generators
     named = replace(units, name=np.array(["Windsor 2", "Glen Wind 1", "solar"]))
