@@ -7,6 +7,7 @@ import numpy as np
 from engine.errors import InputError
 from engine.powerflow.quantities import Quantities
 from engine.voltage.meters import Meters
+from engine.voltage.severity.attributes import MARGIN
 from studies.models import Study
 from studies.solvers import study_solver
 
@@ -17,5 +18,7 @@ def base_case_snapshot(study: Study, measurements: Sequence[str]) -> dict[str, f
     points = solver.points_at(solver.curve(solver.intact), np.ones(1))
     if not points:
         raise InputError("Under the study's assumptions, the case has no solution at today's load.")
+    # A margin is no meter's reading, and would not follow the readings when they are changed.
+    measurements = [name for name in measurements if name != MARGIN.name]
     (readings,) = Meters(solver.network, measurements).read(Quantities(solver.system, solver.intact, points))
     return dict(zip(measurements, readings.round(4).tolist(), strict=True))

@@ -33,6 +33,7 @@ def test_a_model_ranks_contingencies_in_every_place_where_models_are_used(ada):
         assert answer["threshold_mw"] == 13
         assert answer["label"] == ("insecure" if min(computed.values()) < 13 else "secure")
     assert (result["margin_before"]["given"], given["margin_before"]["given"]) == (False, True)
+    assert ada.get(f"/models/{model['id']}/assess/?base-case").context["typed"]["margin_mw"] == ""
     figures = model["validation"]["unseen_states"]
     assert figures["error_sd_mw"] < figures["severity_sd_mw"]
     tested = [row for row in ada.table(study, "estimates") if row["contingency"] == figures["worst_contingency"]]
