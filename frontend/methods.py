@@ -24,10 +24,10 @@ METHODS = (
     Method(
         "voltage_rules",
         "How close is the grid to voltage collapse?",
-        "Short rules that tell normal, alert and emergency apart from a few readings.",
+        "Short rules that tell normal, alert and emergency apart from meter readings.",
         "Learn voltage rules",
         "case39",
-        "about a minute",
+        "a minute or two",
     ),
     Method(
         "severity",
@@ -43,7 +43,7 @@ METHODS = (
         "Short rules that say whether the generators stay in step.",
         "Learn transient rules",
         "case39",
-        "about a minute",
+        "half a minute",
     ),
     Method(
         "fault_locator",
@@ -51,7 +51,7 @@ METHODS = (
         "A model that turns a relay's record into the line sections to search first.",
         "Build a fault locator",
         EXAMPLE,
-        "about a minute",
+        "about 15 seconds",
         {"meter": EXAMPLE_METER},
     ),
 )

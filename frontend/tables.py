@@ -30,6 +30,7 @@ _UNITS = {
     "support": ("samples", ","),
     "missing": ("", ","),
 }
+_SHARES = {"accuracy", "accuracy_if_unseen", "too_mild"}
 _HEADINGS = {
     "vm_pu": "Voltage",
     "va_deg": "Angle",
@@ -50,12 +51,17 @@ _HEADINGS = {
     "label": "The state is",
     "in_rules": "In the rules",
     "cct_s": "Clearing time",
+    "accuracy_if_unseen": "Accuracy had it not been studied",
+    "too_mild": "Called safer than it was",
+    "interval": "95% interval",
 }
 
 
 def _heading(column: str, cells: pa.ChunkedArray) -> dict[str, str]:
     stem, _, ending = column.rpartition("_")
     unit, pattern = ("", "") if pa.types.is_string(cells.type) else _UNITS.get(ending, ("", ""))
+    if column in _SHARES:
+        pattern = ".1%"
     if unit in ("MW", "Mvar") and 0 < (pc.max(pc.abs(cells)).as_py() or 0) < 5:
         pattern = ".4f"  # A feeder's loads would otherwise all read 0.0.
     words = (stem if unit and stem else column).replace("_", " ").capitalize()

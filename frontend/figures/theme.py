@@ -62,7 +62,11 @@ def cut_plot(labels: list[str], scores: list[float], kept: int, x_title: str, y_
     ]
     cut = {"type": "line", "x0": kept + 0.5, "x1": kept + 0.5, "yref": "paper", "y0": 0, "y1": 1}
     cut["line"] = {"color": INK, "dash": "dash", "width": 1}
-    return figure(traces, xaxis=axis(x_title), yaxis=axis(y_title), shapes=[cut], barmode="overlay", bargap=0.15)
+    x_axis = axis(x_title)
+    if shown <= 60 and all(len(label) <= 16 for label in labels[:shown]):
+        x_axis |= {"tickvals": list(range(1, shown + 1)), "ticktext": [plain(label) for label in labels[:shown]]}
+        x_axis |= {"tickangle": -90, "showgrid": False}
+    return figure(traces, xaxis=x_axis, yaxis=axis(y_title), shapes=[cut], barmode="overlay", bargap=0.15)
 
 
 def figure_response(content: Figure) -> HttpResponse:

@@ -16,14 +16,14 @@ def _curve(sizes: list[int], accuracy: list[float], notes: list[str], title: str
         "x": sizes,
         "y": accuracy,
         "text": [f"{share:.1%}" for share in accuracy],
-        "textposition": "top center",
+        "textposition": "bottom right",
         "cliponaxis": False,
         "customdata": notes,
         "line": {"color": ACCENT},
         "hovertemplate": "%{x}: %{y:.1%}%{customdata}<extra></extra>",
     }
-    x_axis = axis(title, tickvals=sizes, rangemode="tozero")
-    return figure([line], xaxis=x_axis, yaxis=axis("Held-out accuracy", tickformat=".1%"), **layout)
+    x_axis = axis(title, tickvals=sizes, range=[0, 1.15 * max(sizes)])
+    return figure([line], xaxis=x_axis, yaxis=axis("Held-out accuracy", tickformat=".1~%"), **layout)
 
 
 def rule_counts(study: Study, query: QueryDict) -> Figure:
@@ -39,7 +39,7 @@ def meters(study: Study, query: QueryDict) -> Figure:
     level = facts["accuracy_with_all_meters"]
     ceiling = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": level, "y1": level}
     ceiling |= {"line": {"color": MUTED, "dash": "dash", "width": 1}}
-    ceiling |= {"label": {"text": f"With every meter: {level:.1%}", "textposition": "start", "font": {"color": MUTED}}}
+    ceiling |= {"label": {"text": f"With every meter: {level:.1%}", "textposition": "start", "yanchor": "top"}}
     return _curve(table["meters"], table["accuracy"], notes, "Meters", shapes=[ceiling])
 
 

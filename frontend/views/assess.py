@@ -30,9 +30,11 @@ from studies.assessment import (
     validity_warning,
 )
 from studies.base_case import base_case_snapshot
+from studies.kinds.base import Case
 from studies.models import Study, TrainedModel
 from studies.registry.lookup import resolve
 from studies.tables import csv_response
+from studies.trial_state import can_simulate, trial_state
 
 _ROWS_SHOWN = 100
 _WITH_BASE_CASE = "voltage_rules", "severity"
@@ -43,8 +45,11 @@ _MOST_FIELDS = 900
 @require_http_methods(["GET", "POST"])
 def assess_page(request: HttpRequest, pk: int | None = None, reference: str = "") -> HttpResponseBase:
     model = resolve(request.user, reference).model if pk is None else find(request, TrainedModel, pk)
-    needed = sorted(own_measurements(model), key=_by_quantity_and_number)
-    study = Study.objects.visible_to(request.user).filter(model=model, kind__in=_WITH_BASE_CASE).first()
+    needed = own_measurements(model)
+    if model.type != "locator":  # A relay's phasors are in their usual order already.
+        needed.sort(key=_by_quantity_and_number)
+    study = Study.objects.visible_to(request.user).filter(model=model).first()
+    has_base_case, simulates = bool(study and study.kind in _WITH_BASE_CASE), bool(study and can_simulate(study))
     typed = {name: request.POST.get(f"m:{name}", "").strip() for name in needed[:_MOST_FIELDS]}
     context: dict[str, Any] = {"typed": typed} | {box: request.POST.get(box, "") for box in ("pasted", "further")}
     try:
@@ -55,17 +60,22 @@ def assess_page(request: HttpRequest, pk: int | None = None, reference: str = ""
             context |= _table_context(model, table)
         elif request.method == "POST":
             context |= _form_context(model, typed, context["further"], context["pasted"])
-        elif study and "base-case" in request.GET:
+        elif study and has_base_case and "base-case" in request.GET:
             context |= _filled(base_case_snapshot(study, needed), typed)
+        elif study and simulates and (number := request.GET.get("simulated", "")[:9]).isdecimal():
+            context["next_trial"] = int(number) + 1
+            context |= _trial_context(model, trial_state(study, int(number)), typed)
     except InputError as error:
         context["error"] = str(error)
     context |= {"model": model, "reference": reference, "study": study}
+    context |= {"has_base_case": has_base_case, "simulates": simulates}
+    context["long_names"] = any(len(name) > 22 for name in typed)
     context["out_of_date"] = validity_warning(model, timezone.localdate())
     return render(request, "assess.html", context, status=400 if "error" in context else 200)
 
 
-def _by_quantity_and_number(name: str) -> tuple[str, str]:
-    return split(name)[1], re.sub(r"\d+", lambda digits: digits[0].zfill(12), name)
+def _by_quantity_and_number(name: str) -> tuple[str, str, str]:
+    return split(name)[1], re.sub(r"\d", "", name), re.sub(r"\d+", lambda digits: digits[0].zfill(12), name)
 
 
 def _filled(snapshot: Mapping[str, float | str], typed: dict[str, str]) -> dict[str, Any]:
@@ -92,6 +102,13 @@ def _form_context(model: TrainedModel, typed: dict[str, str], further: str, past
         snapshot, ignored = snapshot | table.snapshots[0], name_some(table.others)
     (result,) = assess(model, [snapshot])
     return _filled(snapshot, typed) | {"verdict": present(**summarise(result, model)), "ignored": ignored}
+
+
+def _trial_context(model: TrainedModel, case: Case, typed: dict[str, str]) -> dict[str, Any]:
+    """What is assessed is what the form shows, so the values are shortened first."""
+    snapshot = {name: float(f"{value:.7g}") for name, value in case.snapshot.items()}
+    (result,) = assess(model, [snapshot])
+    return _filled(snapshot, typed) | {"verdict": present(**summarise(result, model)), "trial": case}
 
 
 def _typed_number(name: str, text: str) -> float:

@@ -106,7 +106,7 @@ def rules(request: HttpRequest, pk: int) -> HttpResponse:
     table = rule_table(open_rules(model))
     ends = ["confidence_low", "confidence_high"]
     intervals = [
-        "" if low is None else f"{low:.0%}–{high:.0%}"
+        "" if low is None else f"{low:.1%}–{high:.1%}"
         for low, high in zip(*table.select(ends).to_pydict().values(), strict=True)
     ]
     context = table_page(table.drop_columns(ends).append_column("interval", pa.array(intervals)), request.GET)
