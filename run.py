@@ -37,7 +37,9 @@ def main(arguments: list[str]) -> None:
     if arguments[:1] == ["test"]:
         install("[test]")
         os.chdir(ROOT)
-        command = [str(SCRIPTS / "pytest"), "--numprocesses=2", "--dist=loadfile", *arguments[1:]]
+        # In their own order, the tests that share a server follow one another, so each process starts it once.
+        in_parallel = ["--numprocesses=2", "--dist=loadfile", "--no-loadscope-reorder"]
+        command = [str(SCRIPTS / "pytest"), *in_parallel, *arguments[1:]]
     else:
         install("")
         command = [str(SCRIPTS / "gridlore"), "serve", *arguments]

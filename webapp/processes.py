@@ -23,6 +23,7 @@ class WorkerProcess:
             command, stdin=subprocess.PIPE, env=environment, start_new_session=True, bufsize=0
         )
         self.place, self.started = place, time.monotonic()
+        self._cpu_seconds = 0.0
 
     def begin(self) -> "WorkerProcess":
         """Tell it that the database and the broker are prepared."""
@@ -36,6 +37,13 @@ class WorkerProcess:
             return int(psutil.Process(self.process.pid).memory_info().rss)
         except psutil.Error:
             return 0
+
+    def has_computed(self) -> bool:
+        """Whether it has used any CPU time since this was last asked."""
+        before = self._cpu_seconds
+        with suppress(psutil.Error):
+            self._cpu_seconds = sum(psutil.Process(self.process.pid).cpu_times()[:2])
+        return self._cpu_seconds > before
 
     def kill(self) -> None:
         """Nothing is lost by this: a chunk's results count only once they are committed."""

@@ -54,6 +54,12 @@ def _fault(worker: WorkerProcess, chunk: Chunk | None) -> str | None:
     return None
 
 
+def _vouch_for(worker: WorkerProcess) -> None:
+    """A long library call can hold the GIL, and so keep a worker that is computing from renewing its own lease."""
+    if worker.has_computed():
+        queue.vouch_for(_name(worker))
+
+
 def _keep_clean() -> None:
     """Of all the hosts, the first to ask does it."""
     while True:
@@ -100,6 +106,8 @@ class Supervisor:
                 self._tend_workers()
             if time.monotonic() - self._swept > _SWEEP_SECONDS:
                 self._swept = time.monotonic()
+                for worker in self.workers:
+                    _vouch_for(worker)
                 queue.sweep()
                 tidy_broker()
         except DATABASE_DOWN as error:

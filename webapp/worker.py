@@ -6,7 +6,6 @@ import os
 import sys
 import threading
 import time
-from contextlib import suppress
 
 import django
 
@@ -60,14 +59,10 @@ def _serve(number: int, prepared: threading.Event) -> None:
     def begin(**_: object) -> None:
         """Waiting work goes before each step of the warm-up, and compiles for itself only what it needs."""
         threading.Thread(target=runner.keep_watch, daemon=True).start()
-        for step in warmup.steps(number):
-            work()
-            try:
-                step()
-            except Exception:
-                logger.exception("A step of the warm-up failed")
-        with suppress(OSError):
-            warmup.note_compiled()
+        if number == 0 or runner.state == Worker.State.READY:
+            warmup.warm_up(before_each=work)
+        else:  # With work of its own, it would only compile what the first worker is compiling.
+            warmup.warm_up(backwards=True)
         # What is loaded by now stays, so the collector need not look through it again in the middle of a study.
         gc.freeze()
         runner.state = Worker.State.READY

@@ -97,6 +97,15 @@ def renew(chunk: Chunk) -> None:
     _held(chunk).update(lease_until=timezone.now() + _lease())
 
 
+def vouch_for(worker: str) -> None:
+    """Renew the lease of a worker that is known to live, if it is late in doing so itself."""
+    now = timezone.now()
+    late = Worker.objects.filter(name=worker, seen_at__lt=now - _lease() / 3)
+    if late.exists():
+        late.update(seen_at=now)
+        Chunk.objects.filter(worker=worker, state=Chunk.State.RUNNING).update(lease_until=now + _lease())
+
+
 @transaction.atomic
 def commit(step: Step, cpu_seconds: float, error: str = "", *, resumable: bool = False) -> bool:
     """Record an attempt. Returns whether its results were taken: not if it failed, or is no longer wanted."""

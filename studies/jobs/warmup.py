@@ -2,13 +2,17 @@
 
 import hashlib
 import io
+import logging
 import platform
 import sys
+from collections import deque
 from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import numba
 import numpy as np
+from filelock import FileLock, Timeout
 
 import engine
 from engine.compiled import cache_root
@@ -25,6 +29,10 @@ from engine.voltage.margins import margins
 from engine.voltage.modes import critical_mode
 from studies.kinds import KINDS
 from studies.tables import write_table
+
+_PATIENCE_SECONDS = 0.1
+
+logger = logging.getLogger(__name__)
 
 
 def _power_flow() -> None:
@@ -48,10 +56,36 @@ def _learning() -> None:
     write_table({"x": values[:, 0], "name": ["x"] * len(values)}, io.BytesIO())
 
 
-def steps(worker_number: int) -> list[Callable[[], object]]:
-    """What most studies need comes first. Neighbours go in opposite orders, and so share a first start's compiling."""
-    order = -1 if worker_number % 2 else 1
-    return [*[_power_flow, _learning][::order], *[kind.warm for kind in KINDS.values() if kind.warm][::order]]
+def _run_alone(step: Callable[[], object]) -> bool:
+    """Returns False, having done nothing, if another process is at the same step."""
+    with ExitStack() as held:
+        try:
+            name = f"{step.__module__}.{step.__name__}.lock"
+            held.enter_context(FileLock(cache_root() / name, timeout=_PATIENCE_SECONDS))
+        except Timeout:
+            return False
+        except OSError:
+            logger.warning("%s cannot be written, so solvers may be compiled at every start", cache_root())
+        try:
+            step()
+        except Exception:
+            logger.exception("A step of the warm-up failed")
+    return True
+
+
+def warm_up(before_each: Callable[[], object] = lambda: None, *, backwards: bool = False) -> None:
+    """Processes that share a cache share the compiling: each skips a step that another is at, and loads it later.
+
+    What most studies need comes first, unless `backwards`.
+    """
+    steps = [_power_flow, _learning, *dict.fromkeys(kind.warm for kind in KINDS.values() if kind.warm)]
+    waiting = deque(steps[::-1] if backwards else steps)
+    while waiting:
+        before_each()
+        if not _run_alone(step := waiting.popleft()):
+            waiting.append(step)
+    with suppress(OSError):
+        _note().touch()
 
 
 def _note() -> Path:
@@ -65,7 +99,3 @@ def _note() -> Path:
 def is_compiled() -> bool:
     """If so, the steps only load the cache, and a worker need not wait for them to be ready."""
     return _note().exists()
-
-
-def note_compiled() -> None:
-    _note().touch()

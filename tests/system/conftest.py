@@ -1,5 +1,8 @@
+import json
 import os
 import shutil
+import subprocess
+import sys
 from contextlib import ExitStack
 
 import pytest
@@ -9,6 +12,36 @@ from tests.backends import chosen_backends, missing
 from tests.live import Server
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+COMMANDS = """
+import contextlib, io, json, sys
+from webapp.cli import main
+for line in sys.stdin:
+    with contextlib.redirect_stdout(io.StringIO()) as printed:
+        try:
+            main(json.loads(line))
+            fault = None
+        except SystemExit as error:
+            fault = error.code
+    print(json.dumps([printed.getvalue(), fault]), flush=True)
+"""
+
+
+class SharedServer(Server):
+    """Its `gridlore` commands all run in one process, since starting takes far longer than any of them."""
+
+    def __init__(self, folder, *options, stack, **more):
+        super().__init__(folder, *options, **more)
+        pipes = dict.fromkeys(("stdin", "stdout"), subprocess.PIPE)
+        command = [sys.executable, "-P", "-c", COMMANDS]
+        self.commands = stack.enter_context(subprocess.Popen(command, env=self.environment, text=True, **pipes))
+
+    def gridlore(self, *words):
+        print(
+            json.dumps([*words, "--data-dir", self.folder / "data"], default=str), file=self.commands.stdin, flush=True
+        )
+        printed, fault = json.loads(self.commands.stdout.readline())
+        assert not fault, fault
+        return printed
 
 
 @pytest.fixture(scope="package")
@@ -16,7 +49,9 @@ def server(tmp_path_factory):
     folder = tmp_path_factory.mktemp("server")
     (folder / "engine.py").write_text("raise SystemExit('the working folder shadowed the package')")
     with ExitStack() as stack:
-        running = stack.enter_context(Server(folder, "--workers", "2", settings=chosen_backends(stack)))
+        running = stack.enter_context(
+            SharedServer(folder, "--workers", "2", stack=stack, settings=chosen_backends(stack))
+        )
         running.wait_until_ready(2)
         yield running
 

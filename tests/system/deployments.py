@@ -116,8 +116,10 @@ class Embedded(Deployment):
     def supervisors(self):
         return [self.server.process]
 
-    def start(self):
+    def start_gridlore(self):
         self.server.start()
+
+    start = start_gridlore
 
 
 class TeamServer(Deployment):
@@ -148,12 +150,15 @@ class TeamServer(Deployment):
 
     def kill_everything(self):
         super().kill_everything()
-        self.hosts.clear()
         self.postgres.crash()
         self.redis.crash()
 
     def start(self):
         self.postgres.start()
         self.redis.start()
+        self.start_gridlore()
+
+    def start_gridlore(self):
+        self.hosts.clear()
         self.server.start()
         self.add_host()

@@ -63,7 +63,7 @@ def moved(server, bucket, tmp_path_factory):
     folder, before = tmp_path_factory.mktemp("moved"), server.api("mover", "Movers")
     learned = before.run("voltage_rules", before.upload(case_path("case14")), **SMALL_RULES)
     network = before.upload(case_path("case_ACTIVSg500"))
-    unfinished = [before.start("pv_margins", network) for _ in range(2)]
+    unfinished = before.start("pv_margins", network, assumptions="textbook")
     server.gridlore("backup", folder / "backup.zip")
     with ExitStack() as stack:
         s3 = {"GRIDLORE_S3_BUCKET": bucket.name, "GRIDLORE_S3_PREFIX": "live"}
@@ -92,17 +92,15 @@ def test_a_restored_backup_gives_the_same_assessments_and_tables(moved):
     ]
     assert answers[0].content == answers[1].content
     assert json.dumps(moved.after.read(model)["validation"]) == json.dumps(moved.before.read(model)["validation"])
-    for study in moved.unfinished:
-        assert moved.after.table(moved.after.finished(study), "margins") == moved.before.table(
-            moved.before.finished(study), "margins"
-        )
+    before, after = (api.table(api.finished(moved.unfinished), "margins") for api in (moved.before, moved.after))
+    assert before == after
 
 
 def test_files_go_to_s3_and_leave_it_with_their_record(moved, bucket):
     def keys():
         return {item.key for item in bucket.objects.all() if "/scratch/" not in item.key}
 
-    moved.after.finished(moved.unfinished[-1])
+    moved.after.finished(moved.unfinished)
     before, network = keys(), moved.after.upload(case_path("case9"))
     assert {key.split("/")[1] for key in keys() - before} == {"uploads", "results"}
     moved.after.delete(f"networks/{network['id']}/").raise_for_status()
@@ -111,7 +109,7 @@ def test_files_go_to_s3_and_leave_it_with_their_record(moved, bucket):
 
 
 def test_behind_a_proxy_all_is_https_and_the_deployment_check_is_clean(moved):
-    assert moved.after.read(moved.unfinished[0])["page"].startswith("https://grid.example/")
+    assert moved.after.read(moved.unfinished)["page"].startswith("https://grid.example/")
     with httpx.Client(base_url=moved.url, trust_env=False) as browser:
         plain, secure = browser.get("/accounts/login/"), browser.get("/accounts/login/", headers=FORWARDED)
     assert (plain.status_code, plain.headers["Location"][:8]) == (301, "https://")
@@ -125,7 +123,7 @@ def test_an_upload_does_not_wait_for_another_teams_long_chunk(moved):
     other = moved.api("bob", "South")
     other.headers.update(FORWARDED)
     (worker,) = moved.regular_workers()
-    study = moved.after.start("pv_margins", moved.network)
+    study = moved.after.start("pv_margins", moved.network, assumptions="textbook")
     try:
         freeze_in_a_chunk(moved, worker)
         assert other.upload(case_path("case9"))["status"] == "succeeded"

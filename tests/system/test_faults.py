@@ -10,27 +10,23 @@ from contextlib import ExitStack
 import psutil
 import pytest
 
-from tests.backends import missing
+from tests.backends import WANTED, missing
 from tests.cases import case_path
 from tests.live import interrupt, wait_for
 from tests.system.deployments import Embedded, TeamServer, freeze_in_a_chunk
 
 
-def deployed(kind):
-    @pytest.fixture(scope="module")
-    def fixture(tmp_path_factory):
-        with ExitStack() as stack:
-            yield kind(tmp_path_factory.mktemp(kind.__name__), stack)
-
-    return fixture
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    with ExitStack() as stack:
+        yield (TeamServer if WANTED else Embedded)(tmp_path_factory.mktemp("site"), stack)
 
 
-embedded, team = deployed(Embedded), deployed(TeamServer)
-
-
-@pytest.fixture(params=["embedded", "team"])
-def site(request):
-    return request.getfixturevalue(request.param)
+@pytest.fixture
+def team(request):
+    if not WANTED:
+        pytest.skip("is for the team server: set TEST_BACKENDS=server")
+    return request.getfixturevalue("site")
 
 
 def is_alive(process):
@@ -148,18 +144,20 @@ def test_the_team_server_logs_json_and_passes_its_health_checks(team):
     subprocess.run([sys.executable, "-c", web_check], env={}, check=True)
 
 
-def test_a_worker_over_the_memory_limit_fails_its_study_and_ctrl_c_leaves_no_process(embedded):
+def test_a_worker_over_the_memory_limit_fails_its_study_and_ctrl_c_leaves_no_process(site):
     def restart(**settings):
-        processes = [psutil.Process(embedded.server.process.pid), *embedded.workers()]
-        embedded.server.process.send_signal(signal.SIGINT)
-        assert (embedded.server.process.wait(30), [each for each in processes if is_alive(each)]) == (0, [])
-        embedded.server.environment |= settings
-        embedded.start()
-        embedded.server.wait_until_ready()
+        processes = [*(psutil.Process(supervisor.pid) for supervisor in site.supervisors()), *site.workers()]
+        for supervisor in site.supervisors():
+            supervisor.send_signal(signal.SIGINT)
+        assert {supervisor.wait(30) for supervisor in site.supervisors()} == {0}
+        assert [each for each in processes if is_alive(each)] == []
+        site.server.environment |= settings
+        site.start_gridlore()
+        site.server.wait_until_ready()
 
-    study = embedded.start_study()
+    study = site.start_study()
     restart(GRIDLORE_MAX_WORKER_MB="1")
-    assert "its worker went over the memory limit of 1.0" in embedded.api.finished(study)["error"]
+    assert "its worker went over the memory limit of 1.0" in site.api.finished(study)["error"]
     restart(GRIDLORE_MAX_WORKER_MB="0")
-    embedded.api.post(f"{study}resume/").raise_for_status()
-    assert embedded.margins(study) == embedded.undisturbed
+    site.api.post(f"{study}resume/").raise_for_status()
+    assert site.margins(study) == site.undisturbed

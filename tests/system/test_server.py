@@ -34,13 +34,10 @@ def test_a_new_team_gets_the_examples(server):
 
 def test_a_cancel_stops_the_running_chunks_without_killing_a_worker(server):
     api = server.api()
-    # Each curve here waits on a hundred others, so its chunk would run on well past the supervisor's patience.
+    # With so many Q-V curves to each outage, a chunk would run on well past the supervisor's patience.
     network = api.upload(case_path("case2869pegase"))
-    names = case("case2869pegase").branch_names[:400]
-    study = api.start(
-        "voltage_rules", network, contingencies=names, margin_basis="worst_contingency", load_scatter_pct=30
-    )
-    wait_for(lambda: api.read(study)["activity"].startswith("Sampling") and len(running_chunks(server)) == 2)
+    study = api.start("pv_margins", network, qv_buses=case("case2869pegase").bus_names[:200])
+    wait_for(lambda: api.read(study)["activity"].startswith("Tracing") and len(running_chunks(server)) >= 2)
     workers = server.regular_workers()
     assert api.post(f"{study}cancel/").json()["status"] == "cancelled"
     wait_for(lambda: not running_chunks(server))

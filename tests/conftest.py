@@ -1,0 +1,12 @@
+import os
+
+import pytest
+
+from studies.jobs import warmup
+
+
+@pytest.fixture(scope="session", autouse=True)
+def compiled_once():
+    """Parallel test processes share the compiling. Left alone, each of them and of their servers would do all of it."""
+    if "PYTEST_XDIST_WORKER" in os.environ and not warmup.is_compiled():
+        warmup.warm_up()
