@@ -1,6 +1,6 @@
 """Users browse, assess and post to a monitor on loopback, while two teams' studies keep every worker busy.
 
-    python -m benchmarks.load [--users 50] [--seconds 60] [--pause 3] [--team]
+    python -m benchmarks.load [--users 50] [--seconds 45] [--pause 3] [--team]
 
 Each user signs in, then asks for something every `--pause` seconds on average. A page's tables and figures follow it
 at once, as they do in a browser. With --team the server is on PostgreSQL and Redis.
@@ -50,7 +50,7 @@ class Site:
         )
         network = api.upload(case_path("case118"))
         margins = api.run("pv_margins", network)
-        rules = api.run("voltage_rules", api.upload(case_path("case39")), load_patterns=2)
+        rules = api.run("voltage_rules", api.upload(case_path("case39")), load_patterns=2, steering=False)
         version = api.post("versions/", json={"name": "volts", "model": rules["model"]}).raise_for_status().json()
         promotion = api.post("promotions/", json={"version": version["id"]}).raise_for_status().json()
         approver.post(f"promotions/{promotion['id']}/approve/", json={}).raise_for_status()
@@ -134,7 +134,7 @@ def measure(server, arguments):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--users", type=int, default=50)
-    parser.add_argument("--seconds", type=float, default=60)
+    parser.add_argument("--seconds", type=float, default=45)
     parser.add_argument("--pause", type=float, default=3)
     parser.add_argument("--team", action="store_true")
     arguments = parser.parse_args()

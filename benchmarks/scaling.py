@@ -1,6 +1,6 @@
 """What the server adds to a study, and how it scales.
 
-    python -m benchmarks.scaling [start] [study] [chunks] [--case case1354pegase] [--runs 3] [--team]
+    python -m benchmarks.scaling [start] [study] [chunks] [--case case1354pegase] [--runs 1] [--team]
 
 start: from `gridlore serve` to a healthy /healthz, once the kernels are compiled.
 study: an N-1 P-V study called directly, then through REST and Celery on one worker and on two.
@@ -28,22 +28,23 @@ from tests.cases import case, case_path
 from tests.live import Server, wait_for
 
 PARTS = ("start", "study", "chunks")
+STARTS = 3
 
 
 def wait_until_idle(server):
     """A ready worker goes on loading its kernels for a moment."""
     workers = psutil.Process(server.process.pid).children()
-    wait_for(lambda: max(worker.cpu_percent(0.5) for worker in workers) < 20, 600)
+    wait_for(lambda: max(worker.cpu_percent(0.25) for worker in workers) < 20, 600)
 
 
 def start(folder, settings, arguments):
     seconds = []
-    for _ in range(1 + arguments.runs):
+    for _ in range(1 + STARTS):
         began = time.perf_counter()
         with Server(folder, "--workers", "2", settings=settings) as server:
             seconds.append(time.perf_counter() - began)
-            server.wait_until_ready(2)
-            wait_until_idle(server)
+            if len(seconds) == 1:  # It reads the examples.
+                wait_until_idle(server)
     print(
         f"Ready after {median(seconds[1:]):.1f} s (target 5 s); the start on an empty database took {seconds[0]:.1f} s."
     )
@@ -54,6 +55,16 @@ def directly(name, count=None):
     with threadpool_limits(1):
         rows = margins(Solver(case(name), stress=Stress(ratings=True)), list_contingencies(case(name), "n-1")[:count])
     return time.perf_counter() - began, {row.contingency: row.p_max_mw for row in rows if row.p_max_mw == row.p_max_mw}
+
+
+def timed_study(api, network):
+    """Its seconds, CPU seconds and table. Polling takes from the workers' cores, so it is rare until the end."""
+    began = time.perf_counter()
+    path = api.start("pv_margins", network)
+    wait_for(lambda: (now := api.read(path))["progress"] > 0.8 or now["error"], 3600, pause=0.5)
+    ended = api.finished(path, 3600, pause=0.05)
+    rows = api.table(ended, "margins")
+    return time.perf_counter() - began, ended["cpu_seconds"], rows
 
 
 def study(folder, settings, arguments):
@@ -69,9 +80,10 @@ def study(folder, settings, arguments):
                 network = api.upload(case_path(arguments.case))
                 server.wait_until_ready(workers)
                 wait_until_idle(server)
-                began = time.perf_counter()
-                rows = api.table(api.finished(api.start("pv_margins", network), 3600, pause=0.25), "margins")
-                seconds[workers].append(time.perf_counter() - began)
+                spent, cpu_seconds, rows = timed_study(api, network)
+            seconds[workers].append(spent)
+            busy = cpu_seconds / workers / spent
+            print(f"With {workers} of 2 workers: {cpu_seconds:.1f} CPU seconds, computing {busy:.0%} of the time.")
             tables.add(json.dumps(rows))
             assert {row["contingency"]: float(row["p_max_mw"]) for row in rows if row["p_max_mw"]} == noses
     direct, one, two = map(median, seconds.values())
@@ -90,7 +102,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="*", default=PARTS)
     parser.add_argument("--case", default="case1354pegase")
-    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--runs", type=int, default=1, help="of the study, for a median")
     parser.add_argument("--team", action="store_true")
     arguments = parser.parse_args()
     for part in (start, study, chunks):

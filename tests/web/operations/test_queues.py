@@ -1,6 +1,7 @@
 """Fair shares, limits on chunks, and resuming."""
 
 import errno
+import os
 import time
 from datetime import timedelta
 from unittest.mock import Mock
@@ -11,7 +12,7 @@ from django.utils import timezone
 
 from studies import files
 from studies.jobs import queue, shares
-from studies.jobs.runner import Runner
+from studies.jobs.runner import Runner, worker_name
 from studies.kinds import power_flow, pv_margins
 from studies.models import Chunk, Job, Study, Worker
 from studies.operations.cleanup import clean_up
@@ -152,3 +153,15 @@ def test_a_commit_whose_answer_is_lost_keeps_its_files(ada, monkeypatch):
 
     monkeypatch.setattr(queue, "commit", commit_unheard)
     assert len(ada.table(ada.run("power_flow", network), "buses")) == 14
+
+
+@pytest.mark.parametrize(("computing", "state"), [(True, "running"), (False, "waiting")])
+def test_a_silent_worker_keeps_its_chunk_only_while_it_computes(ada, computing, state):
+    ada.start("power_flow", ada.upload())
+    name, long_ago = worker_name(os.getpid()), timezone.now() - timedelta(minutes=1)
+    queue.claim(name)
+    Worker.objects.create(name=name, seen_at=long_ago)
+    Chunk.objects.update(lease_until=long_ago)
+    supervisor._vouch_for(Mock(process=Mock(pid=os.getpid()), has_computed=lambda: computing))
+    queue.sweep()
+    assert (Chunk.objects.get().state, queue.ready_workers().exists()) == (state, computing)
