@@ -33,9 +33,9 @@ def voltage_samples(rows, noise):
     sampling, found, count = Sampling(published=True, noise=noise), [], 0
     while count < rows:
         if states := sample_curve(sampler, meters, outages[rng.integers(len(outages))], sampling, rng):
-            found.append(states)
+            found.append(states[:2])
             count += len(states[1])
-    values, margin_pct, _ = map(np.concatenate, zip(*found, strict=True))
+    values, margin_pct = map(np.concatenate, zip(*found, strict=True))
     return values[:rows], classify(margin_pct[:rows])
 
 

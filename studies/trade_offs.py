@@ -22,7 +22,7 @@ _RANKED_ON, _MOST_RANKED = 10_000, 600
 
 def _trials(facts: Facts) -> list[tuple[str, int]]:
     recipe = facts["recipe"]
-    if recipe["learner"] in ("elm", "lp_svm"):
+    if not facts["trade_offs"] or recipe["learner"] in ("elm", "lp_svm"):
         return []
     caps = [cap for cap in _RULE_CAPS if cap < (recipe["max_rules"] or np.inf)]
     counts = _FURTHER_METERS if facts.get("unmetered") else _METERS

@@ -23,11 +23,15 @@ from engine.feeder.dss.canonical import canonical_script
 from engine.feeder.dss.scripts import Scripts
 from engine.feeder.examples import generated_files
 from engine.feeder.positions import read_coordinates
+from engine.feeder.records.channels import guess_channels
+from engine.feeder.records.reader import read_record
 from engine.grid.contingencies import resolve
 from engine.grid.limits import Limits
 from engine.grid.matlab import read_fields
 from engine.grid.matpower import FIELDS
+from engine.grid.metered import read_metered
 from engine.grid.outage_files import read_outages
+from engine.grid.profiles import read_profile
 from engine.grid.readers import read_case
 from engine.grid.selection import parse_interface
 from engine.grid.writers import WRITERS
@@ -42,9 +46,13 @@ from tests import dynamics
 from tests.cases import case
 from tests.engine import test_exchange_formats as exchange
 from tests.engine import test_outage_files as outage_files
+from tests.engine import test_severity as severity
+from tests.engine import test_short_lists as short_lists
 from tests.formats import read, small_raw, zipped
+from tests.locators import small_locator
 from tests.mutations import mutate
 from tests.planner_tables import saved, study_results
+from tests.records import radial_fault, record_files
 from tests.rule_models import learned
 
 
@@ -187,6 +195,16 @@ def model(data):
     return load_predictor(orjson.loads(orjson.dumps(predictor.to_json())))
 
 
+def record(data):
+    return guess_channels(read_record({"event.cff": data}).channels)
+
+
+def record_file(form):
+    return record_files(radial_fault(), form=form, revision=2013, cff=True, per_cycle=8)["event.cff"]
+
+
+METERED = "Meters\npoint;remark\nbus.4;north\nBUS.5.VM_PU;\nbranch.1-2-1.p_mw;new\ngen.2-1.q_mvar;\n"
+PROFILE = "Year\ntime;total (MW);bus.4 pu;bus.9.load_mvar;gen.2-1\n00:00;250,5;1,1;15;40\n01:00;230;0,9;12,5;35\n"
 LOADS = pd.DataFrame({"name": ["Málaga", "Örebro", "a, b"], "mw": [1.5, 2000, None]})
 NAMES = ["bus.1.vm_pu", "bus.2.vm_pu", "gen.1-1.status"]
 STATES = "Export\ntime;bus.1.vm_pu;bus.2.vm_pu;gen.1-1.status;quality\n2030-01-01 00:00;0,98;1,01;true;good\n"
@@ -216,6 +234,10 @@ PARSERS = {
     "interfaces": Parser(
         lambda data: [parse_interface(small_network(), one) for one in text(data).split("\n")], lambda: INTERFACES
     ),
+    "metered": Parser(lambda data: read_metered(case("case14"), text(data)), lambda: METERED),
+    "profile": Parser(lambda data: read_profile(case("case14"), text(data)), lambda: PROFILE),
+    "comtrade-ascii": Parser(record, lambda: record_file("ascii")),
+    "comtrade-binary": Parser(record, lambda: record_file("binary")),
     "csv": Parser(numbers, lambda: saved(LOADS, "csv")),
     "xlsx": Parser(numbers, lambda: saved(LOADS, "xlsx")),
     "snapshot-table": Parser(lambda data: read_snapshot_table("t", data, NAMES).flags, lambda: STATES),
@@ -226,6 +248,9 @@ PARSERS = {
     "model-tree": Parser(model, lambda: model_file("c45")),
     "model-list": Parser(model, lambda: model_file("ant_miner")),
     "model-elm": Parser(model, lambda: model_file("elm")),
+    "model-opinion": Parser(model, lambda: json.dumps(short_lists.with_opinion().to_json())),
+    "model-severity": Parser(model, lambda: json.dumps(severity.model().to_json())),
+    "model-locator": Parser(model, lambda: json.dumps(small_locator().to_json())),
     "samples-csv": Parser(samples_by(label="state", group="curve"), lambda: saved(study_results(40), "csv")),
     "samples-margin": Parser(
         samples_by(label="margin", band_edges=[5]), lambda: saved(study_results(8), "csv", sep=";", decimal=",")

@@ -34,7 +34,9 @@ def definition():
         "gaps": None,
         "confidence": [0.5, 0.95, 0.5, 0.5, 0.5, 0.9, 0.7, 0.98, 0.8],
         "intervals": [[0.4, 0.99]] * 9,
+        "least_spread": {},
         "opinion": None,
+        "weighs_missing": False,
         "safe_class": "N",
         "plausible": dict(PLAUSIBLE),
     }

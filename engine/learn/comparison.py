@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from difflib import SequenceMatcher
 from math import isfinite
 from typing import Any
 
@@ -63,8 +64,21 @@ def rule_changes(old: RuleModel, new: RuleModel) -> RuleChanges:
                 moves.append(Move(attributes[tested].label, attributes[tested].unit, a, b))
         changes.removed += olds.values()
         changes.added += news.values()
+    if old.is_ordered and new.is_ordered:
+        _part_reordered(changes)
     changes.thresholds = [move for move in dict.fromkeys(moves) if move.old != move.new]
     return changes
+
+
+def _part_reordered(changes: RuleChanges) -> None:
+    """A rule that has overtaken others in a list decides other states, so it counts as removed and added."""
+    pairs = sorted(changes.unchanged + changes.moved)
+    blocks = SequenceMatcher(None, pairs, sorted(pairs, key=lambda pair: pair[1]), False).get_matching_blocks()
+    in_order = {pair for start, _, size in blocks for pair in pairs[start : start + size]}
+    changes.removed += [pair[0] for pair in pairs if pair not in in_order]
+    changes.added += [pair[1] for pair in pairs if pair not in in_order]
+    changes.unchanged = [pair for pair in changes.unchanged if pair in in_order]
+    changes.moved = [pair for pair in changes.moved if pair in in_order]
 
 
 def _by_shape(model: RuleModel) -> dict[Shape, dict[tuple[float, ...], int]]:
@@ -115,7 +129,8 @@ def score_both(old: RuleModel, new: RuleModel, samples: Samples) -> dict[str, An
     if not old.classes == new.classes == samples.classes:
         return None
     (was, old_nodes), (now, new_nodes) = (model.classify(_values_for(model, samples)) for model in (old, new))
-    rows = (old_nodes != UNDECIDED) & (new_nodes != UNDECIDED)
+    plain = validation.scored(samples)
+    rows = plain & (old_nodes != UNDECIDED) & (new_nodes != UNDECIDED)
     if not rows.any():
         return None
     kept = Samples((), np.empty((rows.sum(), 0)), samples.classes, samples.labels[rows], {}, {})
@@ -123,18 +138,14 @@ def score_both(old: RuleModel, new: RuleModel, samples: Samples) -> dict[str, An
     for side, given in (("old", was[rows]), ("new", now[rows])):
         figures = validation.figures(kept, given, np.zeros(1, np.int64))
         scores[side] = {name: figures[name] for name in ("accuracy", "recall", "declined", "confusion")}
-    counts = {"samples": int(rows.sum()), "left_out": int((~rows).sum())}
+    counts = {"samples": int(rows.sum()), "left_out": int((plain & ~rows).sum())}
     return scores | counts | {"agreement": float((was == now)[rows].mean())}
 
 
 def _values_for(model: RuleModel, samples: Samples) -> Floats:
     """The model's attributes, taken from the samples or computed from the measurements in them. NaN where neither."""
     held = {identity(attribute): samples.values[:, column] for column, attribute in enumerate(samples.attributes)}
-    readings = {inputs[0]: column for (operation, inputs, _), column in held.items() if operation == "value"}
-    angles = {inputs: column for (operation, inputs, _), column in held.items() if operation == "angle_difference"}
-    if len(references := {reference for _, reference in angles}) == 1:
-        readings |= {angle: column for (angle, _), column in angles.items()}
-        readings[references.pop()] = np.zeros(len(samples.labels))
+    readings = samples.readings()
     values = np.full((len(samples.labels), len(model.attributes)), np.nan)
     for position, attribute in enumerate(model.attributes):
         if identity(attribute) in held:

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from engine.arrays import Floats, Ints
-from engine.learn.attributes import Attribute
+from engine.learn.attributes import Attribute, loosest
 from engine.learn.model_file import require
 from engine.learn.rule_list import RuleList
 from engine.learn.rules import UNDECIDED, Condition
@@ -55,6 +55,20 @@ class Opaque:
 
 
 Decider = Tree | RuleList | Opaque
+
+
+def likeliest(decider: Decider, counts: Ints, values: Floats) -> tuple[Ints, Floats]:
+    """For rows with missing values: an outcome of the likeliest class, and that class's share of the training samples
+    in all the outcomes that the row could reach. A classifier deals with missing values in its own way."""
+    if isinstance(decider, Opaque):
+        return decider.classifier.predict(values), np.ones(len(values))
+    pooled = np.zeros((len(values), counts.shape[1]))
+    largest = np.full(pooled.shape, UNDECIDED)
+    for outcome, rows in sorted(decider.possible(*loosest(values)), key=lambda pair: counts[pair[0]].sum()):
+        pooled[rows] += counts[outcome]
+        largest[rows, decider.labels[outcome]] = outcome
+    best = np.arange(len(values)), np.where(largest == UNDECIDED, -1, pooled).argmax(axis=1)
+    return largest[best], pooled[best] / pooled.sum(axis=1).clip(min=1)
 
 
 def load_decider(data: Any, attributes: Sequence[Attribute], classes: int) -> Decider:

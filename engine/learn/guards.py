@@ -1,8 +1,8 @@
 """Reads a model's attributes from snapshots, and finds the readings that are missing, impossible or unseen."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, reduce
 from itertools import compress
 from typing import Any
 
@@ -10,14 +10,23 @@ import numpy as np
 
 from engine.arrays import Bools, Floats, Ints
 from engine.learn.attributes import Attribute, Formulas
-from engine.learn.model_file import check_attributes, is_list, is_map, is_range, require
+from engine.learn.model_file import check_attributes, is_list, is_map, is_number, is_range, require
 from engine.learn.readings import Snapshot, read_snapshots
 
 # How far beyond its training range an attribute may be, as a share of that range, before the state counts as unseen.
 STRETCH = 0.5
 # With more than this share of the attributes unseen, only the most severe class is still given.
 MOST_UNSEEN = 0.25
-KEYS = {"attributes", "ranges", "gaps", "plausible"}
+KEYS = {"attributes", "ranges", "gaps", "plausible", "least_spread"}
+# By unit: what the attributes are, and the usual reason for their being all alike.
+_FAMILIES = {
+    "°": ("angles", "in radians"),
+    "pu": ("values in pu", "stuck at a default"),
+    "MW": ("active powers", "in pu"),
+    "Mvar": ("reactive powers", "in pu"),
+}
+# A least spread says something only if it is of so many attributes and states.
+_FEWEST_IN_FAMILY, _FEWEST_STATES = 4, 200
 
 
 @dataclass(frozen=True)
@@ -43,12 +52,27 @@ class Guards:
     """For each attribute, a stretch of its range with no training value, as between a dead bus and a live one."""
     plausible: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     """By a part of a measurement's name, such as `vm_pu`, the readings that can be true. Others count as missing."""
+    least_spread: Mapping[str, float] = field(default_factory=dict)
+    """By unit, how far apart one state's attributes must lie. Angles in radians are within range, but too alike."""
 
     @classmethod
     def fit(cls, attributes: Iterable[Attribute], columns: Iterable[Floats]) -> "Guards":
         """From the training values of each attribute."""
         seen = np.array([_extent(column) for column in columns]).reshape(-1, 4)
         return cls(tuple(attributes), seen[:, [0, 3]], seen[:, [1, 2]])
+
+    def with_least_spread(self, column: Callable[[int], Floats]) -> "Guards":
+        """Half the least in any training state. `column` gives the training values of an attribute."""
+        least = {}
+        for unit in _FAMILIES:
+            if len(members := self.family(unit)) >= _FEWEST_IN_FAMILY:
+                spread = reduce(np.maximum, map(column, members)) - reduce(np.minimum, map(column, members))
+                if len(known := spread[~np.isnan(spread)]) >= _FEWEST_STATES:
+                    least[unit] = float(known.min() / 2)
+        return replace(self, least_spread=least)
+
+    def family(self, unit: str) -> list[int]:
+        return [position for position, attribute in enumerate(self.attributes) if attribute.unit == unit]
 
     @cached_property
     def formulas(self) -> Formulas:
@@ -74,7 +98,7 @@ class Guards:
         """The attributes, with NaN for any that rests on an impossible reading or is unlike the training data."""
         low, high = self.possible_readings
         values = self.formulas.compute(np.where((given >= low) & (given <= high), given, np.nan))
-        return np.where(self.unseen(values), np.nan, values)
+        return np.where(self.unseen(values) | self.too_alike(values), np.nan, values)
 
     def check_readings(self, given: Floats) -> Checked:
         usable = (given >= self.possible_readings[0]) & (given <= self.possible_readings[1])
@@ -105,6 +129,21 @@ class Guards:
         slack = STRETCH * (high - low)
         in_gap = np.minimum(values - pause, resume - values) > STRETCH * (high - resume + pause - low)
         return (values < low - slack) | (values > high + slack) | in_gap
+
+    def too_alike(self, values: Floats) -> Bools:
+        """By row and attribute, whether those of its unit lie much closer together than they ever did in training."""
+        alike = np.zeros(values.shape, bool)
+        for members, least in self._families:
+            alike[:, members] = np.ptp(values[:, members], axis=1, keepdims=True) < least
+        return alike
+
+    def why_alike(self, attribute: int) -> str:
+        what, cause = _FAMILIES[self.attributes[attribute].unit]
+        return f"the {what} are far more alike than in any state that the model has seen. They may be dead, or {cause}"
+
+    @cached_property
+    def _families(self) -> list[tuple[Ints, float]]:
+        return [(np.array(self.family(unit)), least) for unit, least in self.least_spread.items()]
 
     def too_strange(self, unseen: Bools) -> Bools:
         """The rows that look like dead telemetry or a wrong unit."""
@@ -145,6 +184,7 @@ class Guards:
             "ranges": self.ranges.tolist(),
             "gaps": None if self.gaps is None else self.gaps.tolist(),
             "plausible": dict(self.plausible),
+            "least_spread": dict(self.least_spread),
         }
 
     @classmethod
@@ -162,11 +202,17 @@ class Guards:
             ),
             "gaps must give [low, high] within the range of each attribute",
         )
+        units = _FAMILIES.keys() & {attribute["unit"] for attribute in data["attributes"]}
+        require(
+            is_map(data["least_spread"], is_number) and data["least_spread"].keys() <= units,
+            "least_spread must give a number for units of the attributes",
+        )
         return cls(
             tuple(map(Attribute.from_json, data["attributes"])),
             np.array(ranges, float).reshape(-1, 2),
             None if gaps is None else np.array(gaps, float).reshape(-1, 2),
             {part: (low, high) for part, (low, high) in data["plausible"].items()},
+            data["least_spread"],
         )
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from engine.arrays import Bools, Floats, Ints
 from engine.learn import guards
 from engine.learn.attributes import Attribute, loosest
-from engine.learn.deciders import Decider, Opaque, load_decider
+from engine.learn.deciders import Decider, Opaque, likeliest, load_decider
 from engine.learn.guards import Checked, Guards
 from engine.learn.model_file import check_classes, check_version, is_count, is_list, is_share, require, require_keys
 from engine.learn.opinion import Opinion
@@ -25,8 +25,13 @@ from engine.learn.tree import Tree
 FORMAT_VERSION = 1
 DECLINED = -1
 _KEYS = {"format_version", "type", "classes", "safe_class", "decider", "counts", "confidence", "intervals", "opinion"}
+_KEYS |= {"weighs_missing", *guards.KEYS}
 
 _Answer = tuple[str, str | None, int | None, float, list[float] | None]
+
+
+def _mostly_missing(values: Floats) -> Bools:
+    return 2 * np.isnan(values).sum(axis=1) > values.shape[1]
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,9 @@ class RuleModel:
     intervals: Floats | None = None
     """By outcome, the 95% interval of the confidence. None until the model has been validated."""
     opinion: Opinion | None = None
+    weighs_missing: bool = False
+    """Whether it gives the likeliest class where a missing value leaves several open. Only a model does that has no
+    safe class, and whose samples lacked values too, so that its figures include such answers."""
 
     @property
     def attributes(self) -> tuple[Attribute, ...]:
@@ -89,7 +97,10 @@ class RuleModel:
         outcomes, unseen = self.decider.decide(values), self.guards.unseen(values)
         if len(stuck := np.flatnonzero(outcomes == UNDECIDED)):
             outcomes[stuck] = self._whatever_is_missing(*loosest(values[stuck]))[0]
-        declined = (self._is_safe[outcomes] & unseen.any(axis=1)) | self._too_strange(outcomes, unseen)
+            self._weigh(outcomes, values)
+        doubtful = unseen.any(axis=1) | _mostly_missing(values)
+        declined = (self._is_safe[outcomes] & doubtful) | self._too_strange(outcomes, unseen)
+        declined |= self.guards.too_alike(values).any(axis=1)
         return np.where(declined | (outcomes == UNDECIDED), DECLINED, self.decider.labels[outcomes]), outcomes
 
     def assess(self, snapshots: Sequence[Snapshot]) -> list[Verdict]:
@@ -126,7 +137,11 @@ class RuleModel:
 
     def _by_the_rules(self, checked: Checked) -> Iterator[Verdict]:
         outcomes, warnings = self.decider.decide(checked.values), checked.warnings
-        self._fall_back(outcomes, checked)
+        shares = self._fall_back(outcomes, checked)
+        alike = self.guards.too_alike(checked.values)
+        for row in np.flatnonzero(alike.any(axis=1)).tolist():
+            warnings[row].append(f"No answer: {self.guards.why_alike(int(alike[row].argmax()))}.")
+            outcomes[row] = UNDECIDED
         safe = self._is_safe[outcomes]
         refusals = [
             (safe & rows, f"the model cannot call this state safe, since {why}") for rows, why in checked.doubts
@@ -139,15 +154,17 @@ class RuleModel:
             outcomes[rows] = UNDECIDED
 
         rows_of_values = map(np.ndarray.tolist, checked.values)
-        for outcome, values, row_warnings in zip(outcomes.tolist(), rows_of_values, warnings, strict=True):
+        for row, (outcome, values) in enumerate(zip(outcomes.tolist(), rows_of_values, strict=True)):
             if outcome == UNDECIDED:
-                yield Verdict.declined(row_warnings)
+                yield Verdict.declined(warnings[row])
             else:
                 answer, tests = self._answers[outcome]
                 conditions = [
                     dict(test, value=None if isnan(value := values[column]) else value) for column, test in tests
                 ]
-                yield Verdict(*answer, conditions, row_warnings)
+                if row in shares:
+                    answer = *answer[:3], min(answer[3], shares[row]), None
+                yield Verdict(*answer, conditions, warnings[row])
 
     def _too_strange(self, outcomes: Ints, unseen: Bools) -> Bools:
         """Without a safe class there is no most severe one to fall back on, so nothing is given."""
@@ -165,20 +182,32 @@ class RuleModel:
             weakest[weaker], least[weaker] = outcome, self.confidence[outcome]
         return np.where((classes.sum(axis=1) == 1) & ~self._is_safe[weakest], weakest, UNDECIDED), classes
 
-    def _fall_back(self, outcomes: Ints, checked: Checked) -> None:
+    def _weigh(self, outcomes: Ints, values: Floats) -> dict[int, float]:
+        """Decides the undecided rows that have most of their values, if the model may. By row, its class's share."""
+        rows = np.flatnonzero((outcomes == UNDECIDED) & ~_mostly_missing(values))
+        if not (self.weighs_missing and len(rows)):
+            return {}
+        outcomes[rows], shares = likeliest(self.decider, self.counts, values[rows])
+        return dict(zip(rows.tolist(), shares.tolist(), strict=True))
+
+    def _fall_back(self, outcomes: Ints, checked: Checked) -> dict[int, float]:
+        """Decides the rows that it can despite missing values. Gives what `_weigh` gives."""
         if not len(stuck := np.flatnonzero(outcomes == UNDECIDED)):
-            return
+            return {}
         outcomes[stuck], possible = self._whatever_is_missing(*self.guards.formulas.bounds(checked.readings[stuck]))
-        lacking = self.decider.lacking(checked.values[stuck])
+        lacking, shares = self.decider.lacking(checked.values[stuck]), self._weigh(outcomes, checked.values)
         for row, column, classes in zip(stuck.tolist(), lacking.tolist(), possible.tolist(), strict=True):
             needed, names = self.attributes[column].label, list(compress(self.classes, classes))
-            if outcomes[row] != UNDECIDED:
+            if row in shares:
+                text = f"“{needed}” is unknown, so this is only the likeliest class."
+            elif outcomes[row] != UNDECIDED:
                 text = f"“{needed}” is unknown, but every rule that could apply agrees. The least certain is shown."
             elif len(names) > 1 and self.safe_class not in (None, *names):
                 text = f"No answer: the class is {' or '.join(names)}, and the rules need “{needed}” to say which."
             else:
                 text = f"No answer: the rules need “{needed}”."
             checked.warnings[row].append(text)
+        return shares
 
     @cached_property
     def _answers(self) -> dict[int, tuple[_Answer, list[tuple[int, dict[str, Any]]]]]:
@@ -218,13 +247,14 @@ class RuleModel:
             "confidence": self.confidence.tolist(),
             "intervals": None if self.intervals is None else self.intervals.tolist(),
             "opinion": self.opinion and self.opinion.to_json(),
+            "weighs_missing": self.weighs_missing,
         }
 
     @classmethod
     def from_json(cls, data: Any) -> "RuleModel":
         """Raises InputError if anything in it is malformed."""
         check_version(data, FORMAT_VERSION)
-        require_keys(data, _KEYS | guards.KEYS, "its definition")
+        require_keys(data, _KEYS, "its definition")
         require(data["type"] == cls.type, f"its type must be “{cls.type}”")
         classes, guarded = check_classes(data["classes"], data["safe_class"]), Guards.from_json(data)
         decider = load_decider(data["decider"], guarded.attributes, len(classes))
@@ -242,4 +272,9 @@ class RuleModel:
         counts, confidence = np.array(data["counts"], np.int64), np.array(data["confidence"], float)
         intervals = None if intervals is None else np.array(intervals, float)
         opinion = None if data["opinion"] is None else Opinion.from_json(data["opinion"], len(classes))
-        return cls(classes, guarded, decider, counts, confidence, data["safe_class"], intervals, opinion)
+        safe_class, weighs = data["safe_class"], data["weighs_missing"]
+        require(
+            weighs is False or (weighs is True and safe_class is None),
+            "weighs_missing must be false, or true in a model with no safe class",
+        )
+        return cls(classes, guarded, decider, counts, confidence, safe_class, intervals, opinion, weighs)

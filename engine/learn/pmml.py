@@ -85,6 +85,7 @@ class _Document:
         self._derived = SubElement(self.root, "TransformationDictionary")
         self._fields = [self._add_attribute(attribute) for attribute in model.attributes]
         self.complete = self._none_of("complete", [_apply("isMissing", field) for field in model.guards.measurements])
+        self._varied = [self._spread(unit, least) for unit, least in model.guards.least_spread.items()]
         self._unseen_count = self._derive(
             "unseen", _apply("sum", 0, *(_apply("if", test, 1, 0) for test in self._unseen()))
         )
@@ -124,9 +125,10 @@ class _Document:
     def guard(self, label: int) -> list[Element]:
         model = self.model
         if model.safe_class not in (None, model.classes[label]) and label == len(model.classes) - 1:
-            return []
+            return self._varied
         most = 0 if model.classes[label] == model.safe_class else MOST_UNSEEN * len(model.attributes)
-        return [Element("SimplePredicate", field=self._unseen_count, operator="lessOrEqual", value=exact(most))]
+        seen = Element("SimplePredicate", field=self._unseen_count, operator="lessOrEqual", value=exact(most))
+        return [*self._varied, seen]
 
     def to_bytes(self) -> bytes:
         return bytes(tostring(self.root, "utf-8", xml_declaration=True))
@@ -196,6 +198,11 @@ class _Document:
                 into_gap = _apply("min", _apply("-", field, pause), _apply("-", resume, field))
                 tests.append(_apply("greaterThan", into_gap, STRETCH * (high - resume + pause - low)))
         return tests
+
+    def _spread(self, unit: str, least: float) -> Element:
+        fields = [self._fields[attribute] for attribute in self.model.guards.family(unit)]
+        spread = self._derive("spread", _apply("-", _apply("max", *fields), _apply("min", *fields)))
+        return Element("SimplePredicate", field=spread, operator="greaterOrEqual", value=exact(least))
 
     def _none_of(self, name: str, tests: list[Element]) -> Element:
         if not tests:

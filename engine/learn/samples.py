@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from engine.arrays import Array, Floats, Ints
+from engine.arrays import Array, Bools, Floats, Ints
 from engine.errors import InputError
 from engine.learn.attributes import Attribute
 
@@ -41,6 +41,20 @@ class Samples:
     """Columns that describe the samples but are never learned from, such as the margin or the outage."""
     groups: dict[str, str]
     """For each validation scheme that holds out whole groups, the note that names a sample's group."""
+
+    def readings(self) -> dict[str, Floats]:
+        """By measurement, those that the attributes give back. An angle is on the reference of its difference."""
+        columns = list(zip(self.attributes, self.values.T, strict=True))
+        angles = {
+            each.inputs: column
+            for each, column in columns
+            if each.operation == "angle_difference" or (each.unit, each.weights) == ("°", (1, -1))
+        }
+        found = {angle: column for (angle, _), column in angles.items()}
+        references = dict.fromkeys((reference for _, reference in angles), np.zeros(len(self.labels)))
+        consistent = len(found) == len(angles) and found.keys().isdisjoint(references)
+        plain = {each.inputs[0]: column for each, column in columns if each.operation == "value"}
+        return plain | found | references if consistent and plain.keys().isdisjoint(found | references) else plain
 
     def to_arrow(self) -> pa.Table:
         """The label, the notes, then the attributes."""
@@ -88,6 +102,10 @@ class SampleFile:
 
     def labels(self) -> Ints:
         return pc.index_in(self._column(0), pa.array(self.classes)).to_numpy().astype(np.int64)
+
+    def scored(self) -> Bools:
+        """As `validation.scored`."""
+        return ~self.note("steered") if "steered" in self.notes else np.ones(self.rows, bool)
 
     def note(self, name: str) -> Array:
         return self._column(1 + self.notes.index(name)).to_numpy()

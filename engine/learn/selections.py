@@ -11,7 +11,8 @@ from engine.stop import StopFlag
 
 
 def by_relieff(values: Floats, labels: Ints, recipe: Recipe, stop: StopFlag | None = None) -> tuple[Floats, Ints]:
-    weights = relieff(values, labels, ranges=usual_ranges(values), seed=recipe.seed, stop=stop)
+    nominal = recipe.options.get("nominal", ())
+    weights = relieff(values, labels, ranges=usual_ranges(values), nominal=nominal, seed=recipe.seed, stop=stop)
     return weights, leading(weights, recipe.attributes_kept, most=150)
 
 

@@ -39,6 +39,11 @@ def part_of(samples: Samples, rows: Ints, columns: Ints) -> Floats:
     return part.T
 
 
+def in_blocks(rows: Ints) -> list[Ints]:
+    """So that a large table is not copied whole."""
+    return np.array_split(rows, 1 + len(rows) // 10_000)
+
+
 def _for_columns(recipe: Recipe, samples: Samples, columns: Ints) -> Recipe:
     nominal = [position for position, column in enumerate(columns) if samples.attributes[column].categories]
     return replace(recipe, options=recipe.options | {"nominal": nominal})
@@ -78,7 +83,9 @@ def train(samples: Samples, recipe: Recipe, rows: Ints | None = None, stop: Stop
         )
     used = tested if isinstance(decider, Opaque) else np.r_[tested, _hidden_inputs(samples, tested)]
     guards = Guards.fit((samples.attributes[column] for column in used), (samples.values[:, c][rows] for c in used))
-    outcomes, size = decider.decide(part_of(samples, rows, tested)), len(decider.labels)
+    guards = guards.with_least_spread(lambda attribute: samples.values[:, used[attribute]][rows])
+    outcomes = np.concatenate([decider.decide(part_of(samples, block, tested)) for block in in_blocks(rows)])
+    size = len(decider.labels)
     decided = outcomes != UNDECIDED
     counts = np.bincount(outcomes[decided] * classes + labels[decided], minlength=size * classes).reshape(size, -1)
     model = RuleModel(
@@ -88,6 +95,7 @@ def train(samples: Samples, recipe: Recipe, rows: Ints | None = None, stop: Stop
         counts=counts,
         confidence=counts[np.arange(size), decider.labels] / counts.sum(axis=1).clip(min=1),
         safe_class=recipe.safe_class,
+        weighs_missing=recipe.safe_class is None and not decided.all(),
     )
     return Trained(model, weights, kept, used)
 

@@ -11,7 +11,7 @@ from engine.learn.learners import Recipe
 from engine.learn.model import DECLINED, RuleModel
 from engine.learn.rules import UNDECIDED
 from engine.learn.samples import Samples
-from engine.learn.training import Trained, part_of, train
+from engine.learn.training import Trained, in_blocks, part_of, train
 from engine.stop import StopFlag
 
 RANDOM_FOLDS = "random_folds"
@@ -57,10 +57,8 @@ def assign_folds(samples: Samples, seed: int, count: int = 10) -> dict[str, Ints
 
 
 def classify_rows(trained: Trained, samples: Samples, rows: Ints) -> tuple[Ints, Ints]:
-    """As `RuleModel.classify`, in blocks, so that a large table is not copied."""
-    blocks = np.array_split(rows, 1 + len(rows) // 10_000)
     given, outcomes = zip(
-        *(trained.model.classify(part_of(samples, block, trained.used)) for block in blocks), strict=True
+        *(trained.model.classify(part_of(samples, block, trained.used)) for block in in_blocks(rows)), strict=True
     )
     return np.concatenate(given), np.concatenate(outcomes)
 

@@ -88,7 +88,8 @@ def _spellings(cells: pa.Array, mark: str | None) -> Iterator[pa.Array]:
 
 def tidy(text: str) -> str:
     """The whole number 1 is "1", whether a program wrote it as 1, 1.0 or 1,0."""
-    return re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", _CONTROL.sub(" ", normalize("NFC", text[:LONGEST_TEXT])).strip())
+    text = re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", _CONTROL.sub(" ", normalize("NFC", text[:LONGEST_TEXT])).strip())
+    return "0" if text == "-0" else text
 
 
 def value_key(text: str) -> str:

@@ -104,8 +104,8 @@ def from_values(cells: pa.Array, heading: str, choices: Choices) -> Labels:
     ][:5]
     if not known:
         warnings.append(
-            "No class is known to be the safe one, so none is withheld for a state unlike the samples, and no answer "
-            "is shown as all clear. If one is safe, name it."
+            "No class is known to be the safe one, so no answer is shown as all clear, and no class is given more "
+            "warily than another. If one is safe, name it."
         )
     basis = f"“{heading}” in the uploaded samples."
     return Labels(classes, np.argsort(order)[codes], classes[0] if known else None, basis, warnings)

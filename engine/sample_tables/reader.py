@@ -251,8 +251,8 @@ def _add_warnings(samples: Samples, report: Report) -> None:
     columns = zip(samples.attributes, samples.values.T, strict=True)
     if sparse := [f"“{attribute.name}”" for attribute, values in columns if np.isnan(values).mean() > 0.1]:
         report.warnings.append(
-            f"Over a tenth of the cells are empty in {name_some(sparse)}. A model gives no answer where its rules need "
-            "a missing value, and that counts as wrong."
+            f"Over a tenth of the cells are empty in {name_some(sparse)}. Where its rules need a missing value, a "
+            "model with a safe class may give no answer, and that counts as wrong."
         )
     measured = not all(attribute.categories for attribute in samples.attributes)
     if (

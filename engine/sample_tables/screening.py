@@ -10,7 +10,7 @@ from engine.sample_tables.naming import Named, words_of
 _COUNTED = "sample|row|record|case|run|scenario|snapshot|simulation|sim|curve|trial|state|study|obs|observation"
 _IDENTIFIER = re.compile(
     rf"(?!state$)({_COUNTED})( ?(number|num|no|nr|index|idx|name|id|#))?|(.+ )?(id|uuid|guid|seed)"
-    r"|#|no|nr|index|idx|fold|split|(outage )?group|unnamed \d+|index level \d+"
+    r"|#|no|nr|index|idx|fold|split|steered|(outage )?group|unnamed \d+|index level \d+"
 )
 _TIME = re.compile(r"(utc |unix )?(time|date|date ?time|time ?stamp|epoch)( utc)?")
 _OUTCOME = re.compile(

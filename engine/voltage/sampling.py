@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -37,6 +38,15 @@ class Sampling:
     """If given, a state's margin is the least that it would have after one of these."""
 
 
+class Sampled(NamedTuple):
+    """The states on one curve."""
+
+    readings: Floats
+    margin_pct: Floats
+    load_mw: Floats
+    prior: Contingency
+
+
 def classify(margin_pct: Floats) -> Ints:
     return (margin_pct < ALERT_PCT).astype(np.int64) + (margin_pct < EMERGENCY_PCT)
 
@@ -66,8 +76,8 @@ def may_be_worst(margins: Sequence[Margin], variation: Variation) -> list[int]:
 
 def sample_curve(
     sampler: StateSampler, meters: Meters, contingency: Contingency, sampling: Sampling, rng: np.random.Generator
-) -> tuple[Floats, Floats, Floats] | None:
-    """The readings, margins (%) and loads (MW) of states on one curve; None if it, or a curve it depends on, fails."""
+) -> Sampled | None:
+    """None if the curve, or one that it depends on, fails."""
     state = sampler.draw(rng)
     solver = sampler.solver_at(state)
     curve = trace_outage(solver, contingency)[1]
@@ -98,7 +108,7 @@ def sample_curve(
     readings, k = np.vstack([meters.read(part) for part in solved]), np.concatenate([part.k for part in solved])
     if sampling.noise:
         readings += rng.normal(size=readings.shape) * meters.error_sd
-    return readings, 100 * (1 - k / k_max), k * curve.scenario.load_mw
+    return Sampled(readings, 100 * (1 - k / k_max), k * curve.scenario.load_mw, state.prior)
 
 
 def _credible(states: list[State]) -> list[State]:

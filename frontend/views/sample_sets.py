@@ -63,10 +63,11 @@ def sample_set_page(request: HttpRequest, pk: int) -> HttpResponse:
     sample_set = find(request, SampleSet, pk)
 
     def contents(stored: SampleFile) -> dict[str, Any]:
-        counts, note = np.bincount(stored.labels(), minlength=len(stored.classes)), stored.groups.get("unseen_states")
+        plain, note = stored.scored(), stored.groups.get("unseen_states")
+        counts = np.bincount(stored.labels()[plain], minlength=len(stored.classes))
         return {
             "attributes": stored.attributes,
-            "steered": "steered" in stored.notes and int(stored.note("steered").sum()),
+            "steered": int((~plain).sum()),
             "balance": _classes(sample_set, stored.classes).balance(counts),
             "group": note and {"name": note, "count": len(set(stored.note(note).tolist()))},
         }
@@ -91,8 +92,9 @@ def figure(request: HttpRequest, pk: int, name: str) -> HttpResponse:
     columns = [_number(request, key, range(len(sample_set.attributes))) for key in keys]
 
     def draw(stored: SampleFile) -> Figure:
-        attributes, values = [stored.attributes[column] for column in columns], stored.values(columns)
-        labels, classes = stored.labels(), _classes(sample_set, stored.classes)
+        plain = stored.scored()
+        attributes, values = [stored.attributes[column] for column in columns], stored.values(columns)[plain]
+        labels, classes = stored.labels()[plain], _classes(sample_set, stored.classes)
         if name == "scatter":
             return scatter(attributes, values, labels, classes)
         return histogram(attributes[0], values[:, 0], labels, classes)
@@ -147,6 +149,7 @@ def node_samples(request: HttpRequest, pk: int) -> HttpResponse:
         "conditions": [test.text(rules.attributes) for test in tests],
         "after_others": rules.is_ordered and outcome > 0,
         "total": reached.table.num_rows,
+        "out_of": reached.out_of,
         "balance": classes.balance(reached.counts),
         "splits": splits,
         "rows": reverse("model-sample-rows", args=[pk, outcome]),

@@ -9,7 +9,7 @@ from django.http import Http404
 from engine.errors import InputError
 from engine.learn.predictor import Predictor
 from engine.learn.samples import Samples
-from engine.learn.validation import SCHEMES, group_codes
+from engine.learn.validation import SCHEMES, group_codes, scored
 from studies import kinds
 from studies.kinds.base import Case, Exam, Kind
 from studies.models import Family, Network, SampleSet, Study, TrainedModel
@@ -83,10 +83,12 @@ def sample_cases(samples: Samples, model: Predictor, rows: range) -> list[Case]:
         raise InputError(
             f"The samples' classes ({', '.join(labels[:5])}) are not the model's ({', '.join(model.classes[:5])})."
         )
-    columns, part, readings = _columns(samples), slice(rows.start, rows.stop), {}
+    columns, readings = {name.casefold(): column for name, column in samples.readings().items()}, {}
+    nominal = {each.inputs[0].casefold(): each.categories for each in samples.attributes if each.categories}
+    part = np.array(rows)[scored(samples)[rows.start : rows.stop]]
     for name in model.measurements:
         if (column := columns.get(name.casefold())) is not None:
-            values, categories = samples.values[part, column].tolist(), samples.attributes[column].categories
+            values, categories = column[part].tolist(), nominal.get(name.casefold())
             readings[name] = [categories[int(v)] if v == v else None for v in values] if categories else values
     scheme = next((scheme for scheme in SCHEMES if scheme in samples.groups), "")
     note, groups = samples.notes[samples.groups[scheme]] if scheme else None, group_codes(samples, scheme)
@@ -97,7 +99,7 @@ def sample_cases(samples: Samples, model: Predictor, rows: range) -> list[Case]:
             int(groups[row]),
             "All samples" if note is None else str(note[row]),
         )
-        for place, row in enumerate(rows)
+        for place, row in enumerate(part.tolist())
     ]
 
 

@@ -48,6 +48,11 @@ class TrainParameters(SelectParameters):
         help_text="Against 1 for a false alarm. Empty for the costs of the study that made the samples, if any.",
     )
     folds = serializers.IntegerField(default=10, min_value=2, max_value=20, help_text="Of each validation scheme.")
+    trade_offs = serializers.BooleanField(
+        default=True,
+        label="Trade-offs",
+        help_text="Also find the accuracy with fewer rules, and with the best few meters.",
+    )
     ranking = serializers.IntegerField(
         default=None,
         allow_null=True,
@@ -85,11 +90,14 @@ def _costs(source: SampleSet, miss_cost: float | None) -> list[list[float]] | No
 def plan(step: Step) -> None:
     parameters, source = step.job.study.parameters, source_of(step)
     samples = open_samples(file_of(source))
+    options = source.job.facts.get("recipe", {}).get("options", {})
     recipe = Recipe(
         **{key: parameters[key] for key in ("learner", "selection", "attributes_kept", "max_rules", "folds", "seed")},
         safe_class=source.meaning["safe_class"],
         costs=_costs(source, parameters["miss_cost"]),
+        options={key: options[key] for key in ["soft_edges"] if key in options},
     )
+    step.facts["trade_offs"] = parameters["trade_offs"]
     plan_learning(step, samples, recipe, source.file)
 
 

@@ -32,6 +32,6 @@ def examine(exam: Exam) -> Iterator[Case]:
     for curve in range(ceil(exam.count / (len(CLASSES) * sampling.points_per_band))):
         position = 0 if exam.rng.random() < intact_share else int(exam.rng.integers(len(outages)))
         if states := sample_curve(sampler, meters, outages[position], sampling, exam.rng):
-            for readings, label in zip(states[0].tolist(), classify(states[1]).tolist(), strict=True):
+            for readings, label in zip(states.readings.tolist(), classify(states.margin_pct).tolist(), strict=True):
                 snapshot = dict(zip(names, readings, strict=True))
                 yield Case(snapshot, CLASSES[label], curve if varied else position, outages[position].name)

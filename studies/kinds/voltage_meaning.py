@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from engine.grid.contingencies import INTACT, Contingency
 from engine.grid.limits import Limits
 from engine.grid.measurements import PLAUSIBLE
 from engine.learn.opinion import Opinion
@@ -16,6 +17,7 @@ from studies.jobs.pipeline import Step
 from studies.kinds.base import solver_for
 from studies.kinds.outages import outages_of
 from studies.kinds.stress import describe
+from studies.kinds.voltage_plan import variation_in
 from studies.learning import Meaning, learned, learning_stage, publish_model, recipe_of, samples_of
 from studies.trade_offs import add_trade_offs
 
@@ -93,6 +95,14 @@ def _add_outage_accuracy(step: Step, samples: Samples) -> None:
 
 
 def _limits(step: Step, samples: Samples) -> Limits:
-    solver, sampled = solver_for(step), set(samples.notes["contingency"].tolist())
-    scenarios = ((outage, solver.scenario(outage)) for outage in outages_of(step) if outage.name in sampled)
+    """With the topologies that were sampled: each outage, together with what was out before it."""
+    solver, after = solver_for(step), samples.notes["contingency"].tolist()
+    before = samples.notes["prior_outage"].tolist() if "prior_outage" in samples.notes else [INTACT.name] * len(after)
+    outages = {outage.name: outage for outage in outages_of(step)}
+    priors = {outage.name: outage for outage in (INTACT, *variation_in(step).prior_outages)}
+    pairs = ((priors[first], outages[second]) for first, second in dict.fromkeys(zip(before, after, strict=True)))
+    joined = (
+        Contingency(b.name, tuple({*a.branches, *b.branches}), tuple({*a.generators, *b.generators})) for a, b in pairs
+    )
+    scenarios = ((outage, solver.scenario(outage)) for outage in joined)
     return Limits.of(solver.network, ((outage, left.closed, left.running) for outage, left in scenarios))

@@ -1,7 +1,5 @@
 """The `voltage_rules` study: P-V curves, participation factors, then short rules or, as in Meng et al., a C4.5 tree."""
 
-from dataclasses import replace
-
 from studies.jobs.pipeline import Stage
 from studies.kinds.base import Kind
 from studies.kinds.voltage_exam import examine
@@ -16,11 +14,7 @@ KIND = Kind(
     "Voltage rules",
     "Short rules that say when the grid is in the normal, alert or emergency state, with a margin beside each answer.",
     VoltageRulesParameters,
-    (
-        *(SOLVE, TRACE, CHOOSE, SAMPLE, *STEERING, GATHER, LEARN),
-        replace(TRADE_OFFS, count=lambda facts: TRADE_OFFS.count(facts) if facts["trade_offs"] else 0),
-        Stage(publish, "Writing the rules"),
-    ),
+    (SOLVE, TRACE, CHOOSE, SAMPLE, *STEERING, GATHER, LEARN, TRADE_OFFS, Stage(publish, "Writing the rules")),
     order=0,
     examine=examine,
     more_figures=band_figures,

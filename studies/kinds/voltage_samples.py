@@ -47,11 +47,12 @@ def _sample(step: Step, outage_of: Array, first_number: int) -> Found:
     for item in chunk_items(step, len(outage_of), step.job.facts["sampled_per_chunk"]):
         rng = np.random.default_rng([parameters["seed"], first_number + item])
         if states := sample_curve(sampler, meters, outages[outage_of[item]], sampling, rng):
-            found.append((*states, *(np.full(len(states[1]), note) for note in (first_number + item, outage_of[item]))))
+            shared = first_number + item, outage_of[item], states.prior.name
+            found.append((*states[:3], *(np.full(len(states.readings), note) for note in shared)))
     if not found:
         return {}
     readings, *notes = map(np.concatenate, zip(*found, strict=True))
-    names = "margin_pct", "load_mw", "curve", "outage"
+    names = "margin_pct", "load_mw", "curve", "outage", "prior_outage"
     return {"values": formulas.compute(readings)} | dict(zip(names, notes, strict=True))
 
 
@@ -77,8 +78,10 @@ def _assemble(step: Step) -> Samples:
     values = np.empty((sum(len(output["curve"]) for output in outputs), width), order="F")
     np.concatenate([output.pop("values") for output in outputs], out=values)
     notes = {name: np.concatenate([output[name] for output in outputs]) for name in outputs[0]}
-    outage = notes.pop("outage")
+    outage, prior = notes.pop("outage"), notes.pop("prior_outage")
     notes["contingency"] = np.array([each.name for each in outages_of(step)])[outage]
+    if variation_in(step).prior_outages:
+        notes["prior_outage"] = prior
     # Twin outages are held out together. Under one load pattern their curves are the same as well.
     notes["outage_group"] = plan.alike[outage]
     notes["steered"] = notes["curve"] >= len(plan.curves)

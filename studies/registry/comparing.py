@@ -32,6 +32,11 @@ def compare(user: User, old: Version, new: Version) -> dict[str, Any]:
     was, now = ({row["rule"]: row for row in rule_rows(model)} for model in (before, after))
     removed, added, moved = set(changes.removed), set(changes.added), {b: a for a, b in changes.moved}
     scores, warnings = _scores(user, old, new)
+    if (before.is_ordered or after.is_ordered) and (removed or added or moved):
+        warnings.append(
+            "In an ordered list the first rule that fits applies, so a change to one rule also changes the states that "
+            "later rules decide, even where they read the same. One that changed places is shown as removed and added."
+        )
     return comparison | {
         "warnings": _mismatches(user, old, new) + warnings,
         "scores": scores,

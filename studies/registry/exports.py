@@ -16,7 +16,7 @@ from studies.assessment import open_model, open_rules
 from studies.models import TrainedModel
 from studies.registry.lineage import is_member
 from studies.registry.model_files import write_model_file
-from studies.registry.rule_tables import rule_table, workbook_tables
+from studies.registry.rule_tables import exported_rules, workbook_tables
 from studies.registry.text import one_line
 from studies.tables import csv_response
 from studies.teams.models import User
@@ -56,7 +56,7 @@ def export(user: User, record: TrainedModel, name: str) -> HttpResponseBase:
     title = one_line(record.name)
     filename = f"{slugify(title.replace('@', ' v'))[:80] or 'model'}-{name}"
     if name == "rules.csv":
-        return csv_response(rule_table(open_rules(record)), filename)
+        return csv_response(exported_rules(open_rules(record)), filename)
     if name == "rules.xlsx":
         return workbook_response(workbook_tables(record), filename)
     if name == MODEL_FILE and not is_member(user, record):

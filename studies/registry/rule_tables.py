@@ -38,6 +38,15 @@ def rule_table(model: RuleModel) -> pa.Table:
     return pa.Table.from_pylist(rule_rows(model), _RULES)
 
 
+def exported_rules(model: RuleModel) -> pa.Table:
+    """A list's table says that it is one, since it may be sorted or quoted far from any page that explains it."""
+    table = rule_table(model)
+    if not model.is_ordered:
+        return table
+    applies = [f"if no rule before {number} fits" if number > 1 else "first" for number in table["rule"].to_pylist()]
+    return table.append_column("applies", pa.array(applies))
+
+
 def attribute_rows(model: RuleModel) -> list[dict[str, Any]]:
     """What the rules test, how each is had from measurements, and its range in the training data."""
     return [
@@ -54,7 +63,7 @@ def attribute_rows(model: RuleModel) -> list[dict[str, Any]]:
 
 def workbook_tables(record: TrainedModel) -> dict[str, pa.Table]:
     model = open_rules(record)
-    rules = rule_table(model)
+    rules = exported_rules(model)
     names = pa.array([record.class_names[label] for label in rules["label"].to_pylist()])
     conditions = [
         {

@@ -72,14 +72,18 @@ class Reached:
     splits: list[Split]
     counts: Ints
     """By class."""
+    out_of: int
     table: pa.Table
     """The samples, with the attributes tested."""
 
 
 def reaching(stored: SampleFile, model: RuleModel, outcome: int) -> Reached:
-    """`outcome` is a tree's node or a list's rule. A sample that lacks a value stops at the test that needs it."""
+    """`outcome` is a tree's node or a list's rule. A sample that lacks a value stops at the test that needs it.
+
+    Steered samples are left out, as they are from a rule's support and confidence.
+    """
     position = {attribute.name: column for column, attribute in enumerate(stored.attributes)}
-    labels, inside = stored.labels(), np.ones(stored.rows, bool)
+    labels, inside = stored.labels(), stored.scored()
 
     @cache
     def values(attribute: int) -> Floats:
@@ -113,4 +117,5 @@ def reaching(stored: SampleFile, model: RuleModel, outcome: int) -> Reached:
     table: dict[str, object] = {}
     for name, cells in columns:
         table[unused_name(name, table)] = cells
-    return Reached(splits, np.bincount(labels[rows], minlength=len(stored.classes)), pa.table(table))
+    counts = np.bincount(labels[rows], minlength=len(stored.classes))
+    return Reached(splits, counts, int(stored.scored().sum()), pa.table(table))

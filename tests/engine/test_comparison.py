@@ -4,6 +4,10 @@ import numpy as np
 
 from engine.learn.attributes import Attribute
 from engine.learn.comparison import Move, RuleChanges, rule_changes, score_both
+from engine.learn.guards import Guards
+from engine.learn.model import RuleModel
+from engine.learn.rule_list import RuleList
+from engine.learn.rules import Condition
 from engine.learn.samples import Samples
 from tests.rule_models import tree_model
 
@@ -47,3 +51,19 @@ def test_samples_that_lack_what_either_model_asks_are_left_out_for_both():
     scores = score_both(model(A, 0.9, B, 1.0), model(LOWEST, 0.9, C, 1.0), samples)
     assert (scores["samples"], scores["left_out"], scores["old"]["accuracy"]) == (2, 2, 0.5)
     assert score_both(model(A, 0.9, B, 1.0), model(C, 0.9, B, 1.0), samples) is None
+
+
+def test_a_rule_that_changes_places_in_a_list_is_not_called_unchanged():
+    def ordered(*attributes):
+        rules = RuleList((*((Condition(each, at_most=1),) for each in attributes), ()), np.array([*attributes, 0]))
+        return RuleModel(("N", "A", "E"), Guards((A, B, C), np.ones((3, 2))), rules, np.ones((4, 3), int), np.ones(4))
+
+    changes = rule_changes(ordered(2, 1, 0), ordered(1, 0, 2))
+    assert (sorted(changes.unchanged), changes.removed, changes.added) == ([(2, 1), (3, 2), (4, 4)], [1], [3])
+
+
+def test_steered_samples_are_not_scored():
+    values, notes = np.array([[0.8, 1.1], [0.8, 1.1]]), {"steered": np.array([False, True])}
+    samples = Samples((A, B), values, ("N", "A", "E"), np.array([2, 0]), notes, {})
+    scores = score_both(model(A, 0.9, B, 1.0), model(A, 0.9, B, 1.0), samples)
+    assert (scores["samples"], scores["left_out"], scores["old"]["accuracy"]) == (1, 0, 1)

@@ -71,6 +71,14 @@ def test_pmml_declines_as_the_model_does_far_from_the_training_data(evaluate, wr
 
 
 @WRITERS
+def test_pmml_declines_readings_that_are_too_alike(evaluate, write):
+    model, snapshots = guarded(learned()[0], least_spread={"°": 10}), named(readings(np.random.default_rng(5), 100))
+    expected = own_labels(model, snapshots)
+    assert evaluate(write(model, "alike", ""), snapshots) == expected
+    assert 10 < expected.count(None) < 90
+
+
+@WRITERS
 def test_pmml_gives_no_class_for_a_missing_or_implausible_reading(evaluate, write):
     model = guarded(learned()[0], plausible={"vm_pu": (-0.05, 2)})
     snapshots = named(readings(np.random.default_rng(4), 10))

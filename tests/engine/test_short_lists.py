@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import cache
 from math import inf, nan
 
 import numpy as np
@@ -112,8 +113,13 @@ def curves(rng, count):
     return samples_of(values, (margin_pct < 5) * 1 + (margin_pct < 1), notes, {"unseen_states": "curve"})
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def advised():
+    return with_opinion()
+
+
+@cache
+def with_opinion():
     samples = curves(np.random.default_rng(4), 500)
     model = train(samples, replace(LIST, max_rules=3)).model
     opinion = fit_opinion(samples, np.array([5.0, 1.0]), 0).opinion
@@ -156,3 +162,24 @@ def test_a_malformed_list_or_opinion_is_refused(advised, part, change):
     data = advised.to_json()
     with pytest.raises(InputError, match="malformed"):
         RuleModel.from_json(data | {part: data[part] | change})
+
+
+@pytest.mark.parametrize("learner", ["c45", "rule_list", "elm"])
+def test_only_a_model_with_no_safe_class_that_learned_from_gaps_answers_across_one(learner):
+    rng = np.random.default_rng(0)
+    stress = rng.uniform(0, 3, 900)
+    whole = stress[:, None] + rng.normal(0, 0.2, (900, 5))
+    gappy, labels = np.where(rng.random(whole.shape) < 0.15, nan, whole), stress.astype(int)
+
+    def answers(values, safe_class):
+        trained = train(samples_of(values[:600], labels[:600]), replace(LIST, learner=learner, safe_class=safe_class))
+        model, rows = RuleModel.from_json(trained.model.to_json()), gappy[600:, trained.used]
+        *verdicts, empty = model.assess([*(dict(zip(model.measurements, row, strict=True)) for row in rows), {}])
+        codes = given(trained, gappy[600:])
+        assert [verdict.label for verdict in verdicts] == [(*CLASSES, None)[code] for code in codes]
+        assert all(verdict.warnings for verdict, row in zip(verdicts, rows, strict=True) if np.isnan(row).any())
+        assert empty.label is None
+        return codes
+
+    assert (answers(gappy, None) == labels[600:]).mean() > 0.8
+    assert min((answers(*pair) < 0).mean() for pair in ((gappy, "N"), (whole, None))) > 0.1

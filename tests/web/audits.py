@@ -17,7 +17,7 @@ def upload_samples(caller, seed, limit=0.5, header="flow,kind,state,day", rows=6
 
 
 def trained_on_upload(caller):
-    body = {"kind": "train", "sample_set": upload_samples(caller, 0), "parameters": {"folds": 2}}
+    body = {"kind": "train", "sample_set": upload_samples(caller, 0), "parameters": {"folds": 2, "trade_offs": False}}
     study = caller.finish("studies", caller.send("studies/", body))
     return study["model"], study["sample_set"]
 

@@ -8,6 +8,8 @@ from django.urls import reverse
 
 from studies.jobs.runner import Runner
 from tests.cases import case_path
+from tests.planner_tables import study_results
+from tests.web import uploads
 from tests.web.audits import audit, trained_on_upload, upload_samples
 from tests.web.conftest import SMALL_RULES, Caller
 
@@ -44,6 +46,14 @@ def test_a_model_of_an_upload_passes_on_like_samples_and_fails_on_changed_ones(a
     assert "Audit failed" in page
     assert "Audit passed" in page
     assert "Samples 2" in ada.get(reverse("model", args=[model])).text
+
+
+def test_an_audit_on_an_upload_has_its_angles_although_only_their_differences_are_kept(ada):
+    model = uploads.run_on(ada, uploads.upload_samples(ada), folds=2)["model"]
+    assert "bus.4.va_deg" in ada.read(f"models/{model}/")["measurements"]
+    found = audit(ada, model, sample_set=uploads.upload_samples(ada, study_results(seed=1))["id"])
+    assert (found["missing"], found["declined"]) == ([], 0)
+    assert found["accuracy"] > 0.85
 
 
 def test_missing_columns_and_repeated_samples_are_named(ada):

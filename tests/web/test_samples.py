@@ -25,7 +25,9 @@ def test_an_upload_trains_a_model_that_is_as_good_on_fresh_states_as_it_says(ada
     samples = upload_samples(ada, study_results(2000), group="curve", name="Winter")
     assert (samples["status"], samples["name"], samples["rows"]) == ("succeeded", "Winter", 2000)
     assert list(samples["left_out"]) == ["case_id", "saved", "margin", "bus.1.va_deg"]
-    study = run_on(ada, samples, max_rules=30, folds=5)
+    study = run_on(ada, samples, max_rules=30, folds=5, trade_offs=True)
+    few, *_, most = ada.table(study, "rule_counts")
+    assert float(few["accuracy"]) < float(most["accuracy"])
     model = ada.read(f"models/{study['model']}/")
     assert (study["sample_set"], set(model["validation"])) == (samples["id"], {"unseen_states", "random_folds"})
     assert set(model["measurements"]) >= {"bus.4.vm_pu", "bus.4.va_deg", "bus.1.va_deg", "season"}
@@ -41,7 +43,7 @@ def test_an_upload_trains_a_model_that_is_as_good_on_fresh_states_as_it_says(ada
 
 @pytest.mark.parametrize("learner", LEARNERS)
 def test_every_learner_takes_text_columns_and_empty_cells(ada, learner):
-    table = study_results(300)
+    table = study_results(200)
     table.loc[::40, "bus.4.vm_pu"] = table.loc[::50, "season"] = None
     study = run_on(ada, upload_samples(ada, table), learner=learner, selection="none", folds=2)
     assert ada.read(f"models/{study['model']}/")["validation"]["random_folds"]["accuracy"] > 0.6

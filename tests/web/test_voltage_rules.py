@@ -11,12 +11,13 @@ from tests.cases import case
 from tests.web.conftest import SMALL_RULES
 
 
-def assess_at(caller, model, name, loadings, shift_deg=0):
+def assess_at(caller, model, name, loadings, shift_deg=0, angle_unit=1):
     """The results for the intact grid at these multiples of today's load."""
     solver, names = Solver(case(name)), model["measurements"]
     points = solver.points_at(solver.curve(solver.intact), np.array(loadings))
     readings = Meters(solver.network, names).read(Quantities(solver.system, solver.intact, points))
-    readings += [shift_deg * name.endswith("va_deg") for name in names]
+    angles = [name.endswith("va_deg") for name in names]
+    readings[:, angles] = readings[:, angles] * angle_unit + shift_deg
     snapshots = [dict(zip(names, row, strict=True)) | {"bus.999.vm_pu": "unneeded"} for row in readings.tolist()]
     return caller.send(f"models/{model['id']}/assess/", {"snapshots": snapshots}).json()["results"]
 
@@ -40,6 +41,8 @@ def test_the_default_preset_calls_a_light_load_normal_and_the_nose_an_emergency(
     assert (second["label"], second["agrees"]) == ("A", True)
     assert (second["margin_pct"], second["margin_mw"]) == pytest.approx((3, 0.03 * 8125.381), rel=0.3)
 
+    (radians,) = assess_at(ada, model, "case39", [0.97 * nose], angle_unit=np.pi / 180)
+    assert (radians["label"], "radians" in " ".join(radians["warnings"])) == (None, True)
     (empty,) = ada.send(f"models/{model['id']}/assess/", {"snapshots": [{}]}).json()["results"]
     assert (empty["label"], empty["warnings"][0][:7]) == (None, "Missing")
 
@@ -109,6 +112,14 @@ def test_the_user_can_move_the_cuts(ada):
     assert len(ada.table(study, "rules")) <= 4
 
 
+def test_a_topology_is_new_unless_it_was_sampled_with_its_prior_outage(ada):
+    listed = {"contingencies": ["branch.2-3-1"], "prior_outages": ["branch.2-4-1"], "prior_outage_pct": 100}
+    _, model = trained(ada, "case14", **SMALL_RULES | listed | {"load_patterns": 3})
+    snapshots = [{"branch.2-3-1.status": a, "branch.2-4-1.status": b} for a, b in ((0, 0), (1, 0), (0, 1))]
+    results = ada.send(f"models/{model['id']}/assess/", {"snapshots": snapshots}).json()["results"]
+    assert ["topology" in " ".join(result["warnings"]) for result in results] == [False, False, True]
+
+
 def test_one_curve_gives_no_held_out_figure(ada):
     _, model = trained(ada, "case9", preset="published", contingencies="none", load_scatter_pct=0)
     assert list(model["validation"]) == ["random_folds"]
@@ -121,7 +132,7 @@ def test_a_model_calls_its_networks_own_power_flow_normal_and_declines_dead_tele
     assert [result["label"] for result in assess_at(ada, model, "case14", [0.5, 1])] == ["N", "N"]
     zeros = dict.fromkeys(model["measurements"], 0)
     (result,) = ada.send(f"models/{model['id']}/assess/", {"snapshots": [zeros]}).json()["results"]
-    assert result["label"] in (None, "E")
+    assert result["label"] is None
     assert result["warnings"]
 
 
@@ -137,6 +148,9 @@ def test_rules_keep_to_the_metered_points_and_further_meters_are_suggested(ada):
     outages = ada.table(study, "outage_accuracy")
     assert sum(int(row["samples"]) for row in outages) == model["validation"]["unseen_states"]["samples"]
     assert model["validation"]["unseen_states"]["samples"] < ada.read(f"sample-sets/{study['sample_set']}/")["rows"]
+    first = ada.table(study, "rules")[0]
+    assert f"{int(first['support']):,} of" in ada.get(f"/models/{model['id']}/samples/?rule=1").text
+    assert ada.csv(f"models/{model['id']}/rules.csv")[1]["applies"] == "if no rule before 2 fits"
     page = ada.get(f"/studies/{study['id']}/").text
     assert "The further meters that help most" in page
     assert all(

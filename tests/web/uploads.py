@@ -22,6 +22,7 @@ def start_on(caller, samples, kind="train", **parameters):
 
 
 def run_on(caller, samples, kind="train", **parameters):
+    parameters = {"trade_offs": False} | parameters if kind == "train" else parameters
     study = caller.finish("studies", start_on(caller, samples, kind, **parameters))
     assert study["status"] == "succeeded", study["error"]
     return study

@@ -26,6 +26,14 @@ def _distances(tile: Floats, one: Floats, other: Floats, to_one: Floats, to_othe
 
 
 @kernel
+def _as_categories(tile: Floats, nominal: Ints, query: Floats, distances: Floats) -> None:
+    """Two codes differ by 1, however far apart they are."""
+    for a in nominal:
+        for i in range(_TILE):
+            distances[i] -= max(abs(tile[a, i] - query[a]) - 1, 0)
+
+
+@kernel
 def _admit(candidates: Floats, start: int, distances: Floats, found: Ints) -> None:
     """Put the candidates that are near enough into one query's sorted list."""
     worst = distances[-1]
@@ -40,7 +48,7 @@ def _admit(candidates: Floats, start: int, distances: Floats, found: Ints) -> No
 
 
 @kernel
-def nearest(columns: Floats, means: Floats, first: int, last: int, queries: Floats, count: int) -> Ints:
+def nearest(columns: Floats, means: Floats, nominal: Ints, first: int, last: int, queries: Floats, count: int) -> Ints:
     """For each query, the nearest of the samples first to last by city-block distance, nearest first."""
     found, distances = np.zeros((len(queries), count), np.int64), np.full((len(queries), count), np.inf, np.float32)
     tile = np.zeros((len(columns), _TILE), np.float32)
@@ -55,6 +63,8 @@ def nearest(columns: Floats, means: Floats, first: int, last: int, queries: Floa
         for one in range(0, len(queries), 2):
             other = min(one + 1, len(queries) - 1)
             _distances(tile, queries[one], queries[other], to_one, to_other)
+            _as_categories(tile, nominal, queries[one], to_one)
+            _as_categories(tile, nominal, queries[other], to_other)
             _admit(to_one[:size], start, distances[one], found[one])
             if other > one:
                 _admit(to_other[:size], start, distances[other], found[other])
@@ -63,8 +73,9 @@ def nearest(columns: Floats, means: Floats, first: int, last: int, queries: Floa
 
 @kernel
 def weighted_differences(columns: Floats, queries: Floats, found: Ints, factors: Floats) -> Floats:
-    """Three sums over all the neighbours found: factor * |query - neighbour|, the factors of the pairs that are known,
-    and those of the rest. Each is for hits, whose factors are negative, and for misses; then by attribute."""
+    """Three sums over all the neighbours found: factor * |query - neighbour| (at most 1), the factors of the pairs that
+    are known, and those of the rest. Each is for hits, whose factors are negative, and for misses; then by
+    attribute."""
     tallies = np.zeros((3, 2, len(columns)))
     for a in range(len(columns)):
         for q in range(len(queries)):
@@ -74,7 +85,7 @@ def weighted_differences(columns: Floats, queries: Floats, found: Ints, factors:
                 if np.isnan(difference):
                     absent += factor
                 else:
-                    total, present = total + factor * difference, present + factor
+                    total, present = total + factor * min(difference, 1.0), present + factor
             miss = int(factors[q, 0] > 0)
             tallies[0, miss, a] += total
             tallies[1, miss, a] += present

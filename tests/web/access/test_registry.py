@@ -136,8 +136,10 @@ def test_publishing_shows_nothing_of_the_network_the_study_or_the_samples(ada, t
     urls += [
         reverse(name, args=[model.pk]) for name in ("model", "model-confusion", "model-assess", "api:model-detail")
     ]
-    secrets = [b"Secret", b"case.m", model.study.network.uploads[0]["sha256"].encode(), b"/sample-sets/"]
-    secrets += [f"{record.get_absolute_url()}".encode() for record in (model.study, model.study.network)]
+    secrets = [b"Secret", b"case.m", model.study.network.uploads[0]["sha256"].encode()]
+    secrets += [
+        f"{record.get_absolute_url()}".encode() for record in (model.study, model.study.network, model.sample_set)
+    ]
     assert all(secret in ada.get(model.get_absolute_url()).content for secret in secrets)
     for url in urls:
         response = eve.get(url)
