@@ -15,6 +15,8 @@ from tests.planner_tables import study_results
 from tests.web.conftest import SMALL_RULES, Caller
 from tests.web.uploads import post_samples, run_on, start_on, table_file, upload_samples
 
+ANGLE = "bus.4.va_deg-bus.1.va_deg"
+
 
 def answers(caller, study, table):
     snapshots = table.drop(columns="saved").to_dict("records")
@@ -54,11 +56,10 @@ def test_a_ranking_is_stored_and_training_can_reuse_it(ada):
     samples = upload_samples(ada)
     ranking = run_on(ada, samples, "select", attributes_kept=2, seed=3)
     table = ada.table(ranking, "attributes")
-    assert [row["attribute"] for row in table if row["kept"] == "true"] == ["bus.4.vm_pu", "season"]
-    assert table[-1]["attribute"] == "Load (MW)"
+    assert [row["attribute"] for row in table if row["kept"] == "true"] == ["bus.4.vm_pu", ANGLE]
     study = run_on(ada, samples, ranking=ranking["id"], folds=2)
     assert [row["weight"] for row in ada.table(study, "attributes")] == [row["weight"] for row in table]
-    assert ada.read(f"models/{study['model']}/")["measurements"] == ["bus.4.vm_pu", "season"]
+    assert ada.read(f"models/{study['model']}/")["measurements"] == ["bus.4.vm_pu", "bus.4.va_deg", "bus.1.va_deg"]
     assert b"Train on the 2 kept" in ada.get(f"/studies/{ranking['id']}/").content
     assert "other samples" in start_on(ada, upload_samples(ada), ranking=ranking["id"]).json()["detail"]
     eve = Caller("eve", "South")

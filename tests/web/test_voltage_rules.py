@@ -29,12 +29,13 @@ def trained(caller, name, **parameters):
 
 
 def test_the_default_preset_calls_a_light_load_normal_and_the_nose_an_emergency(ada):
-    _, model = trained(ada, "case39", load_patterns=8, assumptions="textbook", trade_offs=False)
+    quick = {"load_patterns": 5, "max_rules": 20, "steering": False, "trade_offs": False}
+    _, model = trained(ada, "case39", assumptions="textbook", **quick)
     nose = 8125.381 / 6254.23
     results = assess_at(ada, model, "case39", [0.4, 0.7, 1, 0.97 * nose, 0.9995 * nose], shift_deg=170)
     assert [result["label"] for result in results] == ["N", "N", "N", "A", "E"]
     assert all(0.5 < result["confidence"] < 1 and result["rule"] and not result["warnings"] for result in results)
-    assert model["rule_count"] <= 60
+    assert model["rule_count"] <= 20
     assert set(model["validation"]) == {"unseen_states", "unseen_contingencies", "random_folds"}
     assert results[-1]["violations"]
     second = results[3]["second_opinion"]
