@@ -196,7 +196,7 @@ def model(data):
 
 
 def record(data):
-    return guess_channels(read_record({"event.cff": data}).channels)
+    return guess_channels(read_record({"event.cff": data}))
 
 
 def record_file(form):

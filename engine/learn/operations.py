@@ -8,6 +8,8 @@ import numpy as np
 from engine.arrays import Floats
 
 DEAD_PU = 0.05
+# A unit whose output is this far from zero, which is five times a meter's error, is in service whether reported or not.
+_RUNNING_MVAR = 5.0
 # Sums and differences are rounded to this many steps a unit, so that 1.1 + 2.2 passes the test "≤ 3.3".
 STEPS = 1e9
 
@@ -15,7 +17,7 @@ STEPS = 1e9
 @dataclass(frozen=True)
 class Operation:
     compute: Callable[[Floats, Floats], Floats]
-    """From one row for each input, and the attribute's weights. A missing input (NaN) makes the result missing."""
+    """From one row for each input, and the attribute's weights. The result is NaN if it needs an input that is."""
     formula: str
     """In words, with {} for the list of inputs."""
     takes: Callable[[int, int], bool] = lambda inputs, weights: not weights
@@ -42,6 +44,7 @@ def _mean_live(inputs: Floats, weights: Floats) -> Floats:
 
 def _reserve(inputs: Floats, limits: Floats) -> Floats:
     outputs, statuses = np.split(inputs, 2)
+    statuses = np.where(np.isnan(statuses) & (abs(outputs) > _RUNNING_MVAR), 1, statuses)
     return rounded(((limits[:, None] - outputs) * statuses).sum(axis=0))
 
 
