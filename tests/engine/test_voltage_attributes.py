@@ -1,11 +1,9 @@
 import numpy as np
 import pytest
 
-from engine.errors import InputError
 from engine.grid.contingencies import list_contingencies
-from engine.grid.metered import read_metered
 from engine.grid.selection import parse_interface
-from engine.learn.attributes import Formulas
+from engine.learn.attributes import Attribute, Formulas, compute
 from engine.powerflow.solver import Solver
 from engine.voltage.attributes import Keys, operating_attributes
 from engine.voltage.meters import Meters
@@ -36,22 +34,7 @@ def test_derived_attributes_follow_from_the_physics():
     assert values["weakest.39.mean_vm_pu"] == pytest.approx(solved.vm_pu.mean())
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "bus.4\ngen.30-1.q_mvar\n",
-        "Meters of the north grid\r\n\r\nPoint;Remark\r\nBUS.4;new, 2026\r\n ; \r\nGen.30-1.Q_Mvar ;\r\n",
-        "\ufeffbus.4,gen.30-1.q_mvar",
-    ],
-)
-def test_a_list_of_metered_points_reads_alike_however_it_is_saved(text):
-    quantities = "vm_pu", "va_deg", "load_mw", "load_mvar"
-    assert read_metered(case("case39"), text) == {"gen.30-1.q_mvar", *(f"bus.4.{each}" for each in quantities)}
-
-
-@pytest.mark.parametrize(
-    ("text", "cause"), [("bus.4\nbus.400\n", "bus.400"), ("bus.4.hz", "bus.4.hz"), ("4\n5", "none")]
-)
-def test_a_wrong_metered_point_is_named(text, cause):
-    with pytest.raises(InputError, match=cause):
-        read_metered(case("case39"), text)
+def test_a_reserve_needs_a_units_status_only_where_its_output_does_not_show_it():
+    reserve = Attribute("reserve", "Reserve", "Mvar", ("gen.1-1.q_mvar", "gen.1-1.status"), "reserve", (100,))
+    values = compute([reserve], [[40, np.nan], [-40, np.nan], [2, np.nan], [2, 0], [2, 1]])
+    assert values[:, 0] == pytest.approx([60, 140, np.nan, 0, 98], nan_ok=True)

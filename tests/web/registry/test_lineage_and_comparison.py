@@ -47,7 +47,9 @@ def test_lineage_is_kept_can_be_run_again_and_travels_with_the_file(ada, bob, ev
 
 def test_both_versions_are_scored_on_the_same_samples(ada):
     network = ada.upload()
-    old, new = trained_version(ada, network, max_rules=4), trained_version(ada, network, seed=1)
+    old, new = (
+        trained_version(ada, network, derived_attributes=False, **own) for own in ({"max_rules": 4}, {"seed": 1})
+    )
     comparison = ada.read(f"versions/{old.pk}/compare/{new.pk}/")
     assert ([score["trained"] for score in comparison["scores"]], comparison["warnings"]) == ([["old"], ["new"]], [])
     for score in comparison["scores"]:
