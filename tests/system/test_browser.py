@@ -59,6 +59,20 @@ def test_a_wrong_outage_name_is_explained_and_a_study_can_be_cancelled(server, p
     expect(page.get_by_text("This study was cancelled")).to_be_visible()
 
 
+def test_the_top_bar_fits_a_laptop_and_its_menu_works_by_keyboard(server, page):
+    server.api("a.planner.with.a.long.name", "West")
+    page.set_viewport_size({"width": 1280, "height": 720})
+    page.goto(server.gridlore("link", "a.planner.with.a.long.name", "--url", server.url).strip())
+    assert page.locator(".top").bounding_box()["height"] < 60
+    expect(page.get_by_role("button", name="Build a fault locator")).to_be_in_viewport()
+    page.locator("#user-menu").press("Enter")
+    page.keyboard.press("Tab")
+    expect(page.get_by_role("link", name="Account and tokens")).to_be_focused()
+    page.keyboard.press("Escape")
+    expect(page.get_by_role("link", name="Account and tokens")).to_be_hidden()
+    expect(page.locator("#user-menu")).to_be_focused()
+
+
 def test_the_api_docs_work_offline(server, page):
     page.goto(f"{server.url}/api/v1/docs/")
     expect(page.get_by_text("/api/v1/models/{id}/assess/")).to_be_visible()
