@@ -52,11 +52,14 @@ def main():
         for noise in (False, True):
             values, labels = voltage_samples(rows + 9000, noise)
             learners = DecisionTreeClassifier(criterion="entropy", random_state=0), C45Classifier()
-            runs = [[fit_seconds(learner, values[:rows], labels[:rows]) for learner in learners] for _ in range(RUNS)]
+            repeats = RUNS if rows < 100_000 else 1
+            runs = [
+                [fit_seconds(learner, values[:rows], labels[:rows]) for learner in learners] for _ in range(repeats)
+            ]
             theirs, ours = np.median(runs, axis=0)
             scores = ", ".join(f"{learner.score(values[rows:], labels[rows:]):.1%}" for learner in learners)
             size = f"{rows:,} × {ATTRIBUTES}, {'noisy' if noise else 'clean'}"
-            print(f"| {size} | {theirs:.2f} | {ours:.2f} | {theirs / ours:.1f}× | {scores} |")
+            print(f"| {size} | {theirs:.2f} | {ours:.2f} | {theirs / ours:.1f}× | {scores} |", flush=True)
 
 
 if __name__ == "__main__":
