@@ -31,7 +31,8 @@ def present(result: Result, state: str, headline: str, class_names: Mapping[str,
             threshold, value = " or ".join(allowed), value if test["value"] is None else names[int(test["value"])]
         tests.append(test | {"threshold": threshold, "value": value})
     broken = [
-        found | {"value": beside(found["value"], found["limit"]), "limit": exact(found["limit"]), "unit": unit}
+        found
+        | {"value": beside(found["value"], found["limit"]), "limit": exact(round(found["limit"], 8)), "unit": unit}
         for kind, unit in _UNITS.items()
         for found in sorted(result["violations"], key=lambda found: -abs(found["value"] - found["limit"]))
         if found["kind"] == kind

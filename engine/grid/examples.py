@@ -1,6 +1,7 @@
 """The example networks, converted from those that pandapower installs."""
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -15,6 +16,7 @@ EXAMPLES = {
 }
 
 
+@cache
 def example_network(key: str) -> Network:
     """One of `EXAMPLES`."""
     # pandapower takes seconds to import, and only this function needs it.

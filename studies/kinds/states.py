@@ -46,8 +46,8 @@ class StateParameters(Parameters):
         label="Wind and solar units",
         help_text=f"Such as gen.30-1 or area.2; “{MARKED}” for those that the case calls wind or solar.",
     )
-    renewable_low_pct = _percent("Their least output (%)", "Of their ratings.")
-    renewable_high_pct = _percent("Their most output (%)", "Of their ratings.", 100)
+    renewable_low_pct = _percent("Least wind and solar (%)", "Of their ratings.")
+    renewable_high_pct = _percent("Most wind and solar (%)", "Of their ratings.", 100)
     prior_outage_pct = _percent("States with a prior outage (%)", "In these, one element is out already.")
     prior_outages = NamesField(
         style=_GROUP, label="Prior outages", help_text="Such as branch.21-22-1. Empty for any branch or unit."
