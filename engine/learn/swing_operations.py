@@ -2,10 +2,12 @@
 
 The weights are the machines' inertias (H × rating, in MW s), and the inputs are one or more blocks with a row for each
 machine. Angles and speeds count from the centre of inertia, so their common reference does not matter. Angles are not
-wrapped: a machine that has slipped a pole is 360° ahead.
+wrapped: a machine that has slipped a pole is 360° ahead. In an operation that looks ahead, the inertias are followed by
+the grid's frequency and the seconds ahead.
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -38,14 +40,39 @@ def _outward_speed(angle: Floats, speed: Floats, inertia: Floats) -> Floats:
     return 100 * _where_most(np.sign(lead) * _centred(speed, inertia), abs(lead))
 
 
-def _operation(blocks: int, compute: Callable[..., Floats], formula: str) -> Operation:
-    def apply(inputs: Floats, inertia: Floats) -> Floats:
+def _ahead(
+    angle: Floats, speed: Floats, before: Floats, now: Floats, inertia: Floats, frequency_hz: float, ahead_s: float
+) -> Floats:
+    """The angles after `ahead_s`, if each machine kept its present acceleration."""
+    mean_speed = speed + _acceleration(before, now, inertia) / 100 * ahead_s / 2
+    return _centred(angle + 360 * frequency_hz * ahead_s * mean_speed, inertia)
+
+
+def _swing_ahead(angle: Floats, *others: Any) -> Floats:
+    """With no time ahead, it is the root mean square of the angles. It is negative once they have swung back."""
+    inertia = others[3]
+    lead, shares = _centred(angle, inertia), inertia / inertia.sum()
+    return (shares * lead * _ahead(angle, *others)).sum(axis=0) / np.sqrt((shares * lead**2).sum(axis=0))
+
+
+def _mismatch(first: Floats, last: Floats, *others: Floats) -> Floats:
+    """Between angles nine cycles apart, and the speeds at every third cycle, summed by Simpson's three-eighths rule."""
+    *speeds, inertia = others
+    turned = 360 * 9 * np.average(speeds, axis=0, weights=(1, 3, 3, 1))
+    return abs(_centred(last - first - turned, inertia)).max(axis=0)
+
+
+def _operation(blocks: int, compute: Callable[..., Floats], formula: str, constants: int = 0) -> Operation:
+    def apply(inputs: Floats, weights: Floats) -> Floats:
+        inertia, rest = np.split(weights, [len(weights) - constants])
         with np.errstate(all="ignore"):  # An imported model may hold any weights.
-            values = compute(*np.split(inputs, blocks), inertia[:, None])
+            values = compute(*np.split(inputs, blocks), inertia[:, None], *rest)
         return np.where(np.isfinite(values), values, np.nan)
 
     return Operation(
-        apply, f"{formula}, from {{}} and the inertias", lambda inputs, weights: inputs == blocks * weights
+        apply,
+        f"{formula}, from {{}} and the inertias",
+        lambda inputs, weights: inputs == blocks * (weights - constants),
     )
 
 
@@ -93,5 +120,21 @@ OPERATIONS = {
         2,
         lambda angle, speed, m: _where_most(_centred(angle, m), _energy(speed, m)),
         "The angle to the centre of inertia of the machine with the most kinetic energy",
+    ),
+    "angle_speed_mismatch": _operation(
+        6, _mismatch, "The largest difference between how far a machine moved and how far its speeds would take it"
+    ),
+    "leading_angle_ahead": _operation(
+        4,
+        lambda *readings: _ahead(*readings).max(axis=0),
+        "The largest angle to the centre of inertia, with each angle carried on at its present speed and acceleration",
+        constants=2,
+    ),
+    "swing_ahead": _operation(
+        4,
+        _swing_ahead,
+        "How far the machines would have swung in the direction of their present angles, each carried on at its "
+        "present speed and acceleration",
+        constants=2,
     ),
 }

@@ -1,4 +1,4 @@
-"""What transient rules can test: the 33 attributes of a swing, or the flows and outputs before a fault."""
+"""What transient rules can test: the attributes of a swing, or the flows and outputs before a fault."""
 
 from collections.abc import Sequence
 
@@ -15,6 +15,8 @@ QUANTITIES = ("angle_deg", "speed_pu", "p_mw")
 # A speed may be given as 1.002 or as 0.002, but not in hertz or percent.
 PLAUSIBLE = GRID_PLAUSIBLE | {"angle_deg": (-1e9, 1e9), "speed_pu": (-0.5, 2.0)}
 _MOST_BRANCHES, _MOST_UNITS = 300, 150
+# The standard deviations of a reading's error: of an angle in degrees, a speed in pu, and a power as a share of itself.
+_ANGLE_ERROR, _SPEED_ERROR, _POWER_ERROR = 0.5, 1e-4, 0.01
 
 _AFTER_CLEARING = {"clear": "at clearing"} | {f"clear+{n}": f"{n} cycles after clearing" for n in (3, 6, 9)}
 # The operation, the words, the unit, and the quantities that it reads.
@@ -47,9 +49,16 @@ _OTHERS = (
         ("angle_deg.clear", "speed_pu.clear"),
     ),
 )
+# The operation, the words, and the seconds ahead: up to about half the period of a slow swing.
+_AHEAD = (
+    ("leading_angle_ahead", "Leading angle", 0.25),
+    *(("swing_ahead", "Outward swing", seconds) for seconds in (0.25, 0.5, 0.75)),
+)
+_LAST_READINGS = ("angle_deg.clear+9", "speed_pu.clear+9", "p_mw.pre", "p_mw.clear+9")
 
 
 def swing_attributes(machines: Sequence[str], inertia_mws: Floats) -> list[Attribute]:
+    """The paper's 33."""
     repeated = [
         (operation, f"{words} {when}", unit, instant, tuple(f"{quantity}.{instant}" for quantity in quantities))
         for instant, when in _AFTER_CLEARING.items()
@@ -60,12 +69,43 @@ def swing_attributes(machines: Sequence[str], inertia_mws: Floats) -> list[Attri
             f"{operation}.{instant}".replace("machine_mean", "mean_mechanical_power"),
             label,
             unit,
-            tuple(f"{machine}.{reading}" for reading in readings for machine in machines),
+            _inputs(machines, readings),
             operation,
             tuple(inertia_mws.tolist()),
         )
         for operation, label, unit, instant, readings in (*_OTHERS, *repeated)
     ]
+
+
+def attributes_ahead(machines: Sequence[str], inertia_mws: Floats, frequency_hz: float) -> list[Attribute]:
+    """Where the swing is heading. These read the power after clearing, which shows a grid weakened by an open line."""
+    return [
+        Attribute(
+            f"{operation}.{1000 * seconds:.0f}ms",
+            f"{words} projected {seconds:g} s ahead",
+            "°",
+            _inputs(machines, _LAST_READINGS),
+            operation,
+            (*inertia_mws.tolist(), frequency_hz, seconds),
+        )
+        for operation, words, seconds in _AHEAD
+    ]
+
+
+def mismatch_attribute(machines: Sequence[str], inertia_mws: Floats) -> Attribute:
+    readings = ("angle_deg.clear", "angle_deg.clear+9", *(f"speed_pu.{instant}" for instant in _AFTER_CLEARING))
+    return Attribute(
+        "angle_speed_mismatch",
+        "Disagreement between the angles and the speeds",
+        "°",
+        _inputs(machines, readings),
+        "angle_speed_mismatch",
+        tuple(inertia_mws.tolist()),
+    )
+
+
+def _inputs(machines: Sequence[str], readings: Sequence[str]) -> tuple[str, ...]:
+    return tuple(f"{machine}.{reading}" for reading in readings for machine in machines)
 
 
 def swing_measurements(machines: Sequence[str]) -> list[str]:
@@ -74,9 +114,13 @@ def swing_measurements(machines: Sequence[str]) -> list[str]:
     ]
 
 
-def swing_readings(swing: Swing) -> Floats:
+def swing_readings(swing: Swing, noise: np.random.Generator | None = None) -> Floats:
     """In the order of `swing_measurements`."""
-    return np.ravel([getattr(swing, quantity) for quantity in QUANTITIES])
+    readings = np.array([getattr(swing, quantity) for quantity in QUANTITIES])
+    if noise:
+        angle, speed, power = noise.normal(size=readings.shape)
+        readings += [_ANGLE_ERROR * angle, _SPEED_ERROR * speed, _POWER_ERROR * power * swing.p_mw]
+    return readings.ravel()
 
 
 def flow_attributes(case: Quantities) -> list[Attribute]:

@@ -36,7 +36,9 @@ class Matched:
             if model not in self.chosen
         ]
         if lines:
-            heading = "Some devices have no model in Gridlore. Choose a substitute for each, to go on."
+            heading = (
+                "Some devices have no model in Gridlore. Choose a substitute for each, as MODEL=CHOICE in substitutes."
+            )
             raise InputError("\n".join([heading, *lines[:100]]))
 
 

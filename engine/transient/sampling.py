@@ -17,7 +17,13 @@ from engine.powerflow.quantities import Quantities
 from engine.powerflow.solver import Solver
 from engine.powerflow.starting import first_point
 from engine.powerflow.states import StateSampler, Variation
-from engine.transient.attributes import flow_attributes, swing_attributes, swing_measurements, swing_readings
+from engine.transient.attributes import (
+    attributes_ahead,
+    flow_attributes,
+    swing_attributes,
+    swing_measurements,
+    swing_readings,
+)
 from engine.transient.simulator import Fault, Simulator, Start
 from engine.transient.sites import Sites, element_of
 from engine.transient.swings import FAILED, STABLE, UNSTABLE
@@ -44,6 +50,10 @@ class Experiment:
     """The number of even steps in the range of the load. None for any level."""
     trips: tuple[bool, ...] = (False,)
     """The ways in which a line's fault may end: by reclosing it (False) or by leaving it open (True)."""
+    noise: bool = False
+    """Whether the readings of a swing have meters' errors."""
+    look_ahead: bool = False
+    """Whether the paper's attributes of a swing are joined by those that project it."""
     x_pu: float = 1e-4
     seed: int = 0
 
@@ -96,7 +106,9 @@ class Sampler:
             self._meters = Meters(solver.network, self.measurements)
         else:
             names = np.array(simulator.machine_names)[running].tolist()
-            self.attributes = swing_attributes(names, simulator.inertia_mws[running])
+            self.attributes = swing_attributes(names, inertia := simulator.inertia_mws[running])
+            if experiment.look_ahead:
+                self.attributes += attributes_ahead(names, inertia, simulator.frequency_hz)
             self.measurements = swing_measurements(simulator.machine_names)
 
     def values(self, readings: Floats) -> Floats:
@@ -155,6 +167,7 @@ class Sampler:
         if (state := self.state(number)) is None:
             return []
         samples = []
+        noise = np.random.default_rng([self.experiment.seed, number, 1]) if self.experiment.noise else None
         for position, fault in enumerate(state.faults):
             swing = state.start.run(fault)
             notes = state.notes | {
@@ -165,7 +178,7 @@ class Sampler:
                 "clearing_s": fault.duration_s,
                 "spread_deg": swing.spread_deg,
             }
-            samples.append(Sample(swing_readings(swing), swing.outcome, notes))
+            samples.append(Sample(swing_readings(swing, noise), swing.outcome, notes))
             if self.experiment.preventive and swing.outcome == UNSTABLE:
                 break
         if not self.experiment.preventive:

@@ -4,6 +4,7 @@ from typing import Any
 
 from django.core.files.uploadedfile import UploadedFile
 from django.db import transaction
+from django.db.models import F
 
 from engine.errors import InputError
 from engine.grid.network import name_some
@@ -12,13 +13,19 @@ from engine.transient.matching import match
 from studies import files
 from studies.dynamics.models import DynamicFile
 from studies.dynamics.sources import dyr_files, read_files
-from studies.models import Family, Network
+from studies.models import Family, Job, Network
 from studies.networks import open_network
 from studies.teams import audit
 from studies.teams.models import Role, User
 from studies.teams.scope import require_role
 
 MOST_FILES = 50
+
+
+def _count_storage(added: DynamicFile, sign: int) -> None:
+    """A team's storage is the sum of its jobs', so the file counts with its network's import."""
+    change = sign * files.size(added.upload["file"])
+    Job.objects.filter(pk=added.network.job_id).update(stored_bytes=F("stored_bytes") + change)
 
 
 def add_file(*, user: User, network: Network, upload: "UploadedFile[Any]", name: str = "") -> DynamicFile:
@@ -42,6 +49,7 @@ def add_file(*, user: User, network: Network, upload: "UploadedFile[Any]", name:
         added = DynamicFile.objects.create(
             team=network.team, created_by=user, name=(name or filename)[:200], network=network, upload=stored
         )
+        _count_storage(added, 1)
         audit.record(added.team, user, "uploaded", f"dynamic data {added}", f"for {network}")
     return added
 
@@ -55,5 +63,6 @@ def delete_file(*, user: User, added: DynamicFile) -> None:
     if users:
         raise InputError(f"“{added}” cannot be deleted, since it is needed by {name_some(users)}.")
     audit.record(added.team, user, "deleted", f"dynamic data {added}", f"of {added.network}")
+    _count_storage(added, -1)
     added.delete()
     transaction.on_commit(lambda: files.delete(added.upload["file"]))

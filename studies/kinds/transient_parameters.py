@@ -77,13 +77,13 @@ class TransientRulesParameters(DynamicParameters, StateParameters, PowerFlowPara
         help_text="Times are drawn evenly from here. Preventive rules do not use it.",
     )
     line_faults = serializers.ChoiceField(
-        [("reclosed", "Reclosed"), ("tripped", "Left open"), ("either", "Either")],
-        default="reclosed",
+        [("either", "Reclosed or left open"), ("reclosed", "Reclosed"), ("tripped", "Left open")],
+        default="either",
         style=_FAULTS,
         label="A faulted line is",
         help_text="A line that is the only way to some bus is always reclosed.",
     )
-    samples = _count("Samples", "Faults, or in preventive rules operating states.", 4800, 50, 200_000, style=_FAULTS)
+    samples = _count("Samples", "Faults, or in preventive rules operating states.", 9600, 50, 200_000, style=_FAULTS)
     faults_per_state = _count(
         "Faults in each state", "Preventive rules try all the faults.", 10, 1, 1000, style=_FAULTS
     )
@@ -108,6 +108,18 @@ class TransientRulesParameters(DynamicParameters, StateParameters, PowerFlowPara
         style={"group": "Operating states"},
         label="Generation",
         help_text="Units follow the load, within their ratings for as long as any has reserve.",
+    )
+    noise = serializers.BooleanField(
+        default=True,
+        style=_LEARNING,
+        label="Measurement noise",
+        help_text="Train and test rules after a fault with errors of 0.5°, 0.0001 pu of speed and 1% of power.",
+    )
+    look_ahead = serializers.BooleanField(
+        default=True,
+        style=_LEARNING,
+        label="Project the swing ahead",
+        help_text="Adds four attributes to the paper's 33. They catch more of the losses that follow a line's trip.",
     )
     max_rules = _count(
         "Most rules",
@@ -149,12 +161,16 @@ class TransientRulesParameters(DynamicParameters, StateParameters, PowerFlowPara
     presets: ClassVar[dict[str, dict[str, Any]]] = {
         "published": {
             "assumptions": "textbook",
+            "samples": 4800,
             "load_levels": 12,
             "load_scatter_pct": 0,
             "faults_per_state": 80,
             "same_faults": True,
             "clearing_low_s": 0.1,
             "clearing_high_s": 0.1,
+            "line_faults": "reclosed",
+            "noise": False,
+            "look_ahead": False,
             "max_rules": None,
             "missed_cost": 1,
         }
@@ -209,6 +225,8 @@ def experiment_of(network: Network, parameters: Mapping[str, Any]) -> Experiment
         same_faults=parameters["same_faults"],
         load_levels=parameters["load_levels"],
         trips=_TRIPS[parameters["line_faults"]],
+        noise=parameters["noise"],
+        look_ahead=parameters["look_ahead"],
         x_pu=parameters["fault_x_pu"],
         seed=parameters["seed"],
     )

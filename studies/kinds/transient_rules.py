@@ -19,6 +19,7 @@ from engine.transient.sampling import CLASSES, Sampler, longest_clearing
 from engine.transient.scoring import transient_figures
 from engine.transient.sites import element_of, near_large_units
 from engine.transient.swings import FAILED, STABLE, UNSTABLE
+from engine.transient.telemetry import with_telemetry_checks
 from studies.jobs.pipeline import Facts, Stage, Step, chunk_items
 from studies.kinds.base import Kind
 from studies.kinds.dynamic_data import dynamics_summary, seconds_per_run
@@ -32,7 +33,7 @@ from studies.kinds.transient_parameters import (
 )
 from studies.kinds.transient_samples import examine, study_sampler
 from studies.learning import LEARN, Meaning, learned, plan_learning, publish_model, samples_of
-from studies.models import Study
+from studies.models import Study, TrainedModel
 from studies.rivals import publish_rivals, rivals_stage
 
 FOLDS = 5
@@ -194,7 +195,11 @@ def _list_samples(step: Step) -> None:
 
 def publish(step: Step) -> None:
     meaning = Meaning(basis(step.job.study.parameters), {STABLE: "Stable", UNSTABLE: "Unstable"}, PLAUSIBLE)
-    publish_model(step, meaning, transient_figures)
+    model, study = publish_model(step, meaning, transient_figures), step.job.study
+    if study.parameters["mode"] != PREVENTIVE:
+        model = with_telemetry_checks(model, samples_of(step))
+        checked = {"definition": model.to_json(), "measurements": model.measurements}
+        step.writes.append(lambda: TrainedModel.objects.filter(study=study).update(**checked))
     _list_samples(step)
     if step.job.facts["rivals"]:
         publish_rivals(step)

@@ -11,7 +11,7 @@ from engine.learn.samples import Samples
 from engine.learn.validation import HeldOut, run_fold
 from engine.powerflow.solver import Solver
 from engine.powerflow.states import Variation
-from engine.transient.attributes import swing_attributes, swing_measurements
+from engine.transient.attributes import attributes_ahead, mismatch_attribute, swing_attributes, swing_measurements
 from engine.transient.fleet import assemble
 from engine.transient.sampling import CLASSES, Experiment, Sampler, longest_clearing
 from engine.transient.scoring import transient_figures
@@ -28,8 +28,8 @@ def sampler(names=(), variation=VARIED, clearing_s=(0.05, 0.25), **options):
     return Sampler(solver, Simulator(solver.system, assemble(network, data)), variation, experiment)
 
 
-def attributes_of(readings):
-    attributes = swing_attributes(["a", "b", "c"], np.array([100.0, 300.0, 600.0]))
+def attributes_of(readings, attributes=None):
+    attributes = attributes or swing_attributes(["a", "b", "c"], np.array([100.0, 300.0, 600.0]))
     row = [readings.get(name, 0) for name in measurements_of(attributes)]
     return dict(zip((each.name for each in attributes), compute(attributes, np.array([row]))[0], strict=True))
 
@@ -60,6 +60,26 @@ def test_the_33_attributes_match_a_calculation_by_hand():
         "angle_of_most_energetic.clear": 60,
     }
     assert {name: found[name] for name in expected} == pytest.approx(expected)
+
+
+def test_a_projection_follows_the_swing_equation():
+    # At 50 Hz, machine a gains 0.004 pu x 0.25 s x 18,000°/s = 18° on b, and braking at 0.02 pu/s takes back 11.25°.
+    readings = {"a.angle_deg.clear+9": 40, "a.speed_pu.clear+9": 0.004, "a.p_mw.pre": 50, "a.p_mw.clear+9": 54}
+    found = attributes_of(readings, attributes_ahead(["a", "b"], np.array([100.0, 300.0]), 50))
+    assert found["leading_angle_ahead.250ms"] == pytest.approx(0.75 * 46.75)
+    assert found["swing_ahead.250ms"] == pytest.approx(np.sqrt(0.25 * 0.75) * 46.75)
+
+
+def test_noise_has_its_stated_size_and_is_all_that_parts_angles_from_speeds():
+    sources = [sampler(faults_per_state=40, noise=noise) for noise in (False, True)]
+    clean, noisy = (np.array([sample.readings for sample in each.samples(0)]).reshape(40, 3, -1) for each in sources)
+    errors = (noisy - clean).swapaxes(0, 1)
+    sizes = errors[0].std(), errors[1].std(), (errors[2] / clean[:, 2]).std()
+    assert sizes == pytest.approx((0.5, 1e-4, 0.01), rel=0.1)
+    check = [mismatch_attribute(sources[0].simulator.machine_names, sources[0].simulator.inertia_mws)]
+    for readings, low, high in ((clean, 0, 0.1), (noisy, 0.1, 4)):
+        snapshots = (dict(zip(sources[0].measurements, row.ravel(), strict=True)) for row in readings)
+        assert all(low < attributes_of(each, check)["angle_speed_mismatch"] < high for each in snapshots)
 
 
 def test_they_ignore_the_references_of_angle_and_speed_and_a_missing_reading_makes_them_missing():

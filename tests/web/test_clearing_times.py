@@ -3,6 +3,8 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 
 from studies.jobs.runner import Runner
 from studies.models import Network, Study
+from studies.quotas import stored_bytes
+from studies.teams.models import Team
 from tests.cases import case_path, reference
 from tests.dynamics import ANDES, kundur_dyr
 from tests.formats import zipped
@@ -42,7 +44,9 @@ def test_a_case_with_its_dyr_gives_ranked_times_and_their_curves(ada):
 def test_a_study_keeps_to_the_data_that_it_began_with(ada):
     network = upload_kundur(ada, dyr_file(CLASSICAL))
     first = ada.start("clearing_times", network, buses=[7])
+    stored = stored_bytes(team := Team.objects.get())
     added = add_dyr(ada, network, dyr_file()).json()
+    assert stored_bytes(team) == stored + len(KUNDUR_DYR)
     assert added["report"]["models"] == {"EXDC2": 4, "GENROU": 4, "TGOV1": 4}
     first, second = ada.finish("studies", first), ada.run("clearing_times", network, buses=[7])
     assert [study["parameters"]["dynamic_data"] for study in (first, second)] == ["case", str(added["id"])]
@@ -50,7 +54,9 @@ def test_a_study_keeps_to_the_data_that_it_began_with(ada):
 
     assert "is needed by" in ada.delete(f"/api/v1/dynamic-data/{added['id']}/").text
     ada.delete(f"/api/v1/studies/{second['id']}/")
+    stored = stored_bytes(team)
     assert ada.delete(f"/api/v1/dynamic-data/{added['id']}/").status_code == 204
+    assert stored_bytes(team) == stored - len(KUNDUR_DYR)
 
 
 def test_a_study_can_be_queued_behind_a_zipped_upload(ada):

@@ -20,7 +20,8 @@ def test_the_report_has_counts_totals_and_the_distance_from_the_stored_voltages(
     assert "Owners." in report["ignored"]
     page = ada.get(f"/networks/{network['id']}/").text
     assert "0.00001 pu" in page
-    assert "not read: kundur.zip/a/kundur.dyr" in page
+    assert "not read: kundur.zip/a/kundur.dyr" not in page
+    assert "kundur.zip/a/kundur.dyr" in ada.get(f"/networks/{network['id']}/dynamics/").text
 
 
 def test_names_areas_and_zones_reach_the_tables_and_the_diagram(ada):

@@ -50,6 +50,8 @@ def test_rules_after_a_fault_are_validated_assessed_drawn_and_audited(ada):
         == figures["confusion"][1][0]
     )
     assert all((float(row["spread_deg"]) > 360) == (row["label"] == "unstable") for row in rows)
+    assert len({row["tripped"] for row in rows}) == 2
+    assert all(0.9 < scheme["eta"] <= 1 for scheme in model["validation"].values())
 
     start = at_rest(*dynamic_case("case39"))
     swings = [start.run(Fault(seconds, bus=15)) for seconds in (0.06, 0.25)]
@@ -61,6 +63,12 @@ def test_rules_after_a_fault_are_validated_assessed_drawn_and_audited(ada):
     in_hertz = {name: value * (60 if "speed" in name else 1) for name, value in calm.items()}
     lacking = {name: value for name, value in calm.items() if not name.startswith("gen.38")}
     assert [answer["label"] for answer in assess(ada, study, [in_hertz, lacking])] == [None, None]
+    wild = snapshot(start, swings[1], 0)
+    frozen = {name: 1 if "speed" in name else value for name, value in wild.items()}
+    in_radians = {name: np.radians(value) if "angle" in name else value for name, value in wild.items()}
+    for answer in assess(ada, study, [frozen, in_radians]):
+        assert answer["label"] != "stable"
+        assert "Disagreement between the angles and the speeds" in answer["warnings"][0]
 
     assert "Missed instabilities" in ada.get(reverse("study", args=[study["id"]])).text
     for label in ("stable", "unstable"):
@@ -121,5 +129,6 @@ def test_what_cannot_be_learned_from_is_explained(ada):
         response = ada.start("transient_rules", network, **parameters)
         assert (response.status_code, words in response.text) == (400, True), response.text
     assert "DYR" in ada.start("transient_rules", ada.upload("case14")).text
+    assert "set dynamic_data to “new_england”" in ada.start("transient_rules", ada.upload("case39")).text
     brief = {"clearing_low_s": 0.01, "clearing_high_s": 0.01, "load_high_pct": 90, "samples": 100}
     assert "Lengthen the clearing time" in ada.run("transient_rules", network, **brief)["error"]
