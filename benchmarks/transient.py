@@ -171,6 +171,8 @@ def references():
         gap = andes_peer.largest_gap_deg(curves, *in_andes("kundur_full", 7, 0.2, horizon_s=1.6, step_s=1 / rate)[:2])
         spread = np.ptp(in_andes("kundur_full", 9, 0.556, step_s=1 / rate)[1], axis=1).max()
         print(f"ANDES at 1/{rate} s on kundur_full: {gap:.2f}° from ours; 0.556 s at bus 9 spreads to {spread:,.0f}°.")
+    spread = np.ptp(in_andes("kundur_full", 9, 0.559, step_s=1 / 960)[1], axis=1).max()
+    print(f"ANDES at 1/960 s: 0.559 s at bus 9 spreads to {spread:,.0f}°.")
 
 
 def main():

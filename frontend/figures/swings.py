@@ -7,7 +7,7 @@ import numpy as np
 from engine.arrays import Floats
 from engine.transient.faults import FAULT_AT_S, Fault
 from engine.transient.swings import Curves
-from frontend.figures.theme import ACCENT, FADED, MUTED, SERIES_COLOURS, Figure, axis, figure, plain
+from frontend.figures.theme import ACCENT, FADED, INK, MUTED, SERIES_COLOURS, Figure, axis, figure, plain
 
 QUANTITIES = {
     "angle_deg": "Angle from the centre of inertia (°)",
@@ -45,4 +45,13 @@ def swing_curves(
     drawn = figure(traces[::-1], xaxis=axis("Time (s)"), yaxis=axis(QUANTITIES[quantity]), shapes=[band])
     drawn["layout"]["legend"] |= {"traceorder": "reversed"}
     drawn["layout"]["annotations"] = [label]
+    return drawn
+
+
+def with_verdict(drawn: Figure, verdict: str) -> Figure:
+    title = {"text": verdict, "x": 0, "xref": "paper", "y": 1, "yanchor": "top", "pad": {"t": 6}}
+    drawn["layout"] |= {
+        "title": title | {"font": {"size": 13, "color": INK}},
+        "margin": {"l": 10, "r": 10, "t": 84, "b": 10},
+    }
     return drawn

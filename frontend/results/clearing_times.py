@@ -12,8 +12,8 @@ from engine.transient.clearing import RESOLUTION_S
 from engine.transient.faults import Fault
 from engine.transient.swings import FAILED, STABLE
 from frontend.figures.diagram import clearing_diagram
-from frontend.figures.swings import QUANTITIES, swing_curves
-from frontend.figures.theme import ACCENT, FADED, INK, Figure, axis, figure, plain
+from frontend.figures.swings import QUANTITIES, swing_curves, with_verdict
+from frontend.figures.theme import ACCENT, FADED, Figure, axis, figure, plain
 from frontend.results import Figures
 from studies.kinds.clearing_times import BUSES, ENDS, LINES, faults_of, starting_point
 from studies.models import Study
@@ -93,12 +93,7 @@ def swings(study: Study, query: QueryDict, *, longer: bool) -> Figure:
         verdict = f"<b>Stable.</b> The angles spread to {swing.spread_deg:.0f}°."
     else:
         verdict = f"<b>Unstable.</b> {plain(simulator.machine_names[swing.furthest])} is lost by {swing.end_s:.2f} s."
-    title = {"text": verdict, "x": 0, "xref": "paper", "y": 1, "yanchor": "top", "pad": {"t": 6}}
-    drawn["layout"] |= {
-        "title": title | {"font": {"size": 13, "color": INK}},
-        "margin": {"l": 10, "r": 10, "t": 84, "b": 10},
-    }
-    return drawn
+    return with_verdict(drawn, verdict)
 
 
 FIGURES: Figures = {

@@ -9,7 +9,7 @@ from engine.learn.rivals import OWN
 from engine.transient.sites import element_of
 from frontend.figures import learning
 from frontend.figures.rivals import ranked_rivals, roc_curves
-from frontend.figures.swings import QUANTITIES, swing_curves
+from frontend.figures.swings import QUANTITIES, swing_curves, with_verdict
 from frontend.figures.theme import Figure, plain
 from frontend.results import Figures
 from studies.kinds.transient_samples import sample_again
@@ -22,8 +22,8 @@ _MEASURES = (
     ("false_alarms", "False alarms", "Stable samples called unstable", ".1%"),
     ("precision", "Precision", "Of those called stable, the ones that are", ".1%"),
     ("auc", "AUC", "Area under the ROC curve", ".3f"),
-    ("eta", "η", "The mean of accuracy, precision and AUC", ".4f"),
-    ("fidelity", "Fidelity", "Answers that agree with the ELM's", ".1%"),
+    ("eta", "η", "The paper's overall score: the mean of accuracy, precision and AUC", ".4f"),
+    ("fidelity", "Fidelity", "Answers that agree with the extreme learning machine (ELM)", ".1%"),
     ("rules", "Rules", "With the last, “otherwise”", ".1f"),
     ("terms_per_rule", "Terms per rule", "Without it", ".2f"),
 )
@@ -39,10 +39,8 @@ def swings(study: Study, query: QueryDict) -> Figure:
     place = plain(element_of(simulator.system.network, fault)) + (
         "" if fault.branch is None else f", {fault.position:.0%} along"
     )
-    drawn["layout"]["xaxis"]["title"]["text"] = (
-        f"Time (s). The fault is at {place}, and the grid is <b>{swing.outcome}</b>."
-    )
-    return drawn
+    ending = ", and the line is left open" if fault.trip else ""
+    return with_verdict(drawn, f"<b>{swing.outcome.capitalize()}.</b> The fault is at {place}{ending}.")
 
 
 def roc(study: Study, query: QueryDict) -> Figure:

@@ -193,9 +193,9 @@ def test_the_reference_results_are_met(name):
     assert spread == pytest.approx(series["spread_deg"], abs=1)
     for row in expected["clearing_times"]:
         found = critical_clearing_time(start, Fault(0, bus=bus_at(start, row["bus"]))).cct_s
-        # There ANDES's own verdict changes with its step, as the benchmark shows: 0.556 s is stable at 1/480 s.
+        # There ANDES's own verdict changes with its step, as the benchmark shows: 0.559 s is stable at 1/960 s.
         low, high = (
-            (0.556, 0.566)
+            (0.559, 0.566)
             if (name, row["bus"]) == ("kundur_full", 9)
             else (row["stable_s"] - 0.005, row["stable_s"] + 0.005)
         )
