@@ -6,13 +6,17 @@ python -m benchmarks.fault_location [realistic] [svm] [transient] [large] [--fau
 import argparse
 import resource
 import time
+from dataclasses import replace
 
 import numpy as np
 
 from engine.feeder.faults import TYPES
 from engine.feeder.locator import paper, scoring
+from engine.feeder.locator.advice import suggest
 from engine.feeder.locator.simulation import Setup, realistic_trials
-from engine.feeder.locator.training import TEST, Trainer
+from engine.feeder.locator.training import ADVICE, CALIBRATION, LOAD_LEVELS, TEST, Trainer
+from engine.learn.lp_svm_search import every_cell, race
+from engine.stop import StopFlag
 from tests.locators import IEEE_123, opendss_faults, trained
 from tests.opendss import ieee_feeder, ieee_files
 
@@ -40,13 +44,16 @@ def realistic(count):
 
 
 def svm(_):
-    trainer = Trainer(ieee_123())
-    results = [trainer.machine(TYPES.index(name), clean=True, classical=True)[1] for name in ("AG", "BC", "ABC")]
-    for name in results[0]:
-        runs = [result[name] for result in results]
-        right = np.concatenate([run.given == run.zones for run in runs])
-        vectors, seconds = (sum(getattr(run.search, key) for run in runs) for key in ("support_vectors", "seconds"))
-        print(f"{name:14} {right.mean():.1%} of {len(right)} held out, {vectors} vectors, search {seconds:.1f} s")
+    """Both machines with both searches."""
+    trainer, kinds = Trainer(ieee_123()), [TYPES.index(name) for name in ("AG", "BC", "ABC")]
+    for search in (race, every_cell):
+        results = [trainer.machine(kind, clean=True, classical=True, search=search)[1] for kind in kinds]
+        for name in results[0]:
+            runs = [result[name] for result in results]
+            right = np.concatenate([run.given == run.zones for run in runs])
+            vectors, seconds = (sum(getattr(run.search, key) for run in runs) for key in ("support_vectors", "seconds"))
+            held_out = f"{right.mean():.1%} of {len(right)} held out"
+            print(f"{search.__name__:11}{name:14} {held_out}, {vectors} vectors, search {seconds:.1f} s")
 
 
 def transient(count):
@@ -66,12 +73,18 @@ def transient(count):
 
 
 def large(_):
+    """Every stage of the study, in one process."""
     from engine.feeder.examples import generated_files
     from engine.feeder.reader import read_feeder
 
     feeder, began = read_feeder(generated_files(5650)).feeder, time.process_time()
     trainer = Trainer(Setup.named(feeder, "head", (), (), ()))
-    locator, trials = trained(trainer), trainer.trials(TEST, 0, 200)
+    signatures = trainer.signatures([trainer.simulate(level) for level in LOAD_LEVELS])
+    locator = trainer.calibrated(trainer.locator(signatures), trainer.trials(CALIBRATION, 0, 200))
+    machines = {kind: trainer.machine(kind, clean=False) for kind in trainer.types}
+    locator = replace(locator, machines={kind: found[0] for kind, found in machines.items() if found})
+    suggest(trainer.setup, locator, signatures, trainer.buses, trainer.trials(ADVICE, 0, 200), StopFlag())
+    trials = trainer.trials(TEST, 0, 200)
     peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     size_mb = len(str(locator.to_json())) / 1e6
     nodes = (feeder.buses.node >= 0).sum()

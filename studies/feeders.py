@@ -11,7 +11,7 @@ from engine.errors import InputError
 from engine.feeder.model import PHASES, Feeder
 from engine.feeder.operating import OperatingPoint, operating_point
 from engine.feeder.reader import FeederCase, read_feeder
-from engine.feeder.sweep import UNGROUNDED, ungrounded
+from engine.feeder.sweep import cautions
 from engine.feeder.zones import head_line, walk
 from studies import files
 from studies.jobs.pipeline import Step
@@ -49,7 +49,7 @@ def import_feeder(step: Step, contents: Mapping[str, bytes]) -> str:
     lowest = np.nan_to_num(phase_pu, nan=np.inf).min(axis=1)
     switches = np.flatnonzero(lines.switchable)
     step.facts |= {
-        "warnings": case.warnings + [UNGROUNDED] * ungrounded(point, meter),
+        "warnings": case.warnings + cautions(point, meter),
         "buses": len(buses.name),
         "nodes": len(feeder.node_bus),
         "branches": len(lines.name) + len(feeder.links.name),

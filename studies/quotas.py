@@ -5,13 +5,15 @@ from django.db.models import Sum
 from django.template.defaultfilters import filesizeformat
 
 from engine.errors import InputError
+from studies.faults.models import FaultEvent
 from studies.models import Job
 from studies.models.jobs import ACTIVE
 from studies.teams.models import Team
 
 
 def stored_bytes(team: Team) -> int:
-    return int(Job.objects.filter(team=team).aggregate(total=Sum("stored_bytes"))["total"] or 0)
+    owners = Job.objects.filter(team=team), FaultEvent.objects.filter(team=team)
+    return sum(int(rows.aggregate(total=Sum("stored_bytes"))["total"] or 0) for rows in owners)
 
 
 def check_room(team: Team, more_bytes: int = 0) -> None:

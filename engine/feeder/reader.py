@@ -148,9 +148,4 @@ def _remarks(feeder: Feeder) -> list[str]:
         remarks.append(f"Buses with load that the source does not reach: {name_some(feeder.buses.name[dead])}.")
     if len(unknown := feeder.lines.name[np.isnan(feeder.lines.length_km)]):
         remarks.append(f"Lengths have no unit, so distances past these lines are unknown: {name_some(unknown)}.")
-    if machines := [name for name in feeder.loads.name.tolist() if name.startswith("generator.")]:
-        remarks.append(
-            f"As in an OpenDSS snapshot, generators add no short-circuit current of their own: {name_some(machines)}. "
-            "To include a rotating machine's, model it as a Vsource behind its transient reactance."
-        )
     return remarks

@@ -22,6 +22,11 @@ UNGROUNDED = (
     "This feeder is ungrounded: a fault from one phase to ground draws only a small charging current, which is the "
     "same wherever the fault is. Such faults cannot be located."
 )
+PASSIVE_GENERATION = (
+    "As in an OpenDSS snapshot, a Generator adds no short-circuit current of its own. A rotating machine really "
+    "does, which lowers the relay's current and makes a fault beyond it look farther away. To include that, model it "
+    "as a Vsource behind its transient reactance."
+)
 BOLTED_OHM = 1e-4
 # Faults times nodes in one call of the kernel, between which the stop flag is read.
 _BATCH_WORK, _LARGEST_BATCH = 4_000_000, 4096
@@ -89,6 +94,12 @@ def sweep(
         during[inside, group] += (1 - faults.along[inside, None]) * currents[inside]
     before, after = (_phasors(values, len(sensors.buses)) for values in (pre.reshape(1, groups, 3), during))
     return Sweep(before, after, currents, converged & np.isfinite(currents).all(axis=1))
+
+
+def cautions(point: OperatingPoint, meter: int) -> list[str]:
+    """What whoever reads this feeder's fault currents should know."""
+    rotating = any(name.startswith("generator.") for name in point.feeder.loads.name.tolist())
+    return [UNGROUNDED] * ungrounded(point, meter) + [PASSIVE_GENERATION] * rotating
 
 
 def ungrounded(point: OperatingPoint, meter: int) -> bool:

@@ -1,8 +1,10 @@
-"""The search for C and sigma: the LP-SVM's, and the classical SVM's over the same grid and folds."""
+"""The search for C and sigma. The LP-SVM and the classical SVM get the same grid, folds and short cuts."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from itertools import combinations
+from functools import partial
+from itertools import combinations, product
 from math import inf, sqrt
 from typing import Any
 
@@ -25,6 +27,9 @@ _SURVIVORS = (4, 3, 2, 2)
 
 Cell = tuple[float, float]
 """Sigma and C."""
+Trial = Callable[[int, float], Callable[[float], float]]
+"""For a fold and a sigma, the loss as a function of C."""
+Strategy = Callable[[Trial], list[Cell]]
 
 
 @dataclass(frozen=True)
@@ -115,38 +120,37 @@ def _thinned(labels: Ints, order: Ints, most: int) -> Ints:
     return order[rank < quota[labels[order]]]
 
 
-class _Trial:
-    """One fold under one kernel."""
+def _lp_trial(problem: _Problem, fold: int, sigma: float) -> Callable[[float], float]:
+    rows, held = problem.split(fold)
+    pairs = _Pairs(problem, rows, sigma)
+    kernel = gaussian(squared_distances(problem.points, problem.points[held]), sigma)
 
-    def __init__(self, problem: _Problem, fold: int, sigma: float) -> None:
-        rows, self._held = problem.split(fold)
-        self._problem, self._pairs = problem, _Pairs(problem, rows, sigma)
-        self._kernel = gaussian(squared_distances(problem.points, problem.points[self._held]), sigma)
+    def loss(penalty: float) -> float:
+        duels = pairs.solve(penalty)
+        return problem.loss(held, elect(duels, kernel, problem.classes)) if duels else inf
 
-    def loss(self, penalty: float) -> float:
-        duels = self._pairs.solve(penalty)
-        return self._problem.loss(self._held, elect(duels, self._kernel, self._problem.classes)) if duels else inf
+    return loss
 
 
 def _clearly_worse(loss: float, best: float) -> bool:
     return loss > best + sqrt(best + 1)
 
 
-def _follow_valley(problem: _Problem) -> dict[Cell, float]:
+def _follow_valley(trial: Trial) -> dict[Cell, float]:
     """On the first fold, from wide kernels to narrow: walk along C both ways from the last best, while it pays."""
     losses: dict[Cell, float] = {}
     start = len(PENALTIES) - 3
     for sigma in SIGMAS:
-        trial = _Trial(problem, 0, sigma)
-        path = {start: trial.loss(PENALTIES[start])}
+        loss_at = trial(0, sigma)
+        path = {start: loss_at(PENALTIES[start])}
         for position in range(start + 1, len(PENALTIES)):
-            path[position] = trial.loss(PENALTIES[position])
+            path[position] = loss_at(PENALTIES[position])
             if _clearly_worse(path[position], min(path.values())):
                 break
         for position in range(start - 1, -1, -1):
             if _clearly_worse(path[position + 1], min(path.values())) or path[position + 1] == inf:
                 break
-            path[position] = trial.loss(PENALTIES[position])
+            path[position] = loss_at(PENALTIES[position])
         start = min(sorted(path), key=path.__getitem__) if min(path.values()) < inf else start
         best_before = min(losses.values(), default=inf)
         losses |= {(sigma, PENALTIES[position]): loss for position, loss in sorted(path.items())}
@@ -155,28 +159,43 @@ def _follow_valley(problem: _Problem) -> dict[Cell, float]:
     return losses
 
 
-def _race(problem: _Problem) -> list[Cell]:
+def race(trial: Trial) -> list[Cell]:
     """The cells that are not degenerate, best first. Ties go to the wider kernel and the smaller C."""
-    losses = _follow_valley(problem)
+    losses = _follow_valley(trial)
     ranked = sorted((cell for cell in losses if losses[cell] < inf), key=losses.__getitem__)
     for fold, survivors in enumerate(_SURVIVORS, 1):
         cells = ranked[:survivors]
         for sigma in dict.fromkeys(sigma for sigma, _ in cells):
-            trial = _Trial(problem, fold, sigma)
+            loss_at = trial(fold, sigma)
             for cell in sorted(cell for cell in cells if cell[0] == sigma):
-                losses[cell] += trial.loss(cell[1])
+                losses[cell] += loss_at(cell[1])
         ranked[:survivors] = sorted(cells, key=losses.__getitem__)
     return ranked
 
 
+def every_cell(trial: Trial) -> list[Cell]:
+    """As `race`, with every cell tried in every fold."""
+    losses = dict.fromkeys(product(SIGMAS, PENALTIES), 0.0)
+    for fold, sigma in product(range(FOLDS), SIGMAS):
+        loss_at = trial(fold, sigma)
+        for penalty in PENALTIES:
+            losses[sigma, penalty] += loss_at(penalty)
+    return sorted((cell for cell in losses if losses[cell] < inf), key=losses.__getitem__)
+
+
 def train_lp_svm(
-    values: Floats, labels: Ints, seed: int = 0, costs: Floats | None = None, stop: StopFlag | None = None
+    values: Floats,
+    labels: Ints,
+    seed: int = 0,
+    costs: Floats | None = None,
+    stop: StopFlag | None = None,
+    search: Strategy = race,
 ) -> tuple[LpSvm, Search]:
     problem, began = _Problem(values, labels, seed, costs, stop), time.process_time()
     if len(np.unique(labels)) == 1:
         only = Duel(int(labels[0]), int(labels[0]), np.empty(0, np.int64), np.empty(0), 0.0)
         return LpSvm(problem.centre, problem.scale, 1.0, 1.0, problem.points[:0], [only]), Search(1.0, 1.0, 0, 0.0)
-    cells, seconds = _race(problem), time.process_time() - began
+    cells, seconds = search(partial(_lp_trial, problem)), time.process_time() - began
     for sigma, penalty in [*cells, (1.0, PENALTIES[-1])]:
         if duels := _Pairs(problem, np.arange(len(problem.labels)), sigma).solve(penalty):
             used = np.unique(np.concatenate([duel.vectors for duel in duels]))
@@ -197,9 +216,9 @@ class ClassicalSvm:
 
 
 def train_classical_svm(
-    values: Floats, labels: Ints, seed: int = 0, stop: StopFlag | None = None
+    values: Floats, labels: Ints, seed: int = 0, stop: StopFlag | None = None, search: Strategy = race
 ) -> tuple[ClassicalSvm, Search]:
-    """The paper's yardstick: libsvm, cross-validated at every cell of the grid. Each fold needs two classes."""
+    """The paper's yardstick: libsvm. Each fold needs two classes."""
     from sklearn.svm import SVC
 
     problem, began = _Problem(values, labels, seed, None, stop), time.process_time()
@@ -208,10 +227,10 @@ def train_classical_svm(
         problem.stop.check()
         return SVC(C=cell[1], gamma=0.5 / cell[0] ** 2).fit(problem.points[rows], problem.labels[rows])
 
-    def loss(cell: Cell) -> float:
-        folds = map(problem.split, range(FOLDS))
-        return sum(problem.loss(held, fitted(cell, rows).predict(problem.points[held])) for rows, held in folds)
+    def trial(fold: int, sigma: float) -> Callable[[float], float]:
+        rows, held = problem.split(fold)
+        return lambda penalty: problem.loss(held, fitted((sigma, penalty), rows).predict(problem.points[held]))
 
-    best = min(((sigma, penalty) for sigma in SIGMAS for penalty in PENALTIES), key=loss)
+    best = search(trial)[0]
     seconds, machine = time.process_time() - began, fitted(best, np.arange(len(problem.labels)))
     return ClassicalSvm(problem.centre, problem.scale, machine), Search(*best, len(machine.support_), seconds)

@@ -28,7 +28,8 @@ def attribute_weights(study: Study, query: QueryDict) -> Figure:
 
 
 def confusion_matrix(model: TrainedModel, scheme: str) -> Figure:
-    names = [plain(model.class_names[label]) for label in open_model(model.key).classes]
+    classes, zoned = open_model(model.key).classes, model.type == "locator"
+    names = [plain(label if zoned else model.class_names[label]) for label in classes]
     counts = np.array(model.validation[scheme]["confusion"])
     counts = counts if counts[:, -1].any() else counts[:, :-1]
     shares = counts / counts.sum(axis=1, keepdims=True).clip(min=1)
@@ -38,7 +39,7 @@ def confusion_matrix(model: TrainedModel, scheme: str) -> Figure:
         "y": names,
         "z": shares,
         "text": [
-            [f"<b>{count:,}</b><br>{share:.1%}" for count, share in zip(*row, strict=True)]
+            [f"<b>{count:,}</b><br>{share:.1%}" if count else "" for count, share in zip(*row, strict=True)]
             for row in zip(counts, shares, strict=True)
         ],
         "texttemplate": "%{text}",
@@ -52,9 +53,8 @@ def confusion_matrix(model: TrainedModel, scheme: str) -> Figure:
         "ygap": 3,
     }
     bare = {"showgrid": False, "ticks": "", "fixedrange": True, "type": "category"}
-    return figure(
-        [cells], xaxis=axis("The rules say", side="top", **bare), yaxis=axis("True state", autorange="reversed", **bare)
-    )
+    given, true = ("Zone named", "True zone") if zoned else ("The rules say", "True state")
+    return figure([cells], xaxis=axis(given, side="top", **bare), yaxis=axis(true, autorange="reversed", **bare))
 
 
 def tree_nodes(record: TrainedModel) -> Figure:

@@ -17,6 +17,7 @@ def context(model: TrainedModel) -> dict[str, Any]:
         "locator": open_locator(model),
         "figures": model.validation[model.schemes[0]],
         "tables": tables,
+        "notes": model.study.job.facts["notes"] if model.study else [],
         "events": model.fault_events.defer("waveforms")[:8],
         "hits": hit_rate(model.fault_events.all()),
     }

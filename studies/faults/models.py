@@ -13,6 +13,8 @@ class FaultEvent(TeamOwned):
     occurred_at = models.DateTimeField()
     uploads = models.JSONField(default=list)
     """The relay's files, as a network keeps its own. Empty for an event given as phasors."""
+    stored_bytes = models.BigIntegerField(default=0)
+    """Of those files. They count towards the team's storage."""
     wiring = models.JSONField(default=dict)
     """The user's choice of channels and ratios."""
     channels = models.JSONField(default=list)

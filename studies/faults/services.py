@@ -18,7 +18,7 @@ from engine.feeder.locator.readings import METER_NAMES
 from engine.feeder.records.reader import read_record
 from engine.feeder.records.record import Record
 from engine.learn.readings import Snapshot, read_snapshots
-from studies import files
+from studies import files, quotas
 from studies.assessment import assess, check_states, open_model, unanswered
 from studies.faults.models import FaultEvent
 from studies.faults.records import take_from
@@ -63,9 +63,11 @@ def add_event(
     """From a relay's record, with or without the other sensors' measurements, or from measurements alone."""
     require_role(user, model.team, Role.PLANNER)
     given, record = _numbers(model, measurements or {}), None
+    size = sum(upload.size or 0 for upload in uploads)
     if uploads:
-        if len(uploads) > MOST_FILES or sum(upload.size or 0 for upload in uploads) > MOST_BYTES:
+        if len(uploads) > MOST_FILES or size > MOST_BYTES:
             raise InputError(f"A record is at most {MOST_FILES} files, of {MOST_BYTES // 2**20} MB in all.")
+        quotas.check_room(model.team, size)
         if given.keys() & METER_NAMES:
             raise InputError("Give the meter's phasors or its record, not both.")
         record = read_record({upload.name or "": upload.read() for upload in uploads})
@@ -80,6 +82,7 @@ def add_event(
     event = FaultEvent(team=model.team, created_by=user, model=model, occurred_at=occurred_at, given=given)
     event.name = name or f"Fault of {timezone.localtime(occurred_at):%Y-%m-%d %H:%M:%S}"
     event.wiring = dict(wiring or {})
+    event.stored_bytes = size
     _locate(event, model, record)
     for upload in uploads:
         upload.seek(0)

@@ -35,7 +35,10 @@ _TEST_CHUNKS = 4
 
 class FaultLocatorParameters(FeederParameters):
     preset = serializers.ChoiceField(
-        [("default", "Default: match against simulated faults"), ("published", "Published: the paper's LP-SVM")],
+        [
+            ("default", "Default: match against simulated faults"),
+            ("published", "Published: the LP-SVM of Pérez et al."),
+        ],
         default="default",
         style=BASIC | {"first": True},
         help_text="The published preset learns from clean faults at the nodes, and is seldom right on real ones.",
@@ -59,7 +62,7 @@ class FaultLocatorParameters(FeederParameters):
         [("lp_svm", "The LP-SVM"), ("both", "The LP-SVM and the classical SVM"), ("none", "None")],
         default="lp_svm",
         label="SVMs",
-        help_text="Trained beside the matching, for comparison. The classical SVM's search is much the slower.",
+        help_text="Classifiers of the zone, trained beside the matching for comparison.",
     )
     transient = serializers.BooleanField(
         default=False,
@@ -88,7 +91,7 @@ class FaultLocatorParameters(FeederParameters):
             + ringing
             + given["test_faults"] * 0.008
             + 4
-            + {"none": 0, "lp_svm": 20, "both": 80}[given["svms"]]
+            + {"none": 0, "lp_svm": 20, "both": 30}[given["svms"]]
         )
 
 
@@ -109,7 +112,8 @@ def _trainer(step: Step) -> Trainer:
 def plan(step: Step) -> None:
     trainer = _trainer(step)
     step.facts |= {"machine_types": [] if step.job.study.parameters["svms"] == "none" else trainer.types}
-    step.messages += report.plan_messages(trainer)
+    step.facts["notes"] = list(report.notes(trainer))
+    step.messages += [report.size_message(trainer), *step.facts["notes"]]
 
 
 def simulate(step: Step) -> None:

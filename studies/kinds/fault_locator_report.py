@@ -10,7 +10,8 @@ from engine.arrays import Array, Ints
 from engine.feeder.locator import scoring
 from engine.feeder.locator.model import Locator
 from engine.feeder.locator.training import Trainer
-from engine.feeder.sweep import UNGROUNDED
+from engine.feeder.operating import operating_point
+from engine.feeder.sweep import cautions
 from engine.learn import validation
 from engine.learn.intervals import grouped_interval
 from engine.learn.samples import Samples
@@ -22,18 +23,22 @@ _STIFF_OHM = 0.01
 _ZONE_WEIGHT = 2
 
 
-def plan_messages(trainer: Trainer) -> Iterator[str]:
+def size_message(trainer: Trainer) -> str:
     survey, setup = trainer.survey, trainer.setup
-    yield (
+    return (
         f"{len(survey.lines):,} line sections in {len(setup.zone_names)} zones, with "
         f"{trainer.faults_per_level:,} faults to simulate at each load."
     )
+
+
+def notes(trainer: Trainer) -> Iterator[str]:
+    """What limits this locator."""
+    survey, setup = trainer.survey, trainer.setup
     if survey.resolution_ohm:
         yield f"The feeder is large, so spurs of under {survey.resolution_ohm:.2g} Ω are not told from their tees."
     if trainer.source_ohm < _STIFF_OHM:
-        yield "The source has next to no impedance, so a real record will fit no place. Give the real source impedance."
-    if not trainer.grounded:
-        yield UNGROUNDED
+        yield "The source has next to no impedance, so a real record will seldom fit. Give the real source impedance."
+    yield from cautions(operating_point(setup.feeder), setup.tree.meter)
     if setup.tree.meshed:
         yield "The feeder has a loop. Zones, distances and indicators follow the route of fewest lines from the source."
 

@@ -13,7 +13,7 @@ from engine.errors import InputError
 from engine.feeder.faults import RESISTANCES_OHM, TYPES, Faults, bus_grid, line_grid, possible_types
 from engine.feeder.model import PHASES
 from engine.feeder.operating import operating_point, random_scale
-from engine.feeder.sweep import UNGROUNDED, Sensors, sweep, ungrounded, warm
+from engine.feeder.sweep import Sensors, cautions, sweep, warm
 from engine.feeder.zones import Tree, walk
 from engine.grid.network import name_some
 from studies.feeders import open_feeder
@@ -139,7 +139,7 @@ def prepare(step: Step) -> None:
     plan = plan_of(step.job.study)
     feeder = plan.tree.feeder
     left_out = plan.buses[~possible_types(feeder.buses.node[plan.buses] >= 0)[:, plan.types].any(axis=1)]
-    notes = [UNGROUNDED] * ungrounded(operating_point(feeder), plan.tree.meter)
+    notes = cautions(operating_point(feeder), plan.tree.meter)
     if len(left_out) and plan.parameters["buses"]:
         notes.append(f"Left out, for lack of the phases: {name_some(feeder.buses.name[left_out])}.")
     step.facts |= {"parts": chunk_count(round(1000 * plan.seconds), round(1000 * _CHUNK_SECONDS)), "notes": notes}

@@ -106,6 +106,37 @@ def test_a_record_that_cannot_be_of_this_feeder_gets_no_answer(fault, part, chan
     assert (found.label, found.more["sections"], words in " ".join(found.warnings)) == (None, [], True)
 
 
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        lambda v, i: (v, 2 * i),
+        lambda v, i: (v, i / 2),
+        lambda v, i: (v, i * [1, -1, 1]),
+        lambda v, i: (v, i * [1, 1, 0]),
+        lambda v, i: (v, i[:, [0, 2, 1]]),
+        lambda v, i: (v, i[:, [1, 2, 0]]),
+        lambda v, i: (v[:, [1, 2, 0]], i[:, [1, 2, 0]]),
+    ],
+)
+def test_a_miswired_relay_is_seldom_given_a_place_and_a_sound_one_always(ieee_123, mistake):
+    setup, locator = ieee_123
+    trials, placed = Trainer(setup).trials(TEST, 0, 25), 0
+    for row in range(len(trials)):
+        sound = trials.reading(row, 4).without(slice(None), True)
+        meter_v, meter_a = mistake(sound.meter_v, sound.meter_a)
+        found = locator.locate(replace(sound, meter_v=meter_v, meter_a=meter_a), [])
+        placed += found is not None and found.by_zone(len(locator.classes)).max() > 0.8
+        assert locator.locate(sound, [])
+    assert placed == 0
+
+
+def test_strong_faults_beside_a_stiff_source_and_faint_ones_past_a_transformer_are_located():
+    locator = trained(Trainer(Setup.named(ieee_feeder("ieee34"), METERS["ieee34"], (), (), ())))
+    for line, ohm in (("l2", 0.5), ("l32", 10)):
+        found = answer(solved_snapshot(ieee_files("ieee34"), locator, "AG", ohm, line), locator)
+        assert line in [section["line"] for section in found.more["sections"][:12]]
+
+
 def test_no_change_is_no_fault(fault):
     calm = fault | {name.replace("pre.", "fault."): value for name, value in fault.items() if name.startswith("pre.")}
     assert answer(calm).warnings[0].startswith("No fault")

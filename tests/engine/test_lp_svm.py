@@ -8,7 +8,7 @@ from engine.errors import InputError, Stopped
 from engine.learn.learners import Recipe
 from engine.learn.lp_svm import LpSvm, fit, gaussian
 from engine.learn.lp_svm_program import Program
-from engine.learn.lp_svm_search import train_classical_svm, train_lp_svm
+from engine.learn.lp_svm_search import every_cell, race, train_classical_svm, train_lp_svm
 from engine.learn.scaling import squared_distances
 from engine.stop import StopFlag
 
@@ -41,6 +41,17 @@ def test_it_is_as_accurate_as_the_classical_svm_and_survives_json():
     assert 0 < search.support_vectors < 60
     again = LpSvm.from_json(json.loads(json.dumps(machine.to_json())), 2, 3)
     assert (again.predict(fresh) == machine.predict(fresh)).all()
+
+
+def test_the_race_finds_the_best_cell_of_a_valley_at_a_fraction_of_the_cost():
+    tried = []
+
+    def trial(fold, sigma):
+        return lambda penalty: tried.append(fold) or 9 * np.log2(sigma) ** 2 + 9 * (np.log10(penalty) - 2) ** 2
+
+    assert race(trial)[0] == (1.0, 100.0)
+    assert len(tried) < 50
+    assert every_cell(trial)[0] == (1.0, 100.0)
 
 
 def test_costs_move_the_boundary_away_from_the_costly_class():

@@ -2,6 +2,7 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.urls import reverse
 
+from tests.cases import SHARED
 from tests.locators import small_files, small_locator
 from tests.records import record_files
 from tests.web.audits import audit
@@ -96,6 +97,28 @@ def test_records_that_cannot_be_located_say_why(ada):
     cut = {name: data[: len(data) // 2] if name.endswith("dat") else data for name, data in record_files(fault).items()}
     assert post_record(ada, model, cut).status_code == 400
     assert "Missing: pre.meter.va_v" in ada.send("fault-events/", {"model": model.pk}).text
+
+
+@pytest.mark.parametrize(
+    ("record", "words"),
+    [("wisp_MIT/1.*", "hannel"), ("wisp_MIT/3.*", "50 Hz"), ("wisp_MIT/4.*", "line"), ("drew*/real*", "No fault")],
+)
+def test_real_records_of_other_feeders_are_kept_with_a_true_message(ada, record, words):
+    files = {path.name: path.read_bytes() for path in (SHARED / "cases/comtrade").glob(record)}
+    if not files:
+        pytest.skip("The real records are not in ../shared/cases.")
+    event = post_record(ada, stored_locator(ada), files).json()
+    assert (event["zone"], words in event["result"]["warnings"][0]) == ("", True), event["result"]["warnings"]
+    assert ada.get(event["page"]).status_code == 200
+
+
+def test_records_count_towards_the_teams_storage(ada, settings):
+    model, files = stored_locator(ada), record_files(known_fault())
+    settings.MAX_TEAM_BYTES = 1.5 * sum(map(len, files.values()))
+    event = post_record(ada, model, files).json()
+    assert "has no room" in post_record(ada, model, files).text
+    ada.delete(f"/api/v1/fault-events/{event['id']}/")
+    assert post_record(ada, model, files).status_code == 201
 
 
 def test_a_table_gives_an_event_for_each_row(ada):

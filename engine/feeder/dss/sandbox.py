@@ -35,6 +35,8 @@ class Compiled:
 
 
 def compile_script(script: Script, stop: StopFlag | None = None) -> Compiled:
+    if sys.platform == "win32":
+        raise InputError("Feeders cannot be read on Windows, where OpenDSS cannot be confined. Use WSL or Linux.")
     request = {
         "commands": script.commands,
         "device_lines": sorted(set(script.device_lines.values())),

@@ -1,6 +1,6 @@
 """Bayes' rule over every point of the feeder, with the fault's type and resistance unknown."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -36,8 +36,18 @@ class Match:
     probability: Floats
     misfit: float
     """The least chi-square per degree of freedom: about 1 if the model is true."""
+    freedom: int
+    log_evidence: float
+    """How well all the entries together explain the record, but for a constant."""
     level: float
     sections: Sections
+
+    def mixed(self, other: "Match", share: float) -> "Match":
+        """With this share of the probability going to the other's entries."""
+        entries = {
+            name: np.r_[vars(self)[name], vars(other)[name]] for name in ("point", "section", "type", "position")
+        }
+        return replace(self, **entries, probability=np.r_[(1 - share) * self.probability, share * other.probability])
 
     @cached_property
     def by_section(self) -> Floats:
@@ -82,8 +92,9 @@ def match(signatures: Signatures, sections: Sections, points: Points, reading: R
     logs -= (_FREEDOM + evidence.size - 1) / 2 * np.log1p(chi_square / _FREEDOM)
     logs += indicator_logs(reading.indicators, sections.behind).sum(axis=0)[section]
     weights = np.exp(logs - logs.max())
-    misfit = float(chi_square.min()) / (evidence.size - 2)
-    return Match(point, section, kind, position[fit] + shift, weights / weights.sum(), misfit, level, sections)
+    freedom, log_evidence = evidence.size - 2, float(logs.max() + np.log(weights.sum()))
+    entries = point, section, kind, position[fit] + shift, weights / weights.sum()
+    return Match(*entries, float(chi_square.min()) / freedom, freedom, log_evidence, level, sections)
 
 
 def _screen(signatures: Signatures, evidence: Evidence) -> tuple[Bools, Ints]:

@@ -12,9 +12,11 @@ from engine.arrays import Floats
 from engine.errors import InputError
 from engine.feeder.faults import TYPES
 from engine.feeder.locator import paper
+from engine.feeder.locator.loading import Loading
 from engine.feeder.locator.matching import Match, likeliest, match
+from engine.feeder.locator.miswiring import likeliest_miswiring
 from engine.feeder.locator.model_file import read_fields, write_fields
-from engine.feeder.locator.objections import NO_FIT, POOR_FIT, misfit_reason, objection
+from engine.feeder.locator.objections import FAR_OVERRUN, NO_FIT, POOR_FIT, misfit_reason, objection
 from engine.feeder.locator.places import Points, Sections
 from engine.feeder.locator.readings import METER_NAMES, TRANSIENT, Reading, SensorNames
 from engine.feeder.locator.signatures import HIGHEST_OHM, Signatures
@@ -24,6 +26,8 @@ from engine.learn.readings import Snapshot
 MOST_SNAPSHOTS = 10_000
 SEARCH_SHARE = 0.9
 """The crew is sent to the sections that hold this much of the probability."""
+# The chance of a miswiring above which the answer allows for it, and above which there is none.
+_SUSPECTED, _MISWIRED = 0.2, 0.95
 _LISTED_SHARE, _MOST_LISTED = 0.999, 1000
 _UNLOCATED: dict[str, Any] = dict.fromkeys(
     ("fault_type", "distance_km", "resistance_ohm", "lp_svm_zone", "reactance_distance_km", "misfit")
@@ -52,6 +56,7 @@ class Locator:
     sections: Sections
     points: Points
     signatures: Signatures
+    loading: Loading
     reactance_curves: Floats
     """By fault type."""
     grounded: bool
@@ -88,23 +93,30 @@ class Locator:
 
     def locate(self, reading: Reading, warnings: list[str]) -> Match | None:
         """None where the locator declines. It adds its reasons and doubts to the warnings."""
-        if reason := objection(reading, self.signatures, self.grounded):
+        if reason := objection(reading, self.signatures, self.loading, self.grounded):
             warnings.append(reason)
             return None
-        found = self.match(reading)
+        found, as_given = self.match(reading), reading
         reporting = np.flatnonzero(reading.reporting.any(axis=1)).tolist()
         if found.misfit > POOR_FIT and reporting:
             others = {meter: self.match(reading.without([meter])) for meter in reporting}
             # Only a meter that alone spoils the fit is blamed, and only while another can bear the rest out.
             blamed = [meter for meter in reporting if others[meter].misfit < min(POOR_FIT, found.misfit / 3)]
             if len(blamed) == 1 and len(reporting) > 1:
-                found = others[blamed[0]]
+                found, reading = others[blamed[0]], reading.without(blamed)
                 bus = self.sensors.buses[blamed[0]]
                 warnings.append(f"The voltage meter at bus {bus} disagrees with all the others, and was not used.")
-        if found.misfit > NO_FIT or not isfinite(found.misfit):
+        if not found.misfit <= (POOR_FIT if self.loading.overrun(reading.load_s) > FAR_OVERRUN else NO_FIT):
             warnings.append(misfit_reason(reading, self.signatures))
             return None
-        warnings += self._doubts(reading, found)
+        mistake = likeliest_miswiring(reading, found, self.loading, self.match)
+        if mistake and mistake.chance > _MISWIRED:
+            warnings.append(f"No answer: the record fits this feeder far better with {mistake.advice}")
+            return None
+        if mistake and mistake.chance > _SUSPECTED:
+            found = found.mixed(mistake.match, min(mistake.chance, 0.5))
+            warnings.append(f"The probabilities allow for {mistake.advice}")
+        warnings += self._doubts(as_given, found)
         return found
 
     def _doubts(self, reading: Reading, found: Match) -> Iterator[str]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from engine.arrays import Array
 from engine.feeder.faults import TYPES
+from engine.feeder.locator.loading import Loading
 from engine.feeder.locator.paper import STEADY_ATTRIBUTES, Whitening, ZoneMachine
 from engine.feeder.locator.places import Points, Sections
 from engine.feeder.locator.readings import SensorNames
@@ -33,6 +34,7 @@ def write_fields(
     sections: Sections,
     points: Points,
     signatures: Signatures,
+    loading: Loading,
     reactance_curves: Array,
     machines: dict[int, ZoneMachine],
     classes: tuple[str, ...],
@@ -64,6 +66,7 @@ def write_fields(
         "loads_s": list(signatures.loads),
         "usual_v": _packed(signatures.usual_v.astype(complex).view(float), _DOUBLE),
         "signatures": _packed(signatures.table.view(np.float32), _HALF),
+        "loading_s": _packed(np.array(list(vars(loading).values()), complex).view(float), _DOUBLE),
         "reactance_curves": _packed(reactance_curves, _DOUBLE),
         "machines": {TYPES[kind]: write_machine(machine) for kind, machine in machines.items()},
     }
@@ -136,6 +139,7 @@ def read_fields(data: Any) -> dict[str, Any]:
         "sections": sections,
         "points": _points(file, sections, signatures),
         "signatures": signatures,
+        "loading": Loading(*file.array("loading_s", _DOUBLE, (3, 6), -1e9, 1e9).view(complex)),
         "reactance_curves": file.array("reactance_curves", _DOUBLE, (len(TYPES), 2, CURVE_POINTS)),
         "grounded": file.flag("grounded"),
         "spread": file.number("spread", 0, 100),

@@ -2,15 +2,18 @@
 
 import numpy as np
 
+from engine.feeder.locator.loading import Loading
 from engine.feeder.locator.readings import MAGNITUDE_ERROR, Reading
 from engine.feeder.locator.signatures import Signatures, reference_of
 
 # Chi-square per degree of freedom, above which the answer carries a warning, and above which there is none.
 POOR_FIT, NO_FIT = 4.0, 20.0
+# With a load this far outside the range simulated, even a poor fit gets no answer.
+FAR_OVERRUN = 8.0
 _VOLTAGE_BAND, _UNBALANCE = 0.2, 0.25
 
 
-def objection(reading: Reading, signatures: Signatures, grounded: bool) -> str | None:
+def objection(reading: Reading, signatures: Signatures, loading: Loading, grounded: bool) -> str | None:
     """What rules out any match."""
     (before, during), usual = reading.meter_v, signatures.usual_v
     volts, usual_volts = abs(before).mean(), abs(usual).mean()
@@ -22,9 +25,14 @@ def objection(reading: Reading, signatures: Signatures, grounded: bool) -> str |
     reference = reference_of(before, usual)
     if abs(before - usual * reference / usual_volts).max() > _UNBALANCE * usual_volts:
         return "No answer: the voltages before the fault are not a balanced set. Check the order of the phases."
+    if (phase := loading.stray_phase(reading.load_s)) is not None:
+        return (
+            f"No answer: no load on this feeder explains the current in phase {'ABC'[phase]} before the fault. "
+            "Check each current's channel, polarity and CT ratio."
+        )
     change = abs(reading.change_a)
     noise = 5 * MAGNITUDE_ERROR * np.linalg.norm(reading.meter_a, axis=0)
-    faintest = 0.5 * abs(reference) * np.median(abs(signatures.currents[:, -1]).max(axis=1))
+    faintest = 0.5 * abs(reference) * abs(signatures.currents[:, -1]).max(axis=1).min()
     if (change > np.maximum(noise, faintest)).any():
         return None
     if not grounded and abs((during - before).mean()) > 0.1 * usual_volts:

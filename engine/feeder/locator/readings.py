@@ -40,6 +40,11 @@ class Reading:
         return self.meter_a[1] - self.meter_a[0]
 
     @property
+    def load_s(self) -> Complexes:
+        """The admittance of each phase before the fault."""
+        return self.meter_a[0] / self.meter_v[0]
+
+    @property
     def reporting(self) -> Bools:
         """By voltage meter and phase. No fault trebles a voltage, so a meter that says so was dead before it."""
         return abs(self.bus_v[:, 1]) < 3 * abs(self.bus_v[:, 0])

@@ -9,6 +9,7 @@ import numpy as np
 from engine.arrays import Complexes, Floats, Ints
 from engine.errors import InputError
 from engine.feeder.faults import RESISTANCES_OHM, TYPE_PHASES, Faults
+from engine.feeder.locator.loading import Loading
 from engine.feeder.locator.readings import Reading, SensorNames, with_errors
 from engine.feeder.locator.signatures import Resistances, changes, load_of, reference_of
 from engine.feeder.locator.survey import behind
@@ -115,6 +116,18 @@ def source_of(point: OperatingPoint, meter: int) -> tuple[Complexes, float]:
     """The meter's voltages, and the size of the impedance behind it."""
     (before, during), currents = measure(point, Faults.on_lines(meter, 0, len(TYPE_PHASES) - 1, 1.0), meter)[0]
     return before, float(np.linalg.norm(during - before) / np.linalg.norm(currents[1] - currents[0]))
+
+
+def loading_of(setup: Setup, lightest: float, heaviest: float) -> Loading:
+    """A weak feeder may have no solution above the file's load, so the heaviest is extrapolated from that."""
+
+    def drawn(load: float, generation: float) -> Complexes:
+        point = operating_point(setup.feeder, np.where(setup.feeder.loads.generates, generation, load))
+        before_v, before_a = measure(point, Faults.on_lines(setup.tree.meter, 0, 0, 1.0), setup.tree.meter)[0, :, 0]
+        return before_a / before_v
+
+    light, full = drawn(lightest, 0.5), drawn(1, 0.5)
+    return Loading(light, light + (full - light) * (heaviest - lightest) / (1 - lightest), drawn(1, 1) - full)
 
 
 def site_signatures(

@@ -19,6 +19,7 @@ from engine.feeder.locator.simulation import (
     Setup,
     Trials,
     clean_trials,
+    loading_of,
     realistic_trials,
     site_faults,
     site_signatures,
@@ -27,7 +28,7 @@ from engine.feeder.locator.simulation import (
 from engine.feeder.locator.survey import Survey, survey
 from engine.feeder.operating import operating_point
 from engine.feeder.sweep import ungrounded
-from engine.learn.lp_svm_search import FOLDS, Search, train_classical_svm, train_lp_svm
+from engine.learn.lp_svm_search import FOLDS, Search, Strategy, race, train_classical_svm, train_lp_svm
 from engine.stop import StopFlag
 
 LOAD_LEVELS = (0.4, 0.6, 0.8, 0.95, 1.1, 1.3)
@@ -125,6 +126,7 @@ class Trainer:
             self.survey.sections,
             self.survey.points,
             signatures.with_meters(len(setup.voltage_meters)),
+            loading_of(setup, LOAD_LEVELS[0], LOAD_LEVELS[-1]),
             np.array([self._reactance_curve(kind) for kind in range(len(TYPES))]),
             self.grounded,
             SPREADS[0],
@@ -148,7 +150,7 @@ class Trainer:
         return best
 
     def machine(
-        self, kind: int, clean: bool, classical: bool = False, stop: StopFlag | None = None
+        self, kind: int, clean: bool, classical: bool = False, stop: StopFlag | None = None, search: Strategy = race
     ) -> tuple[paper.ZoneMachine, dict[str, MachineResult]] | None:
         """The LP-SVM of one type, and how it and perhaps the classical SVM do on a fifth of the samples held out.
 
@@ -169,13 +171,13 @@ class Trainer:
         whitening = paper.Whitening.of(values[~held])
         points = whitening(values)
         try:
-            machine, search = train_lp_svm(points[~held], zones[~held], self.seed, stop=stop)
+            machine, chosen = train_lp_svm(points[~held], zones[~held], self.seed, stop=stop, search=search)
         except InputError:
             return None
-        results = {"LP-SVM": MachineResult(search, zones[held], machine.predict(points[held]))}
+        results = {"LP-SVM": MachineResult(chosen, zones[held], machine.predict(points[held]))}
         if classical and (np.bincount(zones[~held]) >= 2).sum() > 1:
-            svm, search = train_classical_svm(points[~held], zones[~held], self.seed, stop)
-            results["Classical SVM"] = MachineResult(search, zones[held], svm.predict(points[held]))
+            svm, chosen = train_classical_svm(points[~held], zones[~held], self.seed, stop, search)
+            results["Classical SVM"] = MachineResult(chosen, zones[held], svm.predict(points[held]))
         return paper.ZoneMachine(whitening, machine), results
 
     def _reactance_curve(self, kind: int) -> Floats:

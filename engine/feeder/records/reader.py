@@ -21,6 +21,8 @@ MOST_SAMPLES = 1_000_000
 MOST_VALUES = 30_000_000
 
 _ANALOG_BYTES = {"BINARY": 2, "BINARY32": 4, "FLOAT32": 4}
+_MOST_TITLE_LINES = 20
+_COUNTS = re.compile(r"(?i)(\d{1,6}),(\d{1,6})A,(\d{1,6})D,*")
 _UNIT = re.compile(r"([kKmM]?)(?i:(v)(?:olts?)?|(a)(?:mps?|mperes?)?)")
 _PREFIX = {"": 1.0, "k": 1e3, "K": 1e3, "m": 1e-3, "M": 1e6}
 _DATE = re.compile(r"(\d\d?)/(\d\d?)/(\d{4}|\d\d)(?= *,)")
@@ -66,8 +68,11 @@ def _lines(name: str, content: bytes) -> list[str]:
 def _configuration(name: str, content: bytes) -> tuple[str, comtrade.Cfg]:
     """The text as the library accepts it, and what it says."""
     lines = _lines(name, content)
-    counts = len(lines) > 1 and re.fullmatch(r"(?i)(\d{1,6}),(\d{1,6})A,(\d{1,6})D,*", "".join(lines[1].split()))
-    if not counts:
+    for start, line in enumerate(lines[1:_MOST_TITLE_LINES]):
+        if counts := _COUNTS.fullmatch("".join(line.split())):
+            del lines[:start]
+            break
+    else:
         raise InputError(f"{name} is not a COMTRADE configuration: its second line should count channels, as 8,6A,2D.")
     analog, total = int(counts[2]), int(counts[2]) + int(counts[3])
     if total > MOST_CHANNELS:

@@ -23,6 +23,7 @@ class Migration(migrations.Migration):
                 ("created_at", models.DateTimeField(auto_now_add=True)),
                 ("occurred_at", models.DateTimeField()),
                 ("uploads", models.JSONField(default=list)),
+                ("stored_bytes", models.BigIntegerField(default=0)),
                 ("wiring", models.JSONField(default=dict)),
                 ("channels", models.JSONField(default=list)),
                 ("waveforms", models.JSONField(null=True)),
