@@ -39,7 +39,10 @@ def confusion_matrix(model: TrainedModel, scheme: str) -> Figure:
         "y": names,
         "z": shares,
         "text": [
-            [f"<b>{count:,}</b><br>{share:.1%}" if count else "" for count, share in zip(*row, strict=True)]
+            [
+                f"<b>{count:,}</b><br>{share:.{int(len(names) < 8)}%}" if count else ""
+                for count, share in zip(*row, strict=True)
+            ]
             for row in zip(counts, shares, strict=True)
         ],
         "texttemplate": "%{text}",

@@ -10,5 +10,6 @@ urlpatterns = [
     path("faults/<int:pk>/delete/", fault_events.delete, name="fault-event-delete"),
     path("faults/<int:pk>/<slug:name>.json", fault_events.figure, name="fault-event-figure"),
     path("models/<int:pk>/locate/", fault_events.new_event, name="fault-event-new"),
+    path("models/<int:pk>/simulate-fault/", fault_events.simulate, name="fault-event-simulate"),
     path("models/<int:pk>/fault-map.json", fault_events.locator_map, name="locator-map"),
 ]

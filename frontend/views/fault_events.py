@@ -23,6 +23,7 @@ from studies.faults.models import FaultEvent
 from studies.models import TrainedModel
 from studies.teams.models import Role
 from studies.teams.scope import require_role, teams_of
+from studies.trial_state import can_simulate
 
 
 def _own_locators(request: HttpRequest) -> Any:
@@ -101,8 +102,16 @@ def new_event(request: HttpRequest, pk: int) -> HttpResponse:
             error = str(problem)
     context = {"model": model, "locator": locator, "error": error, "may_plan": may_plan(request, model)}
     context["typed_phasors"] = any(request.POST.get(name) for name in METER_NAMES)
+    context["simulates"] = model.study and can_simulate(model.study)
     context |= _phasor_rows(locator, request.POST)
     return render(request, "faults/new.html", context, status=400 if error else 200)
+
+
+@require_POST
+def simulate(request: HttpRequest, pk: int) -> HttpResponse:
+    model, user = get_object_or_404(_own_locators(request), pk=pk), user_of(request)
+    require_role(user, model.team, Role.PLANNER)
+    return redirect(services.add_simulated_event(user=user, model=model))
 
 
 @require_GET

@@ -26,6 +26,7 @@ from studies.models import TrainedModel
 from studies.teams import audit
 from studies.teams.models import Role, User
 from studies.teams.scope import require_role
+from studies.trial_state import can_simulate, trial_state
 
 MOST_FILES, MOST_BYTES, MOST_AT_ONCE = 4, 200 * 2**20, 500
 
@@ -102,6 +103,14 @@ def add_events(*, user: User, model: TrainedModel, snapshots: Sequence[Snapshot]
         add_event(user=user, model=model, measurements=snapshot, name=title)
         for snapshot, title in zip(snapshots, names, strict=True)
     ]
+
+
+def add_simulated_event(*, user: User, model: TrainedModel) -> FaultEvent:
+    """For trying a locator without a record. Its name gives the truth."""
+    if not (model.study and can_simulate(model.study)):
+        raise InputError("A fault can be simulated here only for a locator that was trained here on a small feeder.")
+    case = trial_state(model.study, model.fault_events.count())
+    return add_event(user=user, model=model, measurements=case.snapshot, name=f"Simulated {case.situation}"[:200])
 
 
 def _locate(event: FaultEvent, model: TrainedModel, record: Record | None) -> None:

@@ -76,6 +76,7 @@ def test_a_zip_and_time_stamps_in_place_of_a_rate():
         ("event.dat", b",", b" , "),
         ("event.cfg", b"Test substation", "Süd, Feld 3".encode("latin-1")),
         ("event.cfg", b"Test substation", b"\xef\xbb\xbfNorth"),
+        ("event.cfg", b"Test substation", b"# Exported by the relay\r\nBay 4, feeder 2\r\nNorth"),
         ("event.cfg", b",1999", b",2000"),
         ("event.cfg", b",1999", b",2013"),
         ("event.cfg", b"ASCII\r\n1\r\n", b"ascii\x1a"),

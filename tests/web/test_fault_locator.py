@@ -41,6 +41,8 @@ def test_from_a_feeder_to_a_located_fault_its_maps_and_an_audit(ada):
     maps = [f"{reverse('locator-map', args=[model['id']])}?show={show}" for show in ("zones", "weak", "events")]
     for url in [*maps, reverse("fault-event-figure", args=[event["id"], "map"])]:
         assert ada.get(url).json()["data"]
+    simulated = ada.post(reverse("fault-event-simulate", args=[model["id"]]), follow=True)
+    assert all(words in simulated.text for words in ("Simulated", "Where to search"))
     assert audit(ada, model["id"], states=100)["accuracy"] > 0.75
 
     file = SimpleUploadedFile("m.json", ada.get(f"/api/v1/models/{model['id']}/model.json").getvalue())

@@ -1,11 +1,14 @@
 import sys
+from types import SimpleNamespace
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.urls import reverse
 
+from engine.errors import InputError
 from engine.feeder.dss import sandbox
 from engine.feeder.examples import example_files
+from engine.feeder.reader import read_feeder
 from studies.models import Job, Network
 from studies.networks import add_examples
 from tests.cases import reference
@@ -24,6 +27,19 @@ def upload(caller, files):
 @pytest.fixture
 def feeder(ada):
     return upload(ada, example_files())
+
+
+def test_a_rotating_generator_is_owned_up_to_on_the_feeder_and_in_its_sweep(ada):
+    script = b"New Circuit.c bus1=a\nNew Line.head a b\nNew Generator.g bus1=b kv=115 kw=100"
+    network = upload(ada, {"c.dss": script})
+    assert any("no short-circuit current" in warning for warning in network["warnings"])
+    assert "no short-circuit current" in ada.get(ada.run("fault_sweep", network, meter="head")["page"]).text
+
+
+def test_windows_gets_a_plain_refusal(monkeypatch):
+    monkeypatch.setattr(sandbox, "sys", SimpleNamespace(platform="win32"))
+    with pytest.raises(InputError, match="on Windows"):
+        read_feeder(example_files())
 
 
 def test_a_sweep_started_on_a_zip_that_is_still_being_read_matches_the_reference(ada):

@@ -16,7 +16,7 @@ from engine.feeder.locator.loading import Loading
 from engine.feeder.locator.matching import Match, likeliest, match
 from engine.feeder.locator.miswiring import likeliest_miswiring
 from engine.feeder.locator.model_file import read_fields, write_fields
-from engine.feeder.locator.objections import FAR_OVERRUN, NO_FIT, POOR_FIT, misfit_reason, objection
+from engine.feeder.locator.objections import FAR_OVERRUN, NO_FIT, NOTABLE_OVERRUN, POOR_FIT, misfit_reason, objection
 from engine.feeder.locator.places import Points, Sections
 from engine.feeder.locator.readings import METER_NAMES, TRANSIENT, Reading, SensorNames
 from engine.feeder.locator.signatures import HIGHEST_OHM, Signatures
@@ -125,7 +125,7 @@ class Locator:
                 "The record fits the feeder's model only loosely, so the probabilities may be too sure. "
                 "Check the switch positions, the source impedance and the CT and VT ratios."
             )
-        if abs(found.level) > 1.6:
+        if self.loading.overrun(reading.load_s) > NOTABLE_OVERRUN:
             yield "The load before the fault is outside the range that was simulated. Check the CT ratio."
         if abs(reading.change_a).max() < 0.25 * abs(reading.meter_a[0]).max():
             yield "The current rose by less than a quarter of the load. A load switching on can look the same."

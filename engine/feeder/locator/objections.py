@@ -8,8 +8,8 @@ from engine.feeder.locator.signatures import Signatures, reference_of
 
 # Chi-square per degree of freedom, above which the answer carries a warning, and above which there is none.
 POOR_FIT, NO_FIT = 4.0, 20.0
-# With a load this far outside the range simulated, even a poor fit gets no answer.
-FAR_OVERRUN = 8.0
+# How far the load is outside the range simulated when there is a warning, and when even a poor fit gets no answer.
+NOTABLE_OVERRUN, FAR_OVERRUN = 3.0, 8.0
 _VOLTAGE_BAND, _UNBALANCE = 0.2, 0.25
 
 

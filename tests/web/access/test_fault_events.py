@@ -8,7 +8,7 @@ from tests.web.fault_events import LINE, add_event, known_fault, stored_locator
 LISTS = {"fault-events", "api:fault-event-list", "api:fault-event-hit-rate"}
 OF_MODEL, OF_EVENT = {"fault-event-new", "locator-map"}, {"fault-event", "api:fault-event-detail"}
 DEEDS = {"fault-event-confirm", "fault-event-again", "fault-event-delete"}
-ROUTES = {*LISTS, *OF_MODEL, *OF_EVENT, *DEEDS, "fault-event-figure"}
+ROUTES = {*LISTS, *OF_MODEL, *OF_EVENT, *DEEDS, "fault-event-figure", "fault-event-simulate"}
 
 
 def test_each_route_admits_only_those_it_should(ada):
@@ -25,6 +25,7 @@ def test_each_route_admits_only_those_it_should(ada):
         ("patch", urls["api:fault-event-detail"], {"confirmed_line": LINE}, 200),
         ("delete", urls["api:fault-event-detail"], None, 204),
         ("post", urls["fault-event-new"], fault, 302),
+        ("post", reverse("fault-event-simulate", args=[model.pk]), {}, 400),  # This locator has no feeder.
         *(("post", urls[name], {}, 302) for name in DEEDS),
     ):
         callers.check(method, url, body, least="planner", ok=ok)
