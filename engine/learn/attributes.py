@@ -57,7 +57,9 @@ class Formulas:
         }
         # There are often dozens of these, so they are taken in one step.
         self._angles = np.flatnonzero([attribute.operation == "angle_difference" for attribute in attributes])
-        self._pairs = np.array([[column[name] for name in attributes[at].inputs] for at in self._angles], np.int64).T
+        self._pairs = np.array(
+            [[column[name] for name in attributes[at].inputs] for at in self._angles.tolist()], np.int64
+        ).T
 
     def compute(self, readings: Floats) -> Floats:
         values = readings.T[self._first]

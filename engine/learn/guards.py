@@ -72,7 +72,8 @@ class Guards:
         return replace(self, least_spread=least)
 
     def family(self, unit: str) -> list[int]:
-        return [position for position, attribute in enumerate(self.attributes) if attribute.unit == unit]
+        """Reserves are left out, since their limits keep them apart whatever the meters read."""
+        return [at for at, each in enumerate(self.attributes) if each.unit == unit and each.operation != "reserve"]
 
     @cached_property
     def formulas(self) -> Formulas:
@@ -202,7 +203,7 @@ class Guards:
             ),
             "gaps must give [low, high] within the range of each attribute",
         )
-        units = _FAMILIES.keys() & {attribute["unit"] for attribute in data["attributes"]}
+        units = _FAMILIES.keys() & {each["unit"] for each in data["attributes"] if each["operation"] != "reserve"}
         require(
             is_map(data["least_spread"], is_number) and data["least_spread"].keys() <= units,
             "least_spread must give a number for units of the attributes",

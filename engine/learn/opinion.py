@@ -57,7 +57,7 @@ class Opinion:
 
     def answers(self, values: Floats, classes: tuple[str, ...]) -> Iterator[dict[str, Any] | None]:
         """None for a state with a missing value."""
-        usable = ~np.isnan(values).any(axis=1)
+        usable = np.isnan(values).sum(axis=1) == 0
         margin_pct, margin_mw = self.estimate(values[usable])
         table = np.c_[margin_pct, margin_mw, self.intervals(margin_pct, margin_mw)].round(3)
         found = zip(self.classify(margin_pct).tolist(), table.tolist(), strict=True)

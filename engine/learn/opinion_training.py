@@ -1,6 +1,7 @@
 """Fits a second opinion, calibrates its intervals and tests it, each on states of its own."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +19,7 @@ FEWEST_GROUPS = 100
 _HELD_SHARE, _ZONE_SIZE, _MOST_ZONES = 0.2, 300, 12
 # Learning rates, each with its number of passes over the samples.
 _RATES = (2e-3, 12), (2e-3, 12), (2e-3, 12), (5e-4, 12), (1e-4, 6)
-_ADAM = {"solver": "adam", "activation": "relu", "batch_size": 256, "n_iter_no_change": 1000}
+_ADAM: dict[str, Any] = {"solver": "adam", "activation": "relu", "batch_size": 256, "n_iter_no_change": 1000}
 
 
 @dataclass(frozen=True)

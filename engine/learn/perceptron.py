@@ -1,7 +1,7 @@
 """A multilayer perceptron for regression: fitted by scikit-learn, kept as plain numbers, evaluated with numpy."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -13,7 +13,7 @@ from engine.learn.model_file import is_list, is_number, require
 from engine.stop import StopFlag
 
 MOST_LAYERS, MOST_UNITS = 6, 2000
-_ACTIVATIONS = {"tanh": np.tanh, "relu": lambda values: np.maximum(values, 0)}
+_ACTIVATIONS: dict[str, Callable[[Floats], Floats]] = {"tanh": np.tanh, "relu": lambda values: np.maximum(values, 0)}
 # Far above any fitted weight, and small enough that no sum of products overflows.
 _LARGEST = 1e30
 
