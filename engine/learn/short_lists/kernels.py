@@ -116,7 +116,7 @@ def best_term(blocks: Array, chosen: Ints, rows: Ints, gains: Array, seed: int, 
                     cut, lane = divmod(cell, LANES)
                     if seed < 0 or (blocks[block, seed, lane] > cut) == side:
                         best, term[0], term[1], term[2] = row[cell], block * LANES + lane, cut, side
-    return best
+    return best  # type: ignore[return-value]
 
 
 @kernel
