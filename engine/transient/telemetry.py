@@ -28,5 +28,6 @@ def with_telemetry_checks(model: RuleModel, samples: Samples) -> RuleModel:
     }
     checks = {attribute: values for attribute, values in checks.items() if attribute not in guards.attributes}
     more = Guards.fit(checks, checks.values())
-    joined = {name: np.vstack([getattr(guards, name), getattr(more, name)]) for name in ("ranges", "gaps")}
-    return replace(model, guards=replace(guards, attributes=guards.attributes + more.attributes, **joined))
+    ranges, gaps = (np.vstack([getattr(guards, name), getattr(more, name)]) for name in ("ranges", "gaps"))
+    attributes = guards.attributes + more.attributes
+    return replace(model, guards=replace(guards, attributes=attributes, ranges=ranges, gaps=gaps))
