@@ -16,12 +16,11 @@ _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM
 class WorkerProcess:
     def __init__(self, place: str) -> None:
         """`place` is the worker's number on this host, or RELIEF."""
-        # -P keeps an engine.py in the user's folder from shadowing ours. A new session keeps Ctrl-C to the supervisor.
+        # -P keeps an engine.py in the user's folder from shadowing ours.
         command = [sys.executable, "-P", "-m", "webapp.worker", place]
         environment = os.environ | _ONE_THREAD | {"CELERY_SKIP_CHECKS": "1"}
-        self.process = subprocess.Popen(
-            command, stdin=subprocess.PIPE, env=environment, start_new_session=True, bufsize=0
-        )
+        # A group of its own keeps Ctrl-C to the supervisor. In a session of its own, Linux would ignore its niceness.
+        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, env=environment, process_group=0, bufsize=0)
         self.place, self.started = place, time.monotonic()
         self._cpu_seconds = 0.0
 

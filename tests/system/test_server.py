@@ -1,3 +1,4 @@
+import os
 import stat
 import subprocess
 import sys
@@ -19,6 +20,14 @@ def test_the_defaults_are_safe(server):
     assert listening == ["127.0.0.1"]
     assert stat.S_IMODE((server.folder / "data" / "secret_key").stat().st_mode) == 0o600
     assert "DEBUG" not in server.api().get("nothing/").text
+
+
+def test_workers_give_way_to_pages_and_leave_ctrl_c_to_their_supervisor(server):
+    web = psutil.Process(server.process.pid)
+    for worker in server.regular_workers():
+        assert worker.nice() >= min(web.nice() + 1, 19)
+        assert os.getsid(worker.pid) == os.getsid(web.pid)
+        assert os.getpgid(worker.pid) != os.getpgid(web.pid)
 
 
 def test_a_new_team_gets_the_examples(server):
