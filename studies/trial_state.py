@@ -24,7 +24,7 @@ def can_simulate(study: Study) -> bool:
 def trial_state(study: Study, number: int) -> Case:
     """The same number gives the same state."""
     rng = np.random.default_rng([_STREAM, number])
-    exam = Exam(study.case, study.parameters, open_model(study.model.key), _DRAWN, rng, StopFlag())
+    exam = Exam(study.case, study.settled_parameters, open_model(study.model.key), _DRAWN, rng, StopFlag())
     if not (cases := simulated_cases(study.kind, exam)):
         raise InputError("The state that was drawn has no solution. Try another.")
     return cases[rng.integers(len(cases))]

@@ -17,7 +17,7 @@ register = template.Library()
 
 _SCHEMES = {
     "unseen_states": "Unseen states",
-    "unseen_contingencies": "Unseen outages",
+    "unseen_contingencies": "Unseen contingencies",
     "random_folds": "Random folds",
 }
 

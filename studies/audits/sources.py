@@ -34,7 +34,7 @@ def simulation_of(model: TrainedModel) -> Study | None:
 
 def _made_by(model: TrainedModel) -> Mapping[str, Any]:
     study = simulation_of(model)
-    return {"kind": study.kind, "parameters": study.parameters} if study else lineage(model) or {"kind": ""}
+    return {"kind": study.kind, "parameters": study.settled_parameters} if study else lineage(model) or {"kind": ""}
 
 
 def examiner(model: TrainedModel) -> Kind | None:

@@ -33,7 +33,7 @@ from studies.kinds.transient_parameters import (
 )
 from studies.kinds.transient_samples import examine, study_sampler
 from studies.learning import LEARN, Meaning, learned, plan_learning, publish_model, samples_of
-from studies.models import Study, TrainedModel
+from studies.models import TrainedModel
 from studies.rivals import publish_rivals, rivals_stage
 
 FOLDS = 5
@@ -56,10 +56,8 @@ def _chunks(work: str) -> Callable[[Facts], int]:
 
 
 def _settle(step: Step, **chosen: Any) -> None:
-    """What the study chose for itself joins its parameters, from which an audit or a rerun takes it."""
-    study = step.job.study
-    step.facts["chosen"] = [*step.job.facts.get("chosen", []), *chosen]
-    step.writes.append(lambda: Study.objects.filter(pk=study.pk).update(parameters=study.parameters | chosen))
+    """What the study chose for itself is among its `settled_parameters` from the next stage on."""
+    step.facts["chosen"] = step.job.facts.get("chosen", {}) | chosen
 
 
 def plan(step: Step) -> None:
@@ -194,7 +192,7 @@ def _list_samples(step: Step) -> None:
 
 
 def publish(step: Step) -> None:
-    meaning = Meaning(basis(step.job.study.parameters), {STABLE: "Stable", UNSTABLE: "Unstable"}, PLAUSIBLE)
+    meaning = Meaning(basis(step.job.study.settled_parameters), {STABLE: "Stable", UNSTABLE: "Unstable"}, PLAUSIBLE)
     model, study = publish_model(step, meaning, transient_figures), step.job.study
     if study.parameters["mode"] != PREVENTIVE:
         model = with_telemetry_checks(model, samples_of(step))

@@ -27,7 +27,7 @@ _EXAMINED_PER_STATE = 5
 def study_sampler(study: Study, stop: StopFlag | None = None) -> Sampler:
     solver = study_solver(study)
     solver.stop = stop or StopFlag()
-    experiment = experiment_of(solver.network, study.parameters)
+    experiment = experiment_of(solver.network, study.settled_parameters)
     return Sampler(solver, load_simulator(study, solver, stop), study_variation(study), experiment)
 
 

@@ -54,6 +54,11 @@ class Study(TeamOwned):
         return reverse("study", args=[self.pk])
 
     @property
+    def settled_parameters(self) -> dict[str, Any]:
+        """With what the study chose for itself in place of those that were left empty."""
+        return {**self.parameters, **self.job.facts.get("chosen", {})}
+
+    @property
     def subject(self) -> "Network | SampleSet":
         return self.source or self.case
 

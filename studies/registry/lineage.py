@@ -20,7 +20,7 @@ def lineage(model: TrainedModel) -> dict[str, Any] | None:
         "kind": study.kind,
         "network": study.subject.name,
         "files": [{"name": upload["name"], "sha256": upload["sha256"]} for upload in study.subject.uploads],
-        "parameters": study.parameters,
+        "parameters": study.settled_parameters,
         "samples": model.sample_set.rows if model.sample_set else model.validation[model.schemes[0]]["samples"],
         "product_version": study.product_version,
         "trained_at": model.created_at.isoformat(),

@@ -57,7 +57,7 @@ def labelled_states(model):
     study = model.study
     if study.network is None:
         return [(row, row["state"]) for row in study_results(30, seed=1).drop(columns="saved").to_dict("records")]
-    exam = Exam(study.case, study.parameters, open_model(model.key), 30, np.random.default_rng(0), StopFlag())
+    exam = Exam(study.case, study.settled_parameters, open_model(model.key), 30, np.random.default_rng(0), StopFlag())
     return [(case.snapshot, case.label) for case in KINDS[study.kind].examine(exam)]
 
 

@@ -7,6 +7,8 @@ from django.urls import reverse
 from engine.transient.faults import Fault
 from engine.transient.simulator import Start
 from engine.transient.swings import INSTANTS
+from studies.models import TrainedModel
+from studies.registry.lineage import lineage
 from tests.dynamics import at_rest, dynamic_case
 from tests.web.audits import audit
 from tests.web.conftest import Caller
@@ -85,7 +87,9 @@ def test_rules_after_a_fault_are_validated_assessed_drawn_and_audited(ada):
 def test_preventive_rules_choose_their_faults_and_read_only_flows_and_outputs(ada):
     study = ada.run("transient_rules", upload_kundur(ada, dyr_file()), mode="preventive", **SMALL)
     assert study["status"] == "succeeded", study["error"]
-    model, chosen = ada.read(f"models/{study['model']}/"), study["parameters"]
+    assert (study["parameters"]["faults"], study["parameters"]["clearing_high_s"]) == ([], None)
+    model = ada.read(f"models/{study['model']}/")
+    chosen = lineage(TrainedModel.objects.get())["parameters"]
     assert len(chosen["faults"]) == 3
     assert f"{', '.join(chosen['faults'])}, cleared in {chosen['clearing_high_s']} s" in model["basis"]
     assert all(name.endswith((".p_mw", ".q_mvar")) for name in model["measurements"])
