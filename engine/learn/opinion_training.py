@@ -48,7 +48,8 @@ def fit_opinion(samples: Samples, edges: Floats, seed: int, stop: StopFlag | Non
     values = part_of(samples, np.flatnonzero(~held), columns)
     guards = Guards.fit((samples.attributes[column] for column in columns), values.T)
     guards = guards.with_least_spread(values.T.__getitem__)
-    options = _ADAM | {"batch_size": int(np.clip(len(values) // 100, 16, 256)), "seed": seed, "stop": stop}
+    batch = int(np.clip(len(values) // 100, 16, 256))
+    options: dict[str, Any] = _ADAM | {"batch_size": batch, "seed": seed, "stop": stop}
     margin = fit_perceptron(values, to_scale(margin_pct[~held]), hidden=(96, 32), rates=_RATES, alpha=0.02, **options)
     load = fit_perceptron(
         values, np.log(load_mw[~held]), hidden=(16,), rates=((2e-3, 6), (2e-4, 3)), alpha=0.002, **options
