@@ -11,9 +11,9 @@ import time
 import numpy as np
 import psutil
 
+from engine.meters import Meters
 from engine.powerflow.quantities import Quantities
 from engine.powerflow.solver import Solver
-from engine.voltage.meters import Meters
 from tests.cases import case, case_path
 from tests.live import Server
 

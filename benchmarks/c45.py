@@ -12,9 +12,9 @@ from threadpoolctl import threadpool_limits
 
 from engine.grid.contingencies import list_contingencies
 from engine.learn.c45 import C45Classifier
+from engine.meters import Meters
 from engine.powerflow.solver import Solver
 from engine.powerflow.states import StateSampler, Variation
-from engine.voltage.meters import Meters
 from engine.voltage.sampling import Sampling, classify, sample_curve
 from tests.cases import case
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from engine.errors import InputError
+from engine.meters import Meters
 from engine.powerflow.quantities import Quantities
-from engine.voltage.meters import Meters
 from engine.voltage.severity.attributes import MARGIN
 from studies.models import Study
 from studies.solvers import study_solver

@@ -10,6 +10,7 @@ import numpy as np
 from django.core.files.uploadedfile import UploadedFile
 from django.db import transaction
 from django.http import Http404, HttpResponse
+from django.utils import timezone
 from django.utils.text import slugify
 
 from engine.errors import InputError
@@ -60,6 +61,8 @@ def add_examples() -> None:
                 examples.append((feeder_examples.EXAMPLE, feeder_examples.EXAMPLE_NAME, Family.FEEDER))
                 for key, name, family in reversed(examples):  # Lists show the newest first.
                     job = queue.submit(team, IMPORT)
+                    job.due_at = timezone.now()  # As if served already, so the team's own first upload goes ahead.
+                    job.save(update_fields=["due_at"])
                     Network.objects.create(team=team, name=name, family=family, example=key, job=job)
 
 

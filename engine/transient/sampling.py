@@ -12,6 +12,7 @@ from engine.arrays import Floats
 from engine.errors import InputError
 from engine.grid.network import DEAD
 from engine.learn.attributes import Attribute, compute, measurements_of
+from engine.meters import Meters
 from engine.powerflow.equations import K
 from engine.powerflow.quantities import Quantities
 from engine.powerflow.solver import Solver
@@ -27,7 +28,6 @@ from engine.transient.attributes import (
 from engine.transient.simulator import Fault, Simulator, Start
 from engine.transient.sites import Sites, element_of
 from engine.transient.swings import FAILED, STABLE, UNSTABLE
-from engine.voltage.meters import Meters
 
 CLASSES = STABLE, UNSTABLE
 LONGEST_S = 1.0

@@ -8,13 +8,13 @@ import numpy as np
 
 from engine.arrays import Bools, Floats, Ints
 from engine.grid.contingencies import INTACT, Contingency
+from engine.meters import Meters
 from engine.powerflow.equations import VOLTS
 from engine.powerflow.regulation import State
 from engine.powerflow.scenario import TEXTBOOK, build_scenario
 from engine.powerflow.solver import Curve
 from engine.powerflow.states import StateSampler, Variation
 from engine.voltage.margins import Margin, trace_outage
-from engine.voltage.meters import Meters
 
 CLASSES = ("N", "A", "E")
 CLASS_NAMES = {"N": "Normal", "A": "Alert", "E": "Emergency"}

@@ -13,9 +13,9 @@ from engine.grid.limits import Limits
 from engine.grid.measurements import PLAUSIBLE
 from engine.grid.network import name_some
 from engine.learn.attributes import Attribute, measurements_of
+from engine.meters import Meters
 from engine.powerflow.states import StateSampler, Variation
 from engine.voltage.margins import trace_outage, with_limits
-from engine.voltage.meters import Meters
 from engine.voltage.severity.attributes import candidates
 from engine.voltage.severity.estimator import Estimator
 from engine.voltage.severity.model import CLASSES, SECURE, SeverityModel

@@ -7,9 +7,9 @@ import numpy as np
 
 from engine.grid.contingencies import Outage, resolve
 from engine.grid.measurements import split
+from engine.meters import Meters
 from engine.powerflow.solver import Solver
 from engine.powerflow.states import StateSampler
-from engine.voltage.meters import Meters
 from engine.voltage.severity.attributes import MARGIN
 from engine.voltage.severity.model import CLASSES, SeverityModel
 from engine.voltage.severity.simulation import simulate

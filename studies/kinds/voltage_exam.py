@@ -5,9 +5,9 @@ from math import ceil
 
 from engine.grid.contingencies import INTACT
 from engine.grid.measurements import split
+from engine.meters import Meters
 from engine.powerflow.states import StateSampler
 from engine.voltage.margins import margins
-from engine.voltage.meters import Meters
 from engine.voltage.sampling import CLASSES, classify, sample_curve
 from studies.kinds.base import Case, Exam
 from studies.kinds.outages import chosen_outages

@@ -36,14 +36,14 @@ class VoltageRulesParameters(StateParameters, CurveParameters):
         [("operations", "Operations: short rules for noisy meters"), ("published", "Published: as in the paper")],
         default="operations",
         style=BASIC | {"first": True},
-        help_text="Sets the other defaults. The published preset grows a C4.5 tree, with no noise and no light loads.",
+        help_text="Sets the other defaults. Keep Operations for real use: Published repeats Meng et al.'s experiment.",
     )
     margin_basis = serializers.ChoiceField(
         [("present", "The present topology"), ("worst_contingency", "After the worst listed outage")],
         default="present",
         style=BASIC | {"first": True},
         label="Margin measured in",
-        help_text="Choose the worst outage for an N-1 guide to the intact grid.",
+        help_text="The present topology asks “is it safe now?”. The worst outage asks “would it survive N-1?”.",
     )
     max_rules = serializers.IntegerField(
         default=60, allow_null=True, min_value=1, max_value=2000, label="Most rules", help_text="Empty for no cap."

@@ -14,8 +14,8 @@ from engine.learn import validation
 from engine.learn.attributes import Formulas
 from engine.learn.model import RuleModel
 from engine.learn.samples import Samples
+from engine.meters import Meters
 from engine.powerflow.states import StateSampler
-from engine.voltage.meters import Meters
 from engine.voltage.sampling import CLASS_NAMES, CLASSES, Sampling, classify, near_an_edge, sample_curve
 from studies.jobs.pipeline import Facts, Stage, Step, chunk_count, chunk_items
 from studies.kinds.base import solver_for

@@ -13,11 +13,11 @@ from sklearn.tree import DecisionTreeRegressor
 from engine.errors import InputError
 from engine.grid.contingencies import INTACT, Contingency, list_contingencies
 from engine.learn.attributes import measurements_of
+from engine.meters import Meters
 from engine.powerflow.solver import Solver
 from engine.powerflow.states import StateSampler, Variation
 from engine.predictors import load_predictor
 from engine.voltage.margins import trace_outage
-from engine.voltage.meters import Meters
 from engine.voltage.severity.attributes import candidates
 from engine.voltage.severity.simulation import simulate
 from engine.voltage.severity.training import Lessons, learn_estimator

@@ -4,9 +4,9 @@ import pytest
 from engine.grid.contingencies import list_contingencies
 from engine.grid.selection import parse_interface
 from engine.learn.attributes import Attribute, Formulas, compute
+from engine.meters import Meters
 from engine.powerflow.solver import Solver
 from engine.voltage.attributes import Keys, operating_attributes
-from engine.voltage.meters import Meters
 from tests.cases import case
 
 

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from engine.grid.contingencies import list_contingencies
+from engine.meters import Meters
 from engine.powerflow.quantities import Quantities
 from engine.powerflow.solver import Solver
 from engine.voltage.margins import margins
-from engine.voltage.meters import Meters
 from studies.kinds import pv_margins
 from tests.cases import case
 from tests.web.conftest import SMALL_RULES

@@ -8,11 +8,11 @@ import numpy as np
 
 from engine.arrays import Floats, Ints, Texts
 from engine.grid.contingencies import INTACT, Contingency
+from engine.meters import Meters
 from engine.powerflow.scenario import Scenario
 from engine.powerflow.solver import NO_SOLUTION, Solver
 from engine.powerflow.states import StateSampler
 from engine.voltage.margins import trace_outage
-from engine.voltage.meters import Meters
 
 # A shorter profile cannot spare whole hours to be held out.
 _FEWEST_HOURS = 20
