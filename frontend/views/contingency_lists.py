@@ -17,7 +17,7 @@ from engine.grid.outage_filter import KINDS, USUAL_KINDS
 from frontend.outage_text import from_text, to_text
 from frontend.tables import table_page
 from frontend.views.records import error_lines, find, may_plan, render_list, user_of
-from studies.models import Network, Status
+from studies.models import Family, Network, Status
 from studies.networks import open_network
 from studies.outages import api, services
 from studies.outages.models import ContingencyList
@@ -95,7 +95,7 @@ def edit(request: HttpRequest, pk: int) -> HttpResponse:
         "values": request.POST
         or {"name": saved.name, "network": str(saved.network_id), "outages": to_text(saved.parsed)},
         "networks": Network.objects.visible_to(request.user).filter(
-            team=saved.team, family=saved.network.family, job__status=Status.SUCCEEDED
+            team=saved.team, family=Family.GRID, job__status=Status.SUCCEEDED
         ),
         "may_plan": may_plan(request, saved),
     }
