@@ -112,7 +112,8 @@ def test_an_odd_reading_cannot_hide_behind_the_lowest_of_several(odd):
     plain = samples_of(values, (values.min(axis=1) < 0.85).astype(int))
     lowest = Attribute("lowest", "Lowest", "pu", tuple(each.name for each in plain.attributes), "lowest_live")
     samples = replace(plain, attributes=(*plain.attributes, lowest), values=np.c_[values, values.min(axis=1)])
-    trained, usual = train(samples, Recipe(max_rules=2, safe_class="safe")).model, dict.fromkeys(lowest.inputs, 0.95)
+    trained = train(samples, Recipe(max_rules=2, safe_class="safe")).model
+    usual = dict(zip(lowest.inputs, (0.93, 0.95, 0.98), strict=True))
     calm, doubted = trained.assess([usual, usual | {"x1.vm_pu": odd}])
     assert (calm.label, calm.rule[:6], doubted.label) == ("safe", "Lowest", None)
 

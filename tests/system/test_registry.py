@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 from tests.cases import case_path
 from tests.live import Api
 
-SMALL = {"load_patterns": 2, "points_per_band": 4, "contingencies": "branches"}
+SMALL = {"load_patterns": 2, "contingencies": "branches", "learner": "c45", "trade_offs": False}
 SCRIPT = "<script>alert(1)</script><b>x</b>"
 
 expect.set_options(timeout=30_000)

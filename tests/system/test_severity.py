@@ -4,8 +4,8 @@ from tests.cases import case_path
 
 
 def test_a_severity_study_runs_and_its_model_ranks_a_snapshot(server, page):
-    network = server.api("sam", "Severity").upload(case_path("case39"))
-    page.goto(server.gridlore("link", "sam", "--url", server.url).strip())
+    network = server.api("sev", "Severity").upload(case_path("case39"))
+    page.goto(server.gridlore("link", "sev", "--url", server.url).strip())
     page.goto(network["page"])
     page.get_by_role("link", name="Set up a study").click()
     page.get_by_role("link", name="Contingency severity").click()
@@ -24,7 +24,7 @@ def test_a_severity_study_runs_and_its_model_ranks_a_snapshot(server, page):
         expect(page.locator("[data-figure][aria-busy=false] .plot-container")).to_have_count(5, timeout=30_000)
     expect(page.locator("#tree")).to_contain_text("All states")
 
-    page.goto(f"{server.url}/models/{server.api('sam', 'Severity').read('models/')['results'][0]['id']}/assess/")
+    page.goto(f"{server.url}/models/{server.api('sev', 'Severity').read('models/')['results'][0]['id']}/assess/")
     page.get_by_role("link", name="Fill in the base case").click()
     page.get_by_role("button", name="Assess", exact=True).click()
     expect(page.locator(".verdict")).to_contain_text("Insecure")

@@ -25,7 +25,7 @@ def test_reading_and_changing(ada):
     callers.check("get", reverse("model-samples", args=[model]))
     callers.check("get", reverse("model-sample-rows", args=[model, 1]))
     callers.check("get", reverse("sample-sets"), outsider=200)
-    assert "results" not in callers.outsider.get(reverse("sample-sets")).text.split("<main>")[1].split("no samples")[0]
+    assert "results" not in callers.outsider.get(reverse("sample-sets")).text.split("<main")[1].split("no samples")[0]
     callers.check("get", reverse("samples-study-new", args=[pk, "train"]))
     for url in (reverse("samples-study-new", args=[pk, "select"]), reverse("sample-set-again", args=[pk])):
         callers.check("post", url, least="planner", ok=302)
