@@ -8,8 +8,8 @@ from tests.planner_tables import saved, study_results
 
 
 def test_from_a_table_to_the_samples_of_a_rule(server, page):
-    server.api("sam", "Samples")
-    page.goto(server.gridlore("link", "sam", "--url", server.url).strip())
+    server.api("sal", "Samples")
+    page.goto(server.gridlore("link", "sal", "--url", server.url).strip())
     page.get_by_role("link", name="Samples", exact=True).first.click()
     page.get_by_role("link", name="Upload samples").click()
     content = b"Winter study\n" + saved(study_results(), "csv", sep=";", decimal=",", encoding="cp1252")
