@@ -1,10 +1,9 @@
 """Assessment over HTTP on loopback, with a token: one snapshot at a time, and in batches.
 
-python -m benchmarks.assess [CASE ...]
+python -m benchmarks.assess
 """
 
 import json
-import sys
 import tempfile
 import time
 
@@ -18,6 +17,12 @@ from tests.cases import case, case_path
 from tests.live import Server
 
 MEASUREMENTS, SINGLES, BATCH, BATCHES = 40, 1000, 20_000, 5
+FORTY = "\n".join(f"bus.{bus}" for bus in range(1, 21))
+MODELS = (
+    ("case39, rules alone", "case39", {"meters": FORTY, "second_opinion": False}),
+    ("case39, with the second opinion", "case39", {"meters": FORTY}),
+    ("case118, every meter", "case118", {}),
+)
 JSON = {"Content-Type": "application/json"}
 
 
@@ -29,7 +34,9 @@ def noisy_states(name, needed):
     names = list(dict.fromkeys(needed + spare))[: max(MEASUREMENTS, len(needed))]
     points = solver.points_at(curve, np.linspace(0.5, curve.k_max, 200))
     meters, rng = Meters(network, names), np.random.default_rng(0)
-    readings = rng.choice(meters.read(Quantities(solver.system, solver.intact, points)), BATCH)
+    readings = rng.choice(
+        meters.read(Quantities(solver.system, solver.intact, points)), BATCH * MEASUREMENTS // len(names)
+    )
     readings += rng.normal(size=readings.shape) * meters.error_sd
     return [dict(zip(names, row, strict=True)) for row in readings.tolist()]
 
@@ -47,13 +54,14 @@ def measure(api, server, url, bodies):
 
 
 def main():
-    print("| Case | Measurements | Median | 99th percentile | Server CPU | Batches | By server CPU | Answered |")
+    print("| Model | Measurements | Median | 99th percentile | Server CPU | Batches | By server CPU | Answered |")
     print("|---|---|---|---|---|---|---|---|")
     met = True
     with tempfile.TemporaryDirectory() as folder, Server(folder, "--workers", "1", "--no-examples") as server:
         api = server.api()
-        for name in sys.argv[1:] or ["case14", "case39"]:
-            study = api.run("voltage_rules", api.upload(case_path(name)), assumptions="textbook", load_patterns=10)
+        for title, name, own in MODELS:
+            settings = own | {"assumptions": "textbook", "load_patterns": 3, "trade_offs": False}
+            study = api.run("voltage_rules", api.upload(case_path(name)), **settings)
             url = f"models/{study['model']}/"
             snapshots = noisy_states(name, api.read(url)["measurements"])
             singles = [json.dumps({"snapshots": [snapshot]}).encode() for snapshot in snapshots[:SINGLES]]
@@ -61,10 +69,13 @@ def main():
             median, tail = 1000 * np.percentile(seconds, [50, 99])
             batch = json.dumps({"snapshots": snapshots}).encode()
             seconds, batch_cpu, results = measure(api, server, f"{url}assess/", [batch] * BATCHES)
-            rate, answered = BATCH / np.median(seconds), np.mean([each["label"] is not None for each in results])
+            rate, answered = (
+                len(snapshots) / np.median(seconds),
+                np.mean([each["label"] is not None for each in results]),
+            )
             print(
-                f"| {name} | {len(snapshots[0])} | {median:.1f} ms | {tail:.1f} ms | {1000 * cpu:.1f} ms "
-                f"| {rate:,.0f} a second | {BATCH / batch_cpu:,.0f} a second | {answered:.1%} |",
+                f"| {title} | {len(snapshots[0])} | {median:.1f} ms | {tail:.1f} ms | {1000 * cpu:.1f} ms "
+                f"| {rate:,.0f} a second | {len(snapshots) / batch_cpu:,.0f} a second | {answered:.1%} |",
                 flush=True,
             )
             met &= median < 10 and tail < 30 and (rate >= 20_000 or len(snapshots[0]) > MEASUREMENTS)

@@ -1,6 +1,6 @@
 """What the server adds to a study, and how it scales.
 
-    python -m benchmarks.scaling [start] [study] [chunks] [--case case1354pegase] [--runs 1] [--team]
+    python -m benchmarks.scaling [start] [study] [chunks] [--case case2869pegase] [--runs 1] [--team]
 
 start: from `gridlore serve` to a healthy /healthz, once the kernels are compiled.
 study: an N-1 P-V study called directly, then through REST and Celery on one worker and on two.
@@ -101,7 +101,7 @@ def chunks(folder, settings, arguments):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="*", default=PARTS)
-    parser.add_argument("--case", default="case1354pegase")
+    parser.add_argument("--case", default="case2869pegase")
     parser.add_argument("--runs", type=int, default=1, help="of the study, for a median")
     parser.add_argument("--team", action="store_true")
     arguments = parser.parse_args()

@@ -116,7 +116,7 @@ STORAGES = {
 }
 MEDIA_ROOT = DATA_DIR / "files"
 FILE_UPLOAD_PERMISSIONS, FILE_UPLOAD_DIRECTORY_PERMISSIONS = 0o600, 0o700
-DATA_UPLOAD_MAX_MEMORY_SIZE = 64 * 2**20
+DATA_UPLOAD_MAX_MEMORY_SIZE = 160 * 2**20  # 10,000 snapshots for a model with 400 measurements.
 
 STATIC_URL = "static/"
 _plotly = find_spec("plotly")
