@@ -120,6 +120,11 @@ class RuleModel:
             if second is None:
                 needed = opinion.guards.attributes[column].label
                 verdict.warnings.append(f"No second opinion: “{needed}” is missing, or unlike the training data.")
+            elif not second:
+                why = "these readings were never seen together, as after another dispatch or an outage not studied"
+                severe = verdict.label == self.classes[-1]
+                verdict.warnings.append(f"No {'second opinion' if severe else 'answer'}: {why}.")
+                verdict = verdict if severe else Verdict.declined(verdict.warnings)  # noqa: PLW2901
             else:
                 second["agrees"] = None if verdict.label is None else second["label"] == verdict.label
                 if second["agrees"] is False:
@@ -127,7 +132,7 @@ class RuleModel:
                         f"The second opinion differs: it puts the margin at {second['margin_pct']:.2f}%, which is "
                         f"class {second['label']}. Take the more severe of the two."
                     )
-            verdict.more["second_opinion"] = second
+            verdict.more["second_opinion"] = second or None
             yield verdict
 
     @cached_property

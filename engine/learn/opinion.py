@@ -10,6 +10,7 @@ from engine.arrays import Floats, Ints
 from engine.learn import guards
 from engine.learn.guards import Guards
 from engine.learn.model_file import is_list, is_number, require, require_keys
+from engine.learn.novelty import Novelty
 from engine.learn.perceptron import Perceptron
 
 COVERAGE = 0.9
@@ -33,6 +34,7 @@ def in_mw(margin_pct: Floats, load_mw: Floats) -> Floats:
 @dataclass(frozen=True)
 class Opinion:
     guards: Guards
+    novelty: Novelty
     margin: Perceptron
     """Gives `to_scale` of the margin, in % of the greatest load."""
     load: Perceptron
@@ -56,16 +58,20 @@ class Opinion:
         return np.c_[margin_pct, margin_pct, margin_mw, margin_mw] + self.errors[self.zones.searchsorted(margin_pct)]
 
     def answers(self, values: Floats, classes: tuple[str, ...]) -> Iterator[dict[str, Any] | None]:
-        """None for a state with a missing value."""
+        """None for a state with a missing value, and an empty answer for a novel one."""
         usable = np.isnan(values).sum(axis=1) == 0
         margin_pct, margin_mw = self.estimate(values[usable])
         table = np.c_[margin_pct, margin_mw, self.intervals(margin_pct, margin_mw)].round(3)
-        found = zip(self.classify(margin_pct).tolist(), table.tolist(), strict=True)
+        novel = self.novelty.marks(values[usable], margin_pct)
+        found = zip(novel.tolist(), self.classify(margin_pct).tolist(), table.tolist(), strict=True)
         for known in usable.tolist():
             if not known:
                 yield None
                 continue
-            label, (pct, mw, *ends) = next(found)
+            unlike, label, (pct, mw, *ends) = next(found)
+            if unlike:
+                yield {}
+                continue
             yield {
                 "label": classes[label],
                 "margin_pct": pct,
@@ -75,12 +81,12 @@ class Opinion:
             }
 
     def to_json(self) -> dict[str, Any]:
-        nets = {"margin": self.margin.to_json(), "load": self.load.to_json()}
+        nets = {"margin": self.margin.to_json(), "load": self.load.to_json(), "novelty": self.novelty.to_json()}
         return self.guards.to_json() | nets | {name: getattr(self, name).tolist() for name in _ARRAYS}
 
     @classmethod
     def from_json(cls, data: Any, classes: int) -> "Opinion":
-        require_keys(data, guards.KEYS | {"margin", "load", *_ARRAYS}, "the second opinion")
+        require_keys(data, guards.KEYS | {"novelty", "margin", "load", *_ARRAYS}, "the second opinion")
         guarded, edges, zones = Guards.from_json(data), data["edges"], data["zones"]
         require(
             is_list(edges, is_number, classes - 1, classes - 1) and edges == sorted(edges, reverse=True),
@@ -93,7 +99,8 @@ class Opinion:
         )
         require(guarded.attributes and not guarded.categories, "the second opinion must rest on numbers")
         nets = (Perceptron.from_json(data[name], len(guarded.attributes)) for name in ("margin", "load"))
-        return cls(guarded, next(nets), next(nets), *(np.array(data[name], float) for name in _ARRAYS))
+        novelty = Novelty.from_json(data["novelty"], len(guarded.attributes))
+        return cls(guarded, novelty, next(nets), next(nets), *(np.array(data[name], float) for name in _ARRAYS))
 
 
 _ARRAYS = "edges", "zones", "errors"

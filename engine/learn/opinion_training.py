@@ -7,6 +7,7 @@ import numpy as np
 
 from engine.arrays import Bools, Floats, Ints
 from engine.learn.guards import Guards
+from engine.learn.novelty import Novelty
 from engine.learn.opinion import COVERAGE, Opinion, in_mw, to_scale
 from engine.learn.perceptron import fit_perceptron
 from engine.learn.samples import Samples
@@ -54,9 +55,10 @@ def fit_opinion(samples: Samples, edges: Floats, seed: int, stop: StopFlag | Non
     load = fit_perceptron(
         values, np.log(load_mw[~held]), hidden=(16,), rates=((2e-3, 6), (2e-4, 3)), alpha=0.002, **options
     )
-    opinion = Opinion(guards, margin, load, edges, np.empty(0), np.zeros((1, 4)))
+    learned_from, values = values, part_of(samples, np.flatnonzero(held), columns)
+    novelty = Novelty.fit(learned_from, values, np.r_[margin_pct[~held], margin_pct[held]])
+    opinion = Opinion(guards, novelty, margin, load, edges, np.empty(0), np.zeros((1, 4)))
 
-    values = part_of(samples, np.flatnonzero(held), columns)
     estimates, truth = np.array(opinion.estimate(values)), np.array([margin_pct, in_mw(margin_pct, load_mw)])[:, held]
     half = first_half[held]
     ends = _calibrated(opinion, estimates[:, half], truth[:, half]).intervals(*estimates[:, ~half])

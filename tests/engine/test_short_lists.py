@@ -148,6 +148,16 @@ def test_there_is_no_second_opinion_on_a_missing_or_unseen_reading(advised):
         assert "No second opinion" in verdict.warnings[-1]
 
 
+def test_readings_that_never_occur_together_get_no_mild_class(advised):
+    """Each voltage is well within its own range, but the first has collapsed while the others have not."""
+    usual = dict(zip(("bus.0.vm_pu", "bus.1.vm_pu", "bus.2.vm_pu"), (0.88, 0.844, 0.79), strict=True))
+    calm, *odd = advised.assess([usual, usual | {"bus.2.vm_pu": 0.71}, usual | {"bus.1.vm_pu": 0.72}])
+    assert (calm.label, calm.warnings) == ("N", [])
+    for verdict in odd:
+        assert (verdict.label in (None, "E"), verdict.more["second_opinion"]) == (True, None)
+        assert "never seen together" in verdict.warnings[-1]
+
+
 @pytest.mark.parametrize(
     ("part", "change"),
     [
@@ -156,6 +166,7 @@ def test_there_is_no_second_opinion_on_a_missing_or_unseen_reading(advised):
         ("decider", {"conditions": [[[0, None, None]], [], []]}),
         ("opinion", {"edges": [1, 5]}),
         ("opinion", {"errors": []}),
+        ("opinion", {"novelty": {"centre": [0] * 3, "whitening": [1] * 5, "limits": [1, 1]}}),
     ],
 )
 def test_a_malformed_list_or_opinion_is_refused(advised, part, change):
