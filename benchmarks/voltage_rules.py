@@ -100,7 +100,7 @@ HEADINGS = {
         *("Seconds", "Rules", "Stated", "Stated for unseen outages", "Fresh states", "Second opinion"),
         *("Its 90% interval", "Emergencies called normal", "Light loads called normal"),
     ),
-    published: ("Seconds", "Samples", "Rules", "Random folds", "Unseen outages"),
+    published: ("Seconds", "Samples", "Rules", "Random folds", "Unseen curves"),
     techniques: ("Techniques", "Fresh states", "Emergencies missed"),
 }
 
