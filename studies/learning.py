@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from engine.arrays import Array, Ints
+from engine.arrays import Array, Bools, Ints
 from engine.errors import InputError
 from engine.grid.limits import Limits
 from engine.learn import validation
@@ -21,7 +21,7 @@ from engine.learn.samples import Samples
 from engine.learn.training import Trained
 from engine.learn.validation import HeldOut
 from studies import files
-from studies.jobs.pipeline import Stage, Step
+from studies.jobs.pipeline import Facts, Stage, Step
 from studies.models import SampleSet, TrainedModel
 from studies.registry.rule_tables import rule_table
 
@@ -79,6 +79,16 @@ def folds_of(step: Step) -> dict[str, Ints]:
     """Each sample's fold, by scheme."""
     recipe = recipe_of(step)
     return validation.assign_folds(samples_of(step), recipe.seed, recipe.folds)
+
+
+def stated_scheme(facts: Facts) -> str:
+    """The scheme that gives the stated accuracy."""
+    return next(scheme for scheme in validation.SCHEMES if scheme in facts["schemes"])
+
+
+def held_in(step: Step, fold: int) -> Bools:
+    """The samples that one fold of that scheme holds out."""
+    return folds_of(step)[stated_scheme(step.job.facts)] == fold
 
 
 def learning_stage(beside: Callable[[Step], None] | None = None) -> Stage:

@@ -13,14 +13,10 @@ from engine.learn.learners import LEARNERS, SELECTIONS
 from engine.learn.model import RuleModel
 from engine.learn.rivals import OWN, RIVALS, Answers, judge, model_answers, run_rival
 from engine.learn.training import part_of, select, train
-from engine.learn.validation import SCHEMES, group_codes, scored
+from engine.learn.validation import group_codes, scored
 from studies import files
 from studies.jobs.pipeline import Facts, Stage, Step
-from studies.learning import LEARN, folds_of, recipe_of, samples_of
-
-
-def stated_scheme(facts: Facts) -> str:
-    return next(scheme for scheme in SCHEMES if scheme in facts["schemes"])
+from studies.learning import LEARN, folds_of, held_in, recipe_of, samples_of, stated_scheme
 
 
 def _stated_runs(facts: Facts) -> list[int]:
@@ -29,12 +25,8 @@ def _stated_runs(facts: Facts) -> list[int]:
     return [place for place, (scheme, _) in enumerate(facts["folds"]) if scheme == run_as]
 
 
-def _held(step: Step, fold: int) -> Bools:
-    return folds_of(step)[stated_scheme(step.job.facts)] == fold
-
-
 def select_in_folds(step: Step) -> None:
-    samples, rows = samples_of(step), np.flatnonzero(~_held(step, step.chunk.index))
+    samples, rows = samples_of(step), np.flatnonzero(~held_in(step, step.chunk.index))
     began = time.process_time()
     kept = select(samples, replace(recipe_of(step), selection="relieff"), rows, step.stop)[1]
     step.output(kept=kept, select_s=time.process_time() - began)
@@ -72,7 +64,7 @@ def rivals_stage(names: Sequence[str] | Callable[[Facts], Sequence[str]], weight
 
     def run_rivals(step: Step) -> None:
         fold, place = divmod(step.chunk.index, len(listed(step.job.facts)))
-        name, held, prepared = listed(step.job.facts)[place], _held(step, fold), _prepared(step, fold)
+        name, held, prepared = listed(step.job.facts)[place], held_in(step, fold), _prepared(step, fold)
         selected = name != OWN and RIVALS[name].selects
         answers = (
             _own(step, held, prepared)

@@ -8,11 +8,12 @@ import numpy as np
 from engine.arrays import Bools, Ints
 from engine.learn import validation
 from engine.learn.attributes import Attribute
+from engine.learn.deciders import CLASSIFIERS
 from engine.learn.metering import rank_meters, readable
 from engine.learn.samples import Samples
 from engine.learn.training import part_of
 from studies.jobs.pipeline import Facts, Stage, Step
-from studies.learning import folds_of, learned, recipe_of, samples_of
+from studies.learning import held_in, learned, recipe_of, samples_of
 
 _RULE_CAPS = 3, 5, 10, 20, 40
 _METERS, _FURTHER_METERS = (2, 4, 8, 16), (1, 2, 4, 8)
@@ -22,17 +23,11 @@ _RANKED_ON, _MOST_RANKED = 10_000, 600
 
 def _trials(facts: Facts) -> list[tuple[str, int]]:
     recipe = facts["recipe"]
-    if not facts["trade_offs"] or recipe["learner"] in ("elm", "lp_svm"):
+    if not facts["trade_offs"] or recipe["learner"] in CLASSIFIERS:
         return []
     caps = [cap for cap in _RULE_CAPS if cap < (recipe["max_rules"] or np.inf)]
     counts = _FURTHER_METERS if facts.get("unmetered") else _METERS
     return [("rules", cap) for cap in caps] + [("meters", count) for count in counts]
-
-
-def _held(step: Step) -> Bools:
-    """The first fold of the scheme that gives the stated accuracy."""
-    folds = folds_of(step)
-    return folds[next(scheme for scheme in validation.SCHEMES if scheme in folds)] == 0
 
 
 def _with_meters(step: Step, samples: Samples, held: Bools, count: int) -> tuple[Samples, list[str]]:
@@ -60,7 +55,7 @@ def _with_meters(step: Step, samples: Samples, held: Bools, count: int) -> tuple
 
 
 def weigh_trade_off(step: Step) -> None:
-    samples, recipe, held = samples_of(step), recipe_of(step), _held(step)
+    samples, recipe, held = samples_of(step), recipe_of(step), held_in(step, 0)
     (varied, count), meters = _trials(step.job.facts)[step.chunk.index], list[str]()
     if varied == "rules":
         recipe = replace(recipe, max_rules=count)
@@ -85,7 +80,7 @@ def add_trade_offs(step: Step) -> None:
     trials = list(step.inputs(TRADE_OFFS))
     if not trials:
         return
-    held, run = _held(step), next(iter(learned(step)[1].values()))
+    held, run = held_in(step, 0), next(iter(learned(step)[1].values()))
     own = _accuracy(samples_of(step), held, run.predicted[held])
     sizes = {int(trial["size"]): float(trial["accuracy"]) for trial in trials if trial["varied"] == "rules"}
     sizes = dict(sorted((sizes | {run.trained[0].model.rule_count: own}).items()))
