@@ -3,7 +3,6 @@
 python -m benchmarks.pages
 """
 
-import shutil
 import tempfile
 import time
 from pathlib import Path
@@ -12,8 +11,8 @@ from playwright.sync_api import sync_playwright
 
 from benchmarks.samples import write_table
 from tests.cases import case, case_path
+from tests.chromium import launch
 from tests.live import Server
-from tests.system.conftest import QUIET
 
 DRAWN = "() => !document.querySelector('[data-figure]:not([aria-busy=false]), [hx-trigger=load]:empty')"
 
@@ -70,7 +69,7 @@ def main():
         sync_playwright() as playwright,
     ):
         api = server.api()
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
+        browser = launch(playwright)
         tab = browser.new_page(viewport={"width": 1366, "height": 768})
         tab.goto(server.gridlore("link", "ada", "--url", server.url).strip())
         for name in ("case300", "case_ACTIVSg10k"):

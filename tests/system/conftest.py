@@ -1,17 +1,16 @@
 import json
-import os
-import shutil
 import subprocess
 import sys
 from contextlib import ExitStack
 
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from tests.backends import chosen_backends, missing
+from tests.chromium import chromium_path, launch
 from tests.live import Server
 
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+expect.set_options(timeout=30_000)
 COMMANDS = """
 import contextlib, io, json, sys
 from webapp.cli import main
@@ -59,12 +58,10 @@ def server(tmp_path_factory):
 @pytest.fixture
 def page():
     """A page in real Chromium. A script error, a blocked resource or a request to another host fails the test."""
-    names = (os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome")
-    browser_path = next(filter(None, map(shutil.which, names)), None)
-    if browser_path is None:
+    if chromium_path() is None:
         missing("needs Chromium on the PATH, or its path in CHROMIUM")
     with sync_playwright() as playwright:
-        tab, faults = playwright.chromium.launch(executable_path=browser_path, args=QUIET).new_page(), []
+        tab, faults = launch(playwright).new_page(), []
         tab.on("pageerror", lambda error: faults.append(str(error)))
         tab.on(
             "console",

@@ -1,0 +1,43 @@
+"""A signed-in browser on a fresh server, which saves what it sees as the manual's pictures."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from playwright.sync_api import Locator, Page, expect
+
+from tests.chromium import wait_until_drawn
+from tests.live import Api, Server
+
+PICTURES = Path(__file__).parents[1] / "docs" / "pictures"
+WINDOW = {"width": 1100, "height": 800}
+TEAM = "North"
+
+
+@dataclass(frozen=True)
+class Camera:
+    server: Server
+    page: Page
+
+    def sign_in(self, user: str = "planner", role: str = "planner") -> Api:
+        """Opens the home page as this member of the team, and gives their REST client."""
+        token = self.server.gridlore("token", user, "--team", TEAM, "--role", role).strip()
+        self.page.context.clear_cookies()
+        self.page.goto(self.server.gridlore("link", user, "--url", self.server.url).strip())
+        return Api(self.server.url, token)
+
+    def wait_for_work(self) -> None:
+        """Until the upload or the study on the page has ended."""
+        self.page.wait_for_load_state()
+        expect(self.page.locator("[hx-get$='/progress/']")).to_have_count(0, timeout=1_800_000)
+        wait_until_drawn(self.page)
+
+    def save(self, name: str, part: Locator | None = None, height: int = 700) -> None:
+        """A picture of one part of the page, or else of its top `height` pixels."""
+        wait_until_drawn(self.page)
+        self.page.mouse.move(0, 0)
+        options = {"path": PICTURES / f"{name}.png", "style": "main > .tabs { position: static !important; }"}
+        if part is not None:
+            part.screenshot(**options)
+        else:
+            top = {"x": 0, "y": 0, "width": WINDOW["width"], "height": height}
+            self.page.screenshot(clip=top, full_page=True, **options)
