@@ -59,17 +59,30 @@ def waveforms(
     return time, values + noise * np.abs(pre) * np.random.default_rng(seed).standard_normal(values.shape)
 
 
-def write_record(time, values, *, form="binary", revision=1999, cff=False, frequency_hz=60, names=None, stamps=False):
+def write_record(
+    time,
+    values,
+    *,
+    form="binary",
+    revision=1999,
+    cff=False,
+    frequency_hz=60,
+    names=None,
+    stamps=False,
+    title="Test substation,Relay 7",
+    ratios=RATIOS,
+    remarks="",
+):
     """The files of a record, by name. From 1999 on the values are secondary; the voltages are in kV."""
     names = names or [role.upper() for role in ROLES]
     lines = [
-        "Test substation,Relay 7" + (f",{revision}" if revision > 1991 else ""),
+        title + (f",{revision}" if revision > 1991 else ""),
         f"{len(names) + 1},{len(names)}A,1D",
     ]
     top, counts = FULL_SCALE[form], []
     for place, (name, wave) in enumerate(zip(names, values, strict=True)):
         unit, scale = ("kV", 1000) if place < 3 else ("A", 1)
-        primary, secondary = RATIOS[min(place, 5)]
+        primary, secondary = ratios[min(place, 5)]
         row = wave / scale / (primary / secondary if revision > 1991 else 1)
         step = 1.2 * (np.nanmax(np.abs(row)) or 1) / top
         counts.append(row / step if form == "float32" else np.rint(row / step))
@@ -93,7 +106,8 @@ def write_record(time, values, *, form="binary", revision=1999, cff=False, frequ
     if not cff:
         return {"event.cfg": configuration, "event.dat": data}
     size = "" if form == "ascii" else f": {len(data)}"
-    middle = f"--- file type: INF ---\r\n--- file type: HDR ---\r\n--- file type: DAT {form.upper()}{size} ---\r\n"
+    header = "--- file type: HDR ---\r\n" + (remarks and f"{remarks}\r\n")
+    middle = f"--- file type: INF ---\r\n{header}--- file type: DAT {form.upper()}{size} ---\r\n"
     return {"event.cff": b"--- file type: CFG ---\r\n" + configuration + middle.encode() + data}
 
 

@@ -15,6 +15,7 @@ from rest_framework.serializers import as_serializer_error
 from engine.errors import InputError, name_some
 from engine.feeder.locator.model import Locator
 from engine.feeder.locator.readings import METER_NAMES, MOMENTS
+from engine.feeder.records import example
 from engine.feeder.records.channels import ROLES
 from engine.feeder.records.units import UNITS
 from engine.measurements.readings import merge_readings
@@ -137,6 +138,7 @@ def new_event(request: HttpRequest, pk: int) -> HttpResponse:
     context = {"form": form, "model": model, "locator": locator, "error": error, "may_plan": may_plan(request, model)}
     context["typed_phasors"] = any(form.data.get(name) for name in METER_NAMES)
     context["simulates"] = model.study and can_simulate(model.study)
+    context["example"] = example
     context |= _phasor_rows(locator, form.data)
     return render(request, "faults/new.html", context, status=400 if error else 200)
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from engine.errors import InputError
 from engine.feeder.locator.readings import TRANSIENT
+from engine.feeder.records import example
 from engine.feeder.records.channels import ROLES, Wiring, guess_channels, wired
 from engine.feeder.records.event import Event, find_event
 from engine.feeder.records.record import Channel, Record
@@ -47,6 +48,8 @@ def take_from(record: Record, choices: Mapping[str, Any], frequency_hz: float) -
         return found
     found.waveforms = _waveforms(record, event.channels, event)
     found.warnings = [_text(warning, 2000) for warning in event.warnings]
+    if example.is_example(record):
+        found.warnings.append(example.TRUTH)
     if abs(event.frequency_hz / frequency_hz - 1) > 0.08:
         reason = f"No answer: the record is at {event.frequency_hz:.0f} Hz, and this feeder at {frequency_hz:g} Hz."
         found.warnings.insert(0, reason)

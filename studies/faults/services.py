@@ -15,6 +15,7 @@ from engine.errors import InputError
 from engine.feeder.locator.matching import likeliest
 from engine.feeder.locator.model import SEARCH_SHARE, Locator
 from engine.feeder.locator.readings import METER_NAMES
+from engine.feeder.records import example
 from engine.feeder.records.reader import read_record
 from engine.feeder.records.record import Record
 from engine.measurements.readings import Snapshot, read_snapshots
@@ -78,6 +79,9 @@ def add_event(
         record = read_record({upload.name or "": upload.read() for upload in uploads})
         if moment := record.triggered or record.started:
             occurred_at = occurred_at or (timezone.make_aware(moment) if 1970 < moment.year < 2200 else None)
+        if example.is_example(record):
+            simulated = True
+            name = name or example.DEVICE
     elif missing := [needed for needed in METER_NAMES if needed not in given]:
         more = f" and {len(missing) - 4} more" * (len(missing) > 4)
         raise InputError(
