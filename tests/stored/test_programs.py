@@ -24,7 +24,7 @@ PROGRAMS = {
     f"{path.stem}:{page}": program
     for path in (Path(__file__).parent / "releases").glob("*-programs.md")
     for page, program in re.findall(rf"## (\w+)\n\n{_PROGRAM}", path.read_text(), re.S)
-} | {f"docs:{page}": re.search(_PROGRAM, (_DOCS / f"{page}.md").read_text(), re.S)[1] for page in CHECKS}
+} | {f"docs:{page}": re.search(_PROGRAM, next(_DOCS.rglob(f"{page}.md")).read_text(), re.S)[1] for page in CHECKS}
 
 
 @pytest.mark.parametrize("name", PROGRAMS)
