@@ -10,6 +10,7 @@ from plotly.colors import sample_colorscale  # type: ignore[import-untyped]
 from engine.arrays import Complexes, Floats, Ints
 from engine.feeder.model import Feeder
 from engine.feeder.zones import Zones
+from frontend.figures.places import THINNED, WHEN_CLOSE, bus_places, places_between
 from frontend.figures.theme import ACCENT, FADED, INK, MUTED, Figure, figure, plain
 
 ZONE_COLOURS = (
@@ -26,8 +27,8 @@ ZONE_COLOURS = (
 )
 _SHADES = [[0.0, "#fbd38a"], [0.5, "#e8702a"], [1.0, "#8c1515"]]
 _STEPS = 10
-_MAX_HOVERS = 4000
-_MAX_LABELS = 150
+# Wide enough for a short line to show inside it.
+_RING_SIZE = 30
 Trace = dict[str, Any]
 
 
@@ -57,6 +58,8 @@ class Marks:
     labels: list[str]
     symbol: str = "diamond"
     colour: str = INK
+    ring: bool = False
+    """Drawn wide and hollow, around its place."""
 
 
 def zone_groups(feeder: Feeder, zones: Zones) -> list[LineGroup]:
@@ -73,36 +76,41 @@ def feeder_map(
     shading: Shading | None = None,
     marks: Sequence[Marks] = (),
     notes: Mapping[int, str] | None = None,
+    focus: Sequence[int] = (),
 ) -> Figure:
-    """`notes` are shown when the pointer is on a line. Three-phase lines are thicker, and open ones dotted."""
+    """Three-phase lines are thicker, and open ones dotted.
+
+    `notes` are shown when the pointer is on a line. The map opens on the lines in `focus`, if there are any.
+    """
     lines = feeder.lines
     position = feeder.buses.position
     three = lines.phases.sum(axis=1) == 3
-    scale = 1.0 if len(lines.name) < 1000 else 0.5
-    about = {line: [plain(note)] for line, note in (notes or {}).items()}
+    about = {line: [note] for line, note in (notes or {}).items()}
     traces = [
-        _segments(position[feeder.links.from_bus], position[feeder.links.to_bus], MUTED, 2 * scale),
-        _lines(feeder, lines.closed & three, FADED, 3 * scale),
-        _lines(feeder, lines.closed & ~three, FADED, 1.5 * scale),
-        _lines(feeder, ~lines.closed, MUTED, 1.5 * scale, "dot"),
+        _segments(position[feeder.links.from_bus], position[feeder.links.to_bus], MUTED, 2),
+        _lines(feeder, lines.closed & three, FADED, 3),
+        _lines(feeder, lines.closed & ~three, FADED, 1.5),
+        _lines(feeder, ~lines.closed, MUTED, 1.5, "dot"),
     ]
     for number, group in enumerate(groups):
         colour = group.colour or ZONE_COLOURS[number % len(ZONE_COLOURS)]
         chosen = np.asarray(group.lines, int)
         legend = {"name": plain(group.name), "legendgroup": str(number)}
-        traces.append(_lines(feeder, chosen[~three[chosen]], colour, 1.8 * scale) | legend)
-        traces.append(_lines(feeder, chosen[three[chosen]], colour, 3.5 * scale) | legend)
+        traces.append(_lines(feeder, chosen[~three[chosen]], colour, 1.8) | legend)
+        traces.append(_lines(feeder, chosen[three[chosen]], colour, 3.5) | legend)
         traces[-1 if three[chosen].any() else -2]["showlegend"] = True
         for line in chosen.tolist():
-            about.setdefault(line, []).append(plain(group.name))
+            about.setdefault(line, []).append(group.name)
     if shading and len(shading.lines):
-        traces += _shaded(feeder, shading, scale)
+        traces += _shaded(feeder, shading)
         for line, value in zip(np.asarray(shading.lines).tolist(), shading.values, strict=True):
-            about.setdefault(line, []).append(f"{plain(shading.title)}: {value:{shading.format}}")
-    traces += [_hovers(feeder, about, shading), *_bus_names(feeder)]
+            about.setdefault(line, []).append(f"{shading.title}: {value:{shading.format}}")
+    facts = [[_phases_and_length(feeder, line), *about.get(line, [])] for line in range(len(lines.name))]
+    traces += [_hovers(feeder, facts, shading), _bus_dots(feeder)]
     traces += [_marks(mark, 10) for mark in _equipment(feeder) if len(mark.positions)]
     traces += [_marks(mark, 14) for mark in marks if len(mark.positions)]
-    return figure(traces, xaxis={"visible": False}, yaxis={"visible": False, "scaleanchor": "x"}, showlegend=True)
+    drawn = figure(traces, xaxis={"visible": False}, yaxis={"visible": False, "scaleanchor": "x"}, showlegend=True)
+    return drawn | {"places": _places(feeder, facts) | {"focus": [f"line.{lines.name[line]}" for line in focus]}}
 
 
 def meter_mark(feeder: Feeder, meter: int) -> Marks:
@@ -126,7 +134,7 @@ def _lines(feeder: Feeder, chosen: Any, colour: str, width: float, dash: str = "
     return _segments(feeder.position_on(chosen, 0), feeder.position_on(chosen, 1), colour, width, dash)
 
 
-def _shaded(feeder: Feeder, shading: Shading, scale: float) -> list[Trace]:
+def _shaded(feeder: Feeder, shading: Shading) -> list[Trace]:
     values = np.asarray(shading.values, float)
     lines = np.asarray(shading.lines)
     top = max(shading.top or np.nanmax(values, initial=shading.bottom), shading.bottom + 1e-12)
@@ -136,28 +144,41 @@ def _shaded(feeder: Feeder, shading: Shading, scale: float) -> list[Trace]:
     key = {"color": [top], "cmin": shading.bottom, "cmax": top, "colorscale": _SHADES}
     key["colorbar"] = bar | {"tickformat": shading.format}
     return [
-        *(_lines(feeder, lines[step == n], colour, (2.5 + 0.55 * n) * scale) for n, colour in enumerate(colours)),
+        *(_lines(feeder, lines[step == n], colour, 2.5 + 0.55 * n) for n, colour in enumerate(colours)),
         {"mode": "markers", "x": [None], "y": [None], "marker": key, "hoverinfo": "skip", "showlegend": False},
     ]
 
 
-def _hovers(feeder: Feeder, about: Mapping[int, list[str]], shading: Shading | None) -> Trace:
-    """Unseen points at the middles of the lines. Where there are too many, the darkest and the longest are kept."""
+def _phases_and_length(feeder: Feeder, line: int) -> str:
+    phases = "".join(phase for phase, has in zip("ABC", feeder.lines.phases[line], strict=True) if has)
+    length_km = feeder.lines.length_km[line]
+    return f"{phases} · {length_km:.3g} km" if length_km > 0 else phases
+
+
+def _places(feeder: Feeder, facts: list[list[str]]) -> dict[str, Any]:
+    lines = feeder.lines
+    ids = feeder.buses.name.tolist()
+    blank = [""] * len(ids)
+    keys = [f"line.{name}" for name in lines.name.tolist()]
+    return {
+        "buses": bus_places(ids, blank, feeder.buses.position, blank),
+        "between": places_between(keys, lines.from_bus, lines.to_bus, [" · ".join(each) for each in facts]),
+    }
+
+
+def _hovers(feeder: Feeder, facts: list[list[str]], shading: Shading | None) -> Trace:
+    """Unseen points at the middles of the lines. Where too many are in view, the darkest and the longest are kept."""
     lines = feeder.lines
     buses = feeder.buses.name
     darkness = np.full(len(lines.name), -np.inf)
     if shading:
         darkness[np.asarray(shading.lines, int)] = shading.values
-    kept = np.lexsort((np.nan_to_num(lines.length_km), darkness))[-_MAX_HOVERS:]
+    order = np.lexsort((np.nan_to_num(lines.length_km), darkness))
     texts = []
-    for line in kept.tolist():
-        phases = "".join(phase for phase, has in zip("ABC", lines.phases[line], strict=True) if has)
-        length = f" · {lines.length_km[line]:.3g} km" if lines.length_km[line] > 0 else ""
+    for line in order.tolist():
         ends = plain(f"{buses[lines.from_bus[line]]} to {buses[lines.to_bus[line]]}")
-        texts.append(
-            "<br>".join([f"<b>{plain(lines.name[line])}</b>", f"{ends} · {phases}{length}", *about.get(line, [])])
-        )
-    return _points(feeder.position_on(kept, 0.5), texts) | {"marker": {"opacity": 0}, "showlegend": False}
+        texts.append(f"<b>{plain(lines.name[line])}</b><br>{ends} · " + "<br>".join(map(plain, facts[line])))
+    return _points(feeder.position_on(order, 0.5), texts) | THINNED | {"marker": {"opacity": 0}, "showlegend": False}
 
 
 def _points(positions: Complexes, texts: list[str]) -> Trace:
@@ -165,22 +186,9 @@ def _points(positions: Complexes, texts: list[str]) -> Trace:
     return {"mode": "markers", "x": np.real(positions), "y": np.imag(positions), **hover}
 
 
-def _bus_names(feeder: Feeder) -> list[Trace]:
-    """Of buses at one spot, such as the two sides of a regulator, only the first is named."""
-    buses = feeder.buses
-    if len(buses.name) > _MAX_LABELS:
-        return []
-    extent = max(np.ptp(buses.position.real), np.ptp(buses.position.imag))
-    crowded = np.tril(abs(buses.position[:, None] - buses.position) < extent / 45, -1).any(axis=1)
-    names = [plain(name) for name in buses.name.tolist()]
-    text = ["" if hidden or len(name) > 12 else name for name, hidden in zip(names, crowded, strict=True)]
-    style = {
-        "textposition": "top right",
-        "textfont": {"size": 9, "color": MUTED},
-        "marker": {"size": 3, "color": MUTED},
-    }
-    dots = _points(buses.position, [f"Bus {name}" for name in names])
-    return [dots | style | {"mode": "markers+text", "text": text, "showlegend": False}]
+def _bus_dots(feeder: Feeder) -> Trace:
+    dots = _points(feeder.buses.position, [f"Bus {plain(name)}" for name in feeder.buses.name.tolist()])
+    return dots | WHEN_CLOSE | {"marker": {"size": 4, "color": MUTED}, "showlegend": False}
 
 
 def _equipment(feeder: Feeder) -> list[Marks]:
@@ -201,7 +209,9 @@ def _equipment(feeder: Feeder) -> list[Marks]:
 
 def _marks(marks: Marks, size: int) -> Trace:
     marker: Trace = {"symbol": marks.symbol, "size": size, "color": marks.colour, "line": {"width": 1.5}}
-    if "open" not in marks.symbol:
+    if marks.ring:
+        marker |= {"symbol": f"{marks.symbol.removesuffix('-open')}-open", "size": _RING_SIZE, "line": {"width": 2}}
+    elif "open" not in marks.symbol:
         marker["line"] = {"width": 0.8, "color": "white"}
     texts = [f"{plain(marks.name)}: {plain(label)}" for label in marks.labels]
     return _points(np.asarray(marks.positions), texts) | {"name": plain(marks.name), "marker": marker}

@@ -15,7 +15,14 @@ from frontend.views.posted import ApiForm, Input, MultipleFileInput, error_lines
 from frontend.views.records import find, may_plan, render_list, user_of
 from studies.models import Family, Network, Status, Study
 from studies.networks.serializers import MasterSerializer, NetworkUploadSerializer
-from studies.networks.services import case_download, choose_master, offer_examples, open_network, upload_network
+from studies.networks.services import (
+    NOT_SOLVED,
+    case_download,
+    choose_master,
+    offer_examples,
+    open_network,
+    upload_network,
+)
 from studies.teams.models import Role
 from studies.teams.scope import teams_of
 
@@ -78,6 +85,7 @@ def network_page(request: HttpRequest, pk: int) -> HttpResponse:
         "network": network,
         "formats": FORMAT_NAMES,
         "facts": network.job.facts,
+        "unsolved": next((warning for warning in network.warnings if warning.startswith(NOT_SOLVED)), ""),
         "studies": network.studies.select_related("job", "team")[:10],
         "may_plan": may_plan(request, network),
     }

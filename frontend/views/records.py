@@ -2,6 +2,7 @@
 
 from typing import Any, TypeVar, cast
 
+import pyarrow as pa
 from django.contrib import messages
 from django.core.paginator import Paginator
 from django.db.models import QuerySet
@@ -16,7 +17,7 @@ from frontend.views.posted import faults_as_messages
 from studies.core.tables import read_table
 from studies.jobs import services
 from studies.jobs.queue import ready_workers
-from studies.models import Network, SampleSet, Study
+from studies.models import Family, Network, SampleSet, Study
 from studies.teams.models import Role, User
 from studies.teams.scope import TeamOwned, teams_of
 
@@ -55,10 +56,18 @@ def progress(request: HttpRequest, pk: int, model: type[Network | SampleSet | St
     return render(request, "parts/progress.html", {"job": job, "no_worker": not ready_workers().exists()})
 
 
+def _named_buses(record: TeamOwned) -> pa.Table | None:
+    network = record.network if isinstance(record, Study) else record
+    if isinstance(network, Network) and network.family == Family.GRID and "buses" in network.job.tables:
+        return read_table(network.job, "buses")
+    return None
+
+
 @require_GET
 def table(request: HttpRequest, pk: int, name: str, model: type[Network | SampleSet | Study]) -> HttpResponse:
     record = find(request, model, pk)
-    context = table_page(read_table(record.job, name), request.GET)
+    buses = _named_buses(record) if request.GET.get("q") else None
+    context = table_page(read_table(record.job, name), request.GET, buses)
     context["download"] = reverse(f"api:{model._meta.model_name}-table", args=[pk, name])
     context["class_names"] = record.model.class_names if hasattr(record, "model") else {}
     return render(request, "parts/table.html", context | {"name": name})

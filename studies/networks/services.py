@@ -42,6 +42,8 @@ from studies.teams.scope import require_role
 
 IMPORT = "import_network"
 KEEP = "keep_network"
+# How the warning starts that a case has if its power flow has no solution.
+NOT_SOLVED = "The case does not solve."
 
 
 def upload_network(

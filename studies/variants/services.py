@@ -21,7 +21,7 @@ from studies.dynamics.sources import uploaded_with_case
 from studies.jobs import queue
 from studies.jobs.pipeline import PIPELINES, Stage, Step
 from studies.models import Family, Network
-from studies.networks.services import import_grid, open_network
+from studies.networks.services import NOT_SOLVED, import_grid, open_network
 from studies.outages.models import ContingencyList, lists_of
 from studies.teams import audit_log
 from studies.teams.models import Role, User
@@ -29,7 +29,6 @@ from studies.teams.scope import require_role
 from studies.variants.violations import new_violations
 
 MAKE_VARIANT = "make_variant"
-_NOT_SOLVED = "The case does not solve."
 
 
 def create_variant(*, user: User, network: Network, changes: Mapping[str, float], name: str = "") -> Network:
@@ -114,7 +113,7 @@ def apply_changes(step: Step) -> None:
         raise InputError(f"“{record.origin['network']}” was deleted before this variant of it was made.")
     variant = _variant_of(parent, record.changes)
     network = with_solved_voltages(Solver(variant.network, stop=step.stop))
-    inherited = [warning for warning in parent.warnings if not warning.startswith(_NOT_SOLVED)]
+    inherited = [warning for warning in parent.warnings if not warning.startswith(NOT_SOLVED)]
     own = [warning for warning in variant.warnings if warning not in inherited]
     report = _report_of(parent)
     file = import_grid(step, Case(report.get("format", ""), network, inherited + own, report.get("ignored", [])))

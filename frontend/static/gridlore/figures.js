@@ -1,4 +1,5 @@
 // Draws each [data-figure] from its address. A form named by data-controls supplies the query, and redraws on change.
+import { drawDiagram } from "./diagram.js";
 import { drawTree } from "./tree.js";
 
 const CONFIG = {
@@ -27,6 +28,7 @@ async function draw(element, controls) {
   if (element.matches(".channels")) element.style.height = figure.layout ? `${figure.layout.height}px` : "";
   if (figure.message) say(element, figure.message);
   else if (figure.nodes) await drawTree(element, figure, CONFIG);
+  else if (figure.places) await drawDiagram(element, figure, CONFIG);
   else await Plotly.newPlot(element, figure.data, figure.layout, CONFIG);
   element.setAttribute("aria-busy", "false");
 }
