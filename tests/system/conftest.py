@@ -56,20 +56,24 @@ def server(tmp_path_factory):
 
 
 @pytest.fixture
-def page():
+def page(request):
     """A page in real Chromium. A script error, a blocked resource or a request to another host fails the test."""
+    expected = ["400"]
+    if request.node.get_closest_marker("failed_requests"):
+        expected += ["Failed to load resource", "htmx:"]
+
+    def is_fault(message):
+        return message.type == "error" and not any(words in message.text for words in expected)
+
     if chromium_path() is None:
         missing("needs Chromium on the PATH, or its path in CHROMIUM")
     with sync_playwright() as playwright:
         tab, faults = launch(playwright).new_page(), []
         tab.on("pageerror", lambda error: faults.append(str(error)))
-        tab.on(
-            "console",
-            lambda message: message.type == "error" and "400" not in message.text and faults.append(message.text),
-        )
+        tab.on("console", lambda message: is_fault(message) and faults.append(message.text))
         tab.on(
             "request",
-            lambda request: request.url.startswith(("http://127.0.0.1", "data:")) or faults.append(request.url),
+            lambda sent: sent.url.startswith(("http://127.0.0.1", "data:")) or faults.append(sent.url),
         )
         yield tab
     assert faults == []

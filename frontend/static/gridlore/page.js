@@ -1,16 +1,6 @@
 // Small behaviours that every page may use.
-document.addEventListener("submit", (event) => {
-  const question = event.target.dataset.confirm;
-  if (question && !confirm(question)) event.preventDefault();
-});
-
-// A form marked data-once is sent once, however often its button is pressed. Coming back to the page frees it.
-let sent = new WeakSet();
-addEventListener("pageshow", () => (sent = new WeakSet()));
-document.addEventListener("submit", (event) => {
-  if (sent.has(event.target)) event.preventDefault();
-  if ("once" in event.target.dataset) sent.add(event.target);
-});
+import "./forms.js";
+import "./swaps.js";
 
 // A menu closes on Escape, and when a click or the focus goes elsewhere.
 for (const type of ["click", "focusin", "keydown"]) {
@@ -21,3 +11,14 @@ for (const type of ["click", "focusin", "keydown"]) {
     }
   });
 }
+
+// The keyboard can scroll a box only if the box takes the focus.
+const sizes = new ResizeObserver((changes) => {
+  for (const { target } of changes) {
+    if (!target.isConnected) sizes.unobserve(target);
+    else if (target.scrollWidth > target.clientWidth || target.scrollHeight > target.clientHeight) target.tabIndex = 0;
+  }
+});
+const watchBoxes = () => document.querySelectorAll(".scroll, pre").forEach((box) => sizes.observe(box));
+document.addEventListener("htmx:afterSwap", watchBoxes);
+watchBoxes();
