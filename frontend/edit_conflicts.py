@@ -29,6 +29,14 @@ TITLES = {
     "frozen_after_s": "Frozen after (seconds)",
     "good_flags": "Good quality flags",
     "production": "Version in production",
+    "occurred_at": "Time of the fault",
+    "ct_ratio": "CT ratio",
+    "vt_ratio": "VT ratio",
+    "voltage_unit": "Voltage unit",
+    "current_unit": "Current unit",
+    "reverse_currents": "The CTs are wired the other way round",
+    **{f"v{phase}": f"Channel of voltage {phase.upper()}" for phase in "abc"},
+    **{f"i{phase}": f"Channel of current {phase.upper()}" for phase in "abc"},
 }
 
 
@@ -86,7 +94,7 @@ def _rows(record: Model, collision: Collision, posted: QueryDict) -> Iterator[Ro
         for part in present | wanted:
             old, new = (Entry(as_typed(parts.get(part))) for parts in (present, wanted))
             if old != new:
-                yield Row(part, part, collision.cause, old, new, collision.untouched, in_form=True)
+                yield Row(part, TITLES.get(part, part), collision.cause, old, new, collision.untouched, in_form=True)
     else:
         title = TITLES.get(name, name.replace("_", " ").capitalize())
         old, new = (entry(record, name, value) for value in (present, wanted))

@@ -1,6 +1,7 @@
 """Fault maps and waveforms."""
 
 from collections import defaultdict
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from frontend.figures.feeder_map import Marks, Shading, feeder_map, zone_groups
 from frontend.figures.theme import ACCENT, INK, SERIES_COLOURS, Figure, axis, figure
 from studies.core.tables import read_table
 from studies.faults.models import FaultEvent
+from studies.faults.services import to_search
 from studies.models import TrainedModel
 from studies.networks.feeders import open_feeder
 
@@ -93,11 +95,14 @@ def event_map(event: FaultEvent) -> Figure:
     likeliest = [(first["line"], first["along"], first["line"]) for first in sections[:1]]
     found = [(line, 0.5, line) for line in filter(None, [event.confirmed_line])]
     marks = [
-        _at_lines(setup, "Likeliest place", likeliest, "x", INK),
-        _at_lines(setup, "Confirmed", found, "star", _FOUND),
+        replace(_at_lines(setup, "Likeliest place", likeliest, "circle", INK), ring=True),
+        replace(_at_lines(setup, "Confirmed", found, "diamond", _FOUND), ring=True),
     ]
     chances = {section["line"]: section["probability"] for section in sections if section["probability"] >= 0.002}
-    return _map(setup, marks, shading=_shading(setup.feeder, "Probability", chances) if chances else None)
+    shading = _shading(setup.feeder, "Probability", chances) if chances else None
+    searched = [section["line"] for section in to_search(event.result)] if sections else []
+    focus = [setup.feeder.line_index(line) for line in (*searched, event.confirmed_line) if line]
+    return _map(setup, marks, shading=shading, focus=focus)
 
 
 def waveforms(event: FaultEvent) -> Figure:

@@ -6,6 +6,7 @@ urlpatterns = [
     path("faults/", faults.all_events, name="fault-events"),
     path("faults/<int:pk>/", faults.event_page, name="fault-event"),
     path("faults/<int:pk>/confirm/", faults.confirm, name="fault-event-confirm"),
+    path("faults/<int:pk>/describe/", faults.describe, name="fault-event-describe"),
     path("faults/<int:pk>/again/", faults.locate_again, name="fault-event-again"),
     path("faults/<int:pk>/delete/", faults.delete, name="fault-event-delete"),
     path("faults/<int:pk>/<slug:name>.json", faults.figure, name="fault-event-figure"),

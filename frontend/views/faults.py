@@ -1,6 +1,6 @@
 """The pages of fault events, and a locator's maps."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from django import forms
@@ -13,16 +13,16 @@ from rest_framework.exceptions import ValidationError
 from rest_framework.serializers import as_serializer_error
 
 from engine.errors import InputError, name_some
-from engine.feeder.locator.model import Locator
-from engine.feeder.locator.readings import METER_NAMES, MOMENTS
+from engine.feeder.locator.readings import METER_NAMES
 from engine.feeder.records import example
 from engine.feeder.records.channels import ROLES
 from engine.feeder.records.units import UNITS
 from engine.measurements.readings import merge_readings
+from frontend.fault_inputs import labels_of, phasor_rows, refusals, typed_measurements
 from frontend.figures import faults
 from frontend.figures.theme import Figure, figure_response
 from frontend.views.edits import edits
-from frontend.views.posted import Input, MultipleFileInput, PageForm, checked, error_lines, unless_blank
+from frontend.views.posted import Input, MultipleFileInput, PageForm, checked, unless_blank
 from frontend.views.records import find, may_plan, user_of
 from studies.assessment.services import read_states
 from studies.audits.trial_state import can_simulate
@@ -59,56 +59,38 @@ def all_events(request: HttpRequest) -> HttpResponse:
     return render(request, "faults/list.html", context)
 
 
-def _phasor_rows(locator: Locator, values: Mapping[str, Any]) -> dict[str, Any]:
-    """The inputs of faults/phasors.html and faults/sensors.html."""
-
-    def row(title: str, element: str, quantity: str, unit: str) -> dict[str, Any]:
-        names = [f"{moment}.{element}.{quantity}_{part}" for moment in MOMENTS for part in (unit.lower(), "deg")]
-        return {"title": f"{title} ({unit})", "cells": [(name, values.get(name, "")) for name in names]}
-
-    meter = [
-        row(f"{what} {phase}", "meter", f"{symbol}{phase.lower()}", unit)
-        for what, symbol, unit in (("Voltage", "v", "V"), ("Current", "i", "A"))
-        for phase in "ABC"
-    ]
-    buses = [
-        row(f"Bus {bus}, phase {phase}", f"bus.{bus}", f"v{phase.lower()}", "V")
-        for bus, phases in zip(locator.sensors.buses, locator.sensors.phases, strict=True)
-        for phase, present in zip("ABC", phases, strict=True)
-        if present
-    ]
-    flags = [(line, str(values.get(f"indicator.{line}", ""))[:1]) for line in locator.sensors.indicators]
-    return {"meter_rows": meter, "bus_rows": buses, "indicators": flags}
-
-
 def _checked(request: HttpRequest, **body: Any) -> dict[str, Any]:
     try:
         return checked(request, FaultEventChangeSerializer, body)
     except ValidationError as error:
-        fields = as_serializer_error(error).items()
-        raise InputError(" ".join(f"{key}: {' '.join(error_lines(lines))}" for key, lines in fields)) from None
-
-
-def _typed(request: HttpRequest, locator: Locator) -> dict[str, Any]:
-    """The measurements on the form. An empty field is one that did not report."""
-    form = PageForm(request, {name: Input(str.strip) for name in locator.measurements})
-    return {name: text or None for name, text in form.body.items()}
+        raise InputError(" ".join(refusals(as_serializer_error(error)))) from None
 
 
 def _add_posted(request: HttpRequest, model: TrainedModel, sent: dict[str, Any]) -> list[FaultEvent]:
-    name = _checked(request, name=sent["name"])["name"] if "name" in sent else ""
-    given = {key: value for key, value in _typed(request, services.open_locator(model)).items() if value}
+    about = _checked(request, **{name: sent[name] for name in ("name", "occurred_at") if name in sent})
+    locator = services.open_locator(model)
+    given = {name: value for name, value in typed_measurements(request, locator).items() if value is not None}
     rows = [given]
+    row_numbers: Sequence[int] = ()
     times = None
     unused = ""
     if "table" in sent:
         table = read_states(sent["table"], model)
         rows = [merge_readings(given, row, "the table") for row in table.snapshots]
-        times = read_times(table.times) if table.times and any(map(str.strip, table.times)) else None
+        row_numbers = table.row_numbers
+        if table.times and any(map(str.strip, table.times)):
+            times = read_times(table.times, table.zones, row_numbers)
         unused = name_some(table.others)
-    common: dict[str, Any] = {"user": user_of(request), "model": model, "name": name}
+    elif not sent["file"] and (missing := [labels_of(locator)[name] for name in METER_NAMES if name not in given]):
+        lacking = f" Missing: {name_some(missing, 4)}." if len(missing) < len(METER_NAMES) else ""
+        raise InputError(f"Choose a relay's record, or type all of its phasors.{lacking}")
+    if "occurred_at" in about:
+        if times:
+            raise InputError("The table gives the times of its faults, so leave the time on this page empty.")
+        times = [about["occurred_at"]] * len(rows)
+    common: dict[str, Any] = {"user": user_of(request), "model": model, "name": about.get("name", "")}
     if not (uploads := sent["file"]):
-        events = services.add_events(snapshots=rows, times=times, **common)
+        events = services.add_events(snapshots=rows, times=times, row_numbers=row_numbers, **common)
     elif len(rows) == 1:
         time = times[0] if times else None
         events = [services.add_event(measurements=rows[0], uploads=uploads, occurred_at=time, **common)]
@@ -126,7 +108,7 @@ def new_event(request: HttpRequest, pk: int) -> HttpResponse:
     user = user_of(request)
     locator = services.open_locator(model)
     files = {"table": Input(widget=forms.FileInput), "file": Input(widget=MultipleFileInput)}
-    form = PageForm(request, {"name": Input(unless_blank), **files})
+    form = PageForm(request, {"name": Input(unless_blank), "occurred_at": Input(unless_blank), **files})
     error = ""
     if form.is_bound:
         require_role(user, model.team, Role.PLANNER)
@@ -139,7 +121,8 @@ def new_event(request: HttpRequest, pk: int) -> HttpResponse:
     context["typed_phasors"] = any(form.data.get(name) for name in METER_NAMES)
     context["simulates"] = model.study and can_simulate(model.study)
     context["example"] = example
-    context |= _phasor_rows(locator, form.data)
+    context["sent_files"] = [upload.name for name in files for upload in request.FILES.getlist(name)]
+    context |= phasor_rows(locator, form.data)
     return render(request, "faults/new.html", context, status=400 if error else 200)
 
 
@@ -159,8 +142,8 @@ def event_page(request: HttpRequest, pk: int) -> HttpResponse:
 def _show(request: HttpRequest, event: FaultEvent, error: str = "") -> HttpResponse:
     """A form that was refused shows what was sent."""
     roles = {channel["role"]: channel["number"] for channel in event.channels if channel["role"]}
-    wiring = {} if "ct_ratio" in request.POST else event.wiring | roles
-    typed = wiring | {"confirmed_line": event.confirmed_line, "note": event.note} | request.POST.dict()
+    wiring = {} if "ct_ratio" in request.POST else roles | event.wiring
+    typed = event.editable_values() | wiring | request.POST.dict()
     context = {
         "event": event,
         "verdict": event.result,
@@ -179,7 +162,7 @@ def _show(request: HttpRequest, event: FaultEvent, error: str = "") -> HttpRespo
         .only("name", "created_at")[:200],
     }
     if event.model:
-        context |= _phasor_rows(services.open_locator(event.model), event.snapshot | request.POST.dict())
+        context |= phasor_rows(services.open_locator(event.model), event.snapshot | request.POST.dict())
     return render(request, "faults/event.html", context, status=400 if error else 200)
 
 
@@ -201,13 +184,24 @@ def confirm(request: HttpRequest, pk: int) -> HttpResponse:
 
 @require_POST
 @edits(_event)
+def describe(request: HttpRequest, pk: int) -> HttpResponse:
+    form = PageForm(request, {"name": Input(), "occurred_at": Input()})
+    return _change(request, _event(request, pk), **form.body)
+
+
+@require_POST
+@edits(_event)
 def locate_again(request: HttpRequest, pk: int) -> HttpResponse:
-    """With another locator, or else with the posted channels and sensors."""
+    """With another locator, or else with the posted channels, phasors and sensors."""
     event = _event(request, pk)
     if other := PageForm(request, {"model": Input()}).body:
         return _change(request, event, **other)
     wiring = PageForm(request, {name: Input(unless_blank) for name in WiringSerializer().get_fields()}).body
-    measurements = _typed(request, services.open_locator(event.model)) if event.model else {}
+    require_role(user_of(request), event.team, Role.PLANNER)
+    try:
+        measurements = typed_measurements(request, services.open_locator(event.model)) if event.model else {}
+    except InputError as error:
+        return _show(request, event, str(error))
     return _change(request, event, wiring=wiring, measurements=measurements)
 
 

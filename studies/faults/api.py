@@ -1,9 +1,14 @@
 """The endpoints of fault events."""
 
+import io
+
+from django.http import FileResponse
 from django_filters import rest_framework as filters
+from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
 from rest_framework import mixins, status
 from rest_framework.decorators import action
+from rest_framework.exceptions import NotFound
 from rest_framework.parsers import MultiPartParser
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -49,13 +54,25 @@ class FaultEventViewSet(mixins.DestroyModelMixin, TeamViewSet):
 
     @extend_schema(request={"application/json": FaultEventChangeSerializer})
     def partial_update(self, request: Request, pk: str) -> Response:
-        """Confirm where it was, or locate it again with another locator, other channels or more measurements."""
+        """Set its name or time, confirm where it was, or locate it again with other channels, phasors or locator."""
         event = self.get_object()
         services.change_event(user=self.user, event=event, **self.checked(FaultEventChangeSerializer))
         return Response(self.get_serializer(event).data)
 
     def perform_destroy(self, instance: FaultEvent) -> None:
         services.delete_event(user=self.user, event=instance)
+
+    @extend_schema(responses={(200, "application/octet-stream"): OpenApiTypes.BINARY})
+    @action(detail=True)
+    def record(self, request: Request, pk: str) -> FileResponse:
+        """The relay's record as it was uploaded. Several files come as one zip."""
+        event = self.get_object()
+        if not event.uploads:
+            raise NotFound("This event was given as phasors, so it has no record.")
+        name, content = services.record_file(event)
+        return FileResponse(
+            io.BytesIO(content), as_attachment=True, filename=name, content_type="application/octet-stream"
+        )
 
     @extend_schema(responses=HitRateSerializer, filters=True)
     @action(detail=False, url_path="hit-rate")

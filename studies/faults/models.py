@@ -4,6 +4,7 @@ from typing import Any
 
 from django.db import models
 from django.urls import reverse
+from django.utils import timezone
 
 from studies.models import TrainedModel
 from studies.models.storage import StoresFiles
@@ -60,4 +61,5 @@ class FaultEvent(TeamOwned, StoresFiles):
             "model": self.model_id,
             "wiring": self.wiring,
             "measurements": self.given,
+            "occurred_at": f"{timezone.localtime(self.occurred_at):%F %T}",
         }

@@ -76,6 +76,7 @@ class FaultRecordRequestSerializer(FaultEventRequestSerializer):
 
 class FaultEventChangeSerializer(EditSerializer):
     name = serializers.CharField(max_length=200, required=False)
+    occurred_at = serializers.DateTimeField(required=False, help_text="With no zone, it is in the server's.")
     model = RecordField(TrainedModel, required=False, help_text="Another locator, to answer anew.")
     confirmed_line = serializers.CharField(
         max_length=500, allow_blank=True, required=False, help_text="Where the crew found it. Empty to take that back."

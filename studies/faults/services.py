@@ -1,9 +1,12 @@
 """Locating, keeping and confirming fault events."""
 
+import io
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from math import isfinite
+from pathlib import PurePosixPath
 from typing import Any
+from zipfile import ZIP_DEFLATED, ZipFile
 
 import numpy as np
 from django.core.files.uploadedfile import UploadedFile
@@ -113,14 +116,16 @@ def add_events(
     snapshots: Sequence[Snapshot],
     times: Sequence[datetime] | None = None,
     name: str = "",
+    row_numbers: Sequence[int] = (),
 ) -> list[FaultEvent]:
-    """One for each row of a table. Without `times`, they happened now."""
+    """One for each row of a table. Without `times`, they happened now. `row_numbers` are the sheet's own."""
     if len(snapshots) > MAX_AT_ONCE:
         raise InputError(f"A table may hold at most {MAX_AT_ONCE} faults.")
     numbered = len(snapshots) > 1 and (name or not times)
+    row_numbers = row_numbers or range(1, len(snapshots) + 1)
     events = []
     for row, snapshot in enumerate(snapshots):
-        title = f"{name[:180] or 'Fault'}, row {row + 1}" if numbered else name
+        title = f"{name[:180] or 'Fault'}, row {row_numbers[row]}" if numbered else name
         time = times[row] if times else None
         events.append(add_event(user=user, model=model, measurements=snapshot, name=title, occurred_at=time))
     return events
@@ -179,12 +184,18 @@ def change_event(*, user: User, event: FaultEvent, **changes: Any) -> FaultEvent
     """A `model`, `wiring` or `measurements` locate it again. Once the crew has confirmed a line, the answer stands."""
     require_role(user, event.team, Role.PLANNER)
     old_zones = event.line_zones_id
+    old_day = timezone.localdate(event.occurred_at)
+    # A page shows the time in whole seconds. Sent back like that, it keeps the fraction that the relay gave.
+    if changes.get("occurred_at") not in (None, event.occurred_at.replace(microsecond=0)):
+        event.occurred_at = changes["occurred_at"]
     if changes.keys() & {"model", "wiring", "measurements"}:
         if event.confirmed_line:
             raise InputError("This fault's place is confirmed, so its answer counts towards the hit rate as it stands.")
         if "model" in changes:
             _hand_over(event, changes["model"])
         _locate_again(event, changes.get("wiring", event.wiring), changes.get("measurements", {}))
+    elif event.model and not event.confirmed_line and timezone.localdate(event.occurred_at) != old_day:
+        _locate_again(event, event.wiring, {})  # The answer says whether the locator was valid on that day.
     if changes.get("confirmed_line", event.confirmed_line).lower() != event.confirmed_line:
         _confirm(event, changes["confirmed_line"].lower())
     event.name = changes.get("name", event.name)
@@ -209,8 +220,24 @@ def _locate_again(event: FaultEvent, wiring: Mapping[str, Any], measurements: Sn
     # The readings of a sensor that this locator lacks may serve the next one.
     spare = {name: value for name, value in event.given.items() if name not in usable}
     event.given = spare | _numbers(model, event.given | {name.lower(): value for name, value in measurements.items()})
-    contents = {each["name"]: files.read(each["file"], lambda file: file.read()) for each in event.uploads}
-    _locate(event, model, read_record(contents) if contents else None)
+    _locate(event, model, read_record(_contents(event)) if event.uploads else None)
+
+
+def _contents(event: FaultEvent) -> dict[str, bytes]:
+    return {each["name"]: files.read(each["file"], lambda file: file.read()) for each in event.uploads}
+
+
+def record_file(event: FaultEvent) -> tuple[str, bytes]:
+    """The name and content of the relay's file as it was uploaded, or of a zip where there were several."""
+    contents = _contents(event)
+    first = next(iter(contents))
+    if len(contents) == 1:
+        return first, contents[first]
+    packed = io.BytesIO()
+    with ZipFile(packed, "w", ZIP_DEFLATED, compresslevel=1) as archive:
+        for name, content in contents.items():
+            archive.writestr(name, content)
+    return f"{PurePosixPath(first).stem}.zip", packed.getvalue()
 
 
 def _confirm(event: FaultEvent, line: str) -> None:

@@ -1,5 +1,6 @@
 """Fault events outlive their locator, keep their times, and count only if they are real."""
 
+from datetime import date
 from importlib import import_module
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from django.db import connection
 from django.db.migrations.loader import MigrationLoader
 from django.urls import reverse
 
+from engine.grid.formats.archive import unpack
 from studies.faults.models import FaultEvent, LineZones
 from studies.models import Study
 from tests.records import record_files
@@ -80,7 +82,7 @@ def test_a_list_of_one_fault_keeps_its_time_with_or_without_a_record(ada):
 
 def test_nothing_in_a_table_of_faults_is_dropped_in_silence(ada):
     model, fault = stored_locator(ada), known_fault()
-    assert "Data row 1: “soon”" in post_table(ada, model, [["time", *fault], ["soon", *fault.values()]]).text
+    assert "Row 2: “soon”" in post_table(ada, model, [["time", *fault], ["soon", *fault.values()]]).text
     assert "in its own field" in post_table(ada, model, [fault, fault.values()], **{"indicator.l4": "0"}).text
     assert not FaultEvent.objects.exists()
     assert "not used: Tripped" in post_table(ada, model, [["Tripped", *fault], ["2024-03-17", *fault.values()]]).text
@@ -155,3 +157,44 @@ def test_a_record_with_no_time_is_not_named_as_if_the_fault_were_now(ada):
     record = Path(__file__).parents[1] / "inputs" / "records" / "comtrade_blank_time.zip"
     body = {"model": stored_locator(ada).pk, "file": as_uploads({record.name: record.read_bytes()})}
     assert ada.post("/api/v1/fault-events/", body).json()["name"].startswith("Fault of unknown time, uploaded ")
+
+
+def test_a_record_comes_back_as_it_was_uploaded(ada):
+    model = stored_locator(ada)
+
+    def downloaded(files):
+        event = ada.post("/api/v1/fault-events/", {"model": model.pk, "file": as_uploads(files)}).json()
+        response = ada.get(f"/api/v1/fault-events/{event['id']}/record/")
+        return {response["Content-Disposition"].split('"')[1]: response.getvalue()}
+
+    single, pair = (record_files(known_fault(), cff=cff) for cff in (True, False))
+    assert downloaded(single) == single
+    assert unpack(downloaded(pair)) == {f"event.zip/{name}": content for name, content in pair.items()}
+    typed = ada.get(f"/api/v1/fault-events/{add_event(ada, model.pk)['id']}/record/")
+    assert (typed.status_code, "given as phasors" in typed.text) == (404, True)
+
+
+def test_a_new_time_is_guarded_and_checked_against_the_locators_dates(ada):
+    model = stored_locator(ada)
+    model.valid_until = date(2024, 12, 31)
+    model.save()
+    event = add_event(ada, model.pk, occurred_at="2024-03-17T14:05:06.250Z")
+    older = form_with(ada, event["page"], "occurred_at")
+    older.send(name="Ticket 7")
+    assert ada.read(f"fault-events/{event['id']}/")["occurred_at"] == event["occurred_at"]
+
+    moved = change(ada, event, occurred_at="2025-01-02T03:04:05Z").json()
+    assert (moved["occurred_at"], moved["zone"]) == ("2025-01-02T03:04:05Z", event["zone"])
+    assert ["2024-12-31" in str(each["result"]["warnings"]) for each in (event, moved)] == [False, True]
+    assert older.send(name="Ticket 7", occurred_at="2024-03-18T10:00").status_code == 409
+    assert change(ada, event, occurred_at="soon").status_code == 400
+
+
+def test_a_time_is_typed_or_comes_from_the_table_but_not_both(ada):
+    model, fault = stored_locator(ada), known_fault()
+    typed = {"occurred_at": "2024-03-17T14:05"}
+    assert "leave the time" in post_table(ada, model, [["time", *fault], ["2024-03-18", *fault.values()]], **typed).text
+    post_table(ada, model, [fault, fault.values(), fault.values()], name="Storm", **typed)
+    assert [(each["name"], each["occurred_at"]) for each in ada.read("fault-events/")["results"]] == [
+        (f"Storm, row {row}", "2024-03-17T14:05:00Z") for row in (3, 2)
+    ]

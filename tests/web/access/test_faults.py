@@ -2,13 +2,14 @@
 
 from django.urls import reverse
 
+from tests.records import record_files
 from tests.web.access.callers import Callers
-from tests.web.faults import LINE, add_event, known_fault, stored_locator
+from tests.web.faults import LINE, add_event, as_uploads, known_fault, stored_locator
 
 LISTS = {"fault-events", "api:fault-event-list", "api:fault-event-hit-rate"}
 OF_MODEL, OF_EVENT = {"fault-event-new", "locator-map"}, {"fault-event", "api:fault-event-detail"}
-DEEDS = {"fault-event-confirm", "fault-event-again", "fault-event-delete"}
-ROUTES = {*LISTS, *OF_MODEL, *OF_EVENT, *DEEDS, "fault-event-figure", "fault-event-simulate"}
+DEEDS = {"fault-event-confirm", "fault-event-describe", "fault-event-again", "fault-event-delete"}
+ROUTES = {*LISTS, *OF_MODEL, *OF_EVENT, *DEEDS, "fault-event-figure", "fault-event-simulate", "api:fault-event-record"}
 
 
 def test_each_route_admits_only_those_it_should(ada):
@@ -17,6 +18,8 @@ def test_each_route_admits_only_those_it_should(ada):
     urls = {name: reverse(name, args=[model.pk if name in OF_MODEL else event]) for name in OF_MODEL | OF_EVENT | DEEDS}
     for url in [*(urls[name] for name in OF_MODEL | OF_EVENT), reverse("fault-event-figure", args=[event, "map"])]:
         callers.check("get", url)
+    recorded = ada.post("/api/v1/fault-events/", {"model": model.pk, "file": as_uploads(record_files(fault))}).json()
+    callers.check("get", reverse("api:fault-event-record", args=[recorded["id"]]))
     for url in map(reverse, LISTS):
         callers.check("get", url, outsider=200)
         assert "Secret" not in callers.outsider.get(url).text
