@@ -46,6 +46,11 @@ def find_invitation(secret: str) -> Invitation | None:
     return pending().filter(digest=digest(secret)).first()
 
 
+def hold_invitation(secret: str) -> Invitation | None:
+    """Until the transaction ends, so that a second request waits to see what the first has done."""
+    return pending().select_for_update(of=("self",)).filter(digest=digest(secret)).first()
+
+
 @transaction.atomic
 def accept(*, user: User, invitation: Invitation | None) -> Membership:
     """A new user is saved only if the invitation still holds."""

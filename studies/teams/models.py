@@ -82,6 +82,19 @@ class Invitation(models.Model):
         return f"invitation {self.pk}" + (f" for {self.note}" if self.note else "")
 
 
+class SpentLink(models.Model):
+    """An invitation or a reset link that was used a moment ago. It opens nothing by itself."""
+
+    user = models.ForeignKey(User, models.CASCADE, related_name="+")
+    digest = models.CharField(max_length=64)
+    form_digest = models.CharField(max_length=64)
+    """Of the token in the form that was sent, which no other browser has."""
+    time = models.DateTimeField(auto_now_add=True)
+
+    def __str__(self) -> str:
+        return f"a link that {self.user} used"
+
+
 class Scope(models.TextChoices):
     FULL = "full", "All that your roles allow"
     ASSESS = "assess", "Read and assess only"

@@ -65,3 +65,25 @@ def test_the_command_line_limits_a_token_and_resets_a_password(server):
     assert api.post("tokens/", json={"name": "more"}).status_code == 403
     link = server.gridlore("link", "sam", "--reset", "--url", server.url).strip()
     assert "Set a new password" in httpx.get(link, trust_env=False).text
+
+
+@pytest.mark.parametrize("kind", ["join", "reset"])
+def test_a_form_that_has_already_reached_the_server_leads_home_when_it_is_sent_again(server, page, kind):
+    admin = Api(server.url, server.gridlore("token", "dee", "--team", "Twice", "--role", "admin").strip())
+    if kind == "join":
+        page.goto(admin.post("invitations/", json={"role": "viewer"}).raise_for_status().json()["link"])
+        page.get_by_label("Username").fill("twice")
+    else:
+        page.goto(server.gridlore("link", "dee", "--reset", "--url", server.url).strip())
+    for field in page.locator("[type=password]").all():
+        field.fill(PASSWORD)
+    # The first click, whose answer the second makes the browser drop.
+    first = "fetch('', {method: 'POST', body: new FormData(document.querySelector('main form')), redirect: 'manual'})"
+    cookies = page.context.cookies()
+    page.evaluate(f"{first}.then(() => true)")
+    page.context.clear_cookies()
+    page.context.add_cookies(cookies)
+
+    page.locator("main form button").last.dblclick()
+    expect(page.locator("#user-menu")).to_have_text({"join": "twice", "reset": "dee"}[kind])
+    expect(page.get_by_text("no longer works")).to_have_count(0)
