@@ -83,14 +83,21 @@ def _simulated_edges(model: TrainedModel) -> list[float]:
     return [edges.emergency, edges.alert]
 
 
+def _class_words(model: TrainedModel, label: str) -> str:
+    """A table must hold the label, where that is not the class's name."""
+    name = model.class_names.get(label, label)
+    return f"“{label}”" if name.casefold() == label.casefold() else f"{name} (written “{label}”)"
+
+
 def _other_classes(model: TrainedModel, sample_set: SampleSet) -> str | None:
     predictor = open_model(model.key)
     known = {label.casefold() for label in predictor.classes}
     if unknown := [label for label in sample_set.meaning["class_names"] if label.casefold() not in known]:
-        return f"The model has no class {_quoted(unknown)}. Its classes are {_quoted(list(predictor.classes))}."
+        classes = name_some(_class_words(model, label) for label in predictor.classes)
+        return f"The model has no class {_quoted(unknown)}. Its classes are {classes}."
     safe = sample_set.meaning["safe_class"]
     if safe and predictor.safe_class and safe.casefold() != predictor.safe_class.casefold():
-        return f"Its safe class is “{safe}”, and the model's is “{predictor.safe_class}”."
+        return f"Its safe class is “{safe}”, and the model's is {_class_words(model, predictor.safe_class)}."
     return None
 
 

@@ -25,7 +25,7 @@ def marks(confusion, copies=1):
         ([[800, 50, 0, 150], *CONFUSION[1:]], "failed", "right on 90.0%"),
         ([*CONFUSION[:2], [20, 0, 980, 0]], "failed", "20 of 1,000 “Emergency” states safe"),
         ([[19, 1, 0, 0], [0, 19, 1, 0], [0, 1, 19, 0]], "inconclusive", "More states are needed"),
-        ([[3000, 0, 0, 0], [0] * 4, [0] * 4], "inconclusive", "no state of class Alert, Emergency"),
+        ([[3000, 0, 0, 0], [0] * 4, [0] * 4], "inconclusive", "are untested: “Alert”, “Emergency”"),
     ],
 )
 def test_the_verdict_and_its_main_reason(confusion, verdict, words):

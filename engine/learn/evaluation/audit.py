@@ -180,13 +180,15 @@ def _on_states(claim: Claim, marks: Marks, unknown: list[str], repeated: float) 
         findings.append(Finding(PASSED, f"States of a class that it does not know count as wrong: {_some(unknown)}."))
     labels = np.unique(marks.true)
     recall = claim.metrics["recall"]
-    if claim.safe_class and (absent := [claim.names[label] for label in recall if label not in labels]):
-        findings.append(Finding(INCONCLUSIVE, f"There is no state of class {_some(absent)}, so that is untested."))
+    if claim.safe_class and (absent := [f"“{claim.names[label]}”" for label in recall if label not in labels]):
+        findings.append(Finding(INCONCLUSIVE, f"These classes have no state here, so are untested: {_some(absent)}."))
     expected = _expected(claim, marks)
     if abs(expected - claim.metrics["accuracy"]) > TOLERANCE and not unknown:
         # Many states of an easy class must not hide that it has got worse.
         flattered = claim.metrics["accuracy"] - TOLERANCE <= marks.right.mean() < expected - TOLERANCE
-        text = f"The classes come in another mix than in its validation. Its stated recalls would give {expected:.1%}."
+        text = (
+            f"The classes come in another mix than in its validation. Its figures by class would give {expected:.1%}."
+        )
         findings.append(Finding(INCONCLUSIVE if flattered else PASSED, text))
     if repeated:
         text = f"{repeated:.1%} of these states are also among its training samples, which flatters it."
