@@ -47,6 +47,13 @@ class Summary:
         return next(row for row in self.ranked if row.collapses_today or not isnan(row.margin_pct))
 
     @property
+    def least_mw(self) -> Margin:
+        """The ranking is by per cent, and an outage that cuts off load has fewer MW in each."""
+        if self.worst.collapses_today:
+            return self.worst
+        return min((row for row in self.ranked if not isnan(row.margin_mw)), key=lambda row: row.margin_mw)
+
+    @property
     def worst_margin_pct(self) -> float | None:
         return None if isnan(self.worst.margin_pct) else self.worst.margin_pct
 
@@ -72,6 +79,31 @@ class Summary:
         if not names:
             return ""
         return f"After {name_some(names)} the study's direction has no solution, so the margin lightens every load."
+
+    def answer(self, load: str = "the load") -> str:
+        """The least margin in MW, in plain sentences. `load` is what the study raises."""
+        worst = self.worst
+        outages = len(self.ranked) - 1
+        if worst.contingency == INTACT.name:
+            when = "In the intact grid"
+        elif outages == 1:
+            when = f"After {worst.contingency}"
+        else:
+            when = f"After {worst.contingency}, the worst of {outages:,} outages"
+        if isnan(worst.margin_mw):
+            sentences = [f"{when}, the grid has no solution at today's load, and no margin was found."]
+        elif worst.margin_mw < 0:
+            load = "the whole load" if worst.every_load_lightened else load
+            sentences = [f"{when}, the voltage collapses today: {load} is {-worst.margin_mw:,.1f} MW too high."]
+        else:
+            sentences = [f"{when}, {load} can grow by {worst.margin_mw:,.1f} MW before the voltage collapses."]
+        if worst.weakest_bus:
+            sentences.append(f"The weakest bus there is {worst.weakest_bus}.")
+        if (least := self.least_mw).margin_mw < worst.margin_mw - 0.05:
+            sentences.append(f"In MW, the margin is least for {least.contingency}: {least.margin_mw:,.1f} MW.")
+        if self.failed:
+            sentences.append(f"No margin was found for {name_some(self.failed)}, which may be worse.")
+        return " ".join(sentences)
 
     def sentences(self) -> list[str]:
         worst = self.worst

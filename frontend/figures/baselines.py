@@ -55,7 +55,7 @@ def accuracy_and_time(study: Study, query: QueryDict | None = None) -> Figure:
     }
     return figure(
         [accuracy, seconds],
-        xaxis=axis("Accuracy, with its 95% interval", domain=[0, 0.58], tickformat=".1~%"),
+        xaxis=axis("Accuracy (95% interval)", domain=[0, 0.54], tickformat=".1~%", nticks=5),
         xaxis2=axis("Training time (s)", domain=[0.66, 1], type="log", dtick=1, anchor="y"),
         yaxis=axis(autorange="reversed", type="category"),
     )

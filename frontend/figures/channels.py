@@ -7,18 +7,23 @@ from typing import Any
 import numpy as np
 
 from engine.arrays import Floats
+from engine.grid.network import Network
 from engine.measurements.quantities import split
 from engine.transient.channels import QUANTITIES
+from engine.transient.criteria import CRITERIA
 from engine.transient.swings import FAILED, Finding
-from frontend.figures.swings import fault_band, line_style, thinned_rows
-from frontend.figures.theme import CLASS_COLOURS, Figure, axis, figure, plain
+from frontend.figures.swings import NAMED_LINES, fault_band, thinned_rows
+from frontend.figures.theme import CLASS_COLOURS, Figure, axis, element_style, figure, plain
 
 _PLOT_PX = 215
 _GAP_PX = 34
 
 
 def channel_plots(
-    channels: Mapping[str, Floats], faults_s: Sequence[tuple[float, float]], findings: Sequence[Finding]
+    network: Network,
+    channels: Mapping[str, Floats],
+    faults_s: Sequence[tuple[float, float]],
+    findings: Sequence[Finding],
 ) -> Figure:
     """The faults are shaded, a failure is marked, and an element has one colour throughout."""
     rows = thinned_rows(channels["time_s"])
@@ -27,7 +32,8 @@ def channel_plots(
     for name in list(channels)[1:]:
         plots[_title(name)].append(name)
     height = len(plots) * (_PLOT_PX + _GAP_PX)
-    ranks: defaultdict[str, dict[str, int]] = defaultdict(dict)
+    kinds = network.bus_names, network.branch_names, network.generator_names
+    places = {element: place for elements in kinds for place, element in enumerate(elements)}
     traces = []
     layout: dict[str, Any] = {}
     for number, (title, names) in enumerate(plots.items(), 1):
@@ -38,12 +44,11 @@ def channel_plots(
         layout[f"xaxis{suffix}"] = axis("Time (s)" * (number == len(plots)), anchor=f"y{suffix}", zeroline=False)
         layout[f"xaxis{suffix}"] |= {"matches": "x"} if suffix else {}
         layout[f"legend{suffix}"] = {"x": 1.01, "y": top, "yanchor": "top", "maxheight": _PLOT_PX}
-        for name in names:
+        for rank, name in enumerate(names):
             element = split(name)[0]
-            of_kind = ranks[element.partition(".")[0]]
-            trace = {"name": plain(element), "x": time_s, "y": np.round(channels[name][rows], 6), "mode": "lines"}
-            trace |= {"line": line_style(of_kind.setdefault(element, len(of_kind))), "legend": f"legend{suffix}"}
-            trace |= {"xaxis": f"x{suffix}", "yaxis": f"y{suffix}"}
+            trace = {"name": plain(element), "x": time_s, "y": np.round(channels[name][rows], 6)}
+            trace |= element_style(places.get(element, rank), faint=rank >= NAMED_LINES)
+            trace |= {"xaxis": f"x{suffix}", "yaxis": f"y{suffix}", "legend": f"legend{suffix}"}
             traces.append(trace | {"hovertemplate": "%{fullData.name}: %{y:.5~g} at %{x:.3f} s<extra></extra>"})
     shapes = [fault_band(start, min(end, time_s[-1])) for start, end in faults_s if start < time_s[-1]]
     notes = []
@@ -51,7 +56,11 @@ def channel_plots(
         line = {"color": CLASS_COLOURS[2], "dash": "dot", "width": 1.5}
         at = {"x0": finding.time_s, "x1": finding.time_s, "yref": "paper", "y0": 0, "y1": 1}
         shapes.append({"type": "line", "line": line} | at)
-        label = {"text": f"Fails: {finding.criterion}", "showarrow": False, "font": {"color": CLASS_COLOURS[2]}}
+        label = {
+            "text": f"Fails: {CRITERIA[finding.criterion].lower()}",
+            "showarrow": False,
+            "font": {"color": CLASS_COLOURS[2]},
+        }
         notes.append(label | {"x": finding.time_s, "yref": "paper", "y": 1, "yanchor": "bottom"})
     return figure(traces, **layout, height=height + 60, shapes=shapes, annotations=notes, showlegend=True)
 

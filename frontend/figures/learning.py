@@ -5,8 +5,7 @@ from django.http import QueryDict
 from django.utils.text import Truncator
 
 from engine.errors import InputError
-from engine.learn.export.tree_svg import class_colours
-from frontend.figures.theme import ACCENT, Figure, axis, cut_plot, figure, plain
+from frontend.figures.theme import ACCENT, Figure, axis, class_colours, cut_plot, figure, plain
 from studies.assessment.services import open_model, open_rules
 from studies.core.tables import read_table
 from studies.models import Study, TrainedModel
@@ -78,8 +77,6 @@ def tree_nodes(record: TrainedModel) -> Figure:
         }
         for node in range(len(tree.counts))
     ]
-    classes = [
-        {"name": plain(record.class_names[label]), "colour": colour}
-        for label, colour in zip(model.classes, class_colours(model), strict=True)
-    ]
+    colours = class_colours(record.class_names)
+    classes = [{"name": plain(record.class_names[label]), "colour": colours[label]} for label in model.classes]
     return figure([]) | {"nodes": nodes, "classes": classes}

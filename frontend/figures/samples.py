@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from engine.arrays import Floats, Ints
-from engine.learn.export.tree_svg import PALETTE
 from engine.learn.models.rules import Condition
 from engine.measurements.attributes import Attribute
 from frontend.figures.theme import INK, MUTED, Figure, axis, figure, plain
@@ -23,15 +22,13 @@ _PATTERNS = ("", "/", ".", "\\", "x", "-")
 @dataclass(frozen=True)
 class Classes:
     names: Sequence[str]
+    colours: Sequence[str]
     safe: int | None
-
-    def colour(self, label: int) -> str:
-        return PALETTE[label % len(PALETTE)]
 
     def balance(self, counts: Ints) -> list[dict[str, Any]]:
         total = max(int(counts.sum()), 1)
         return [
-            {"name": name, "count": count, "share": count / total, "colour": self.colour(c), "safe": c == self.safe}
+            {"name": name, "count": count, "share": count / total, "colour": self.colours[c], "safe": c == self.safe}
             for c, (name, count) in enumerate(zip(self.names, counts.tolist(), strict=True))
         ]
 
@@ -81,7 +78,7 @@ def histogram(
             "name": plain(name),
             "x": ((edges[:-1] + edges[1:]) / 2).tolist(),
             "y": counts[c].tolist(),
-            "marker": {"color": classes.colour(c), "pattern": {"shape": pattern, "fillmode": "overlay", "size": 5}},
+            "marker": {"color": classes.colours[c], "pattern": {"shape": pattern, "fillmode": "overlay", "size": 5}},
             "hovertemplate": "%{y:,} at %{x}",
         }
         for (c, name), pattern in zip(enumerate(classes.names), cycle(_PATTERNS))
@@ -112,7 +109,7 @@ def scatter(attributes: Sequence[Attribute], values: Floats, labels: Ints, class
     for (c, name), symbol in zip(enumerate(classes.names), cycle(_SYMBOLS)):
         rows = rng.permutation(np.flatnonzero(known & (labels == c)))[: _MAX_POINTS // len(classes.names)]
         x, y = (values[rows] + jitter * rng.uniform(-1, 1, (len(rows), 2))).T.tolist()
-        marker = {"color": classes.colour(c), "symbol": symbol, "size": 5, "opacity": 0.6}
+        marker = {"color": classes.colours[c], "symbol": symbol, "size": 5, "opacity": 0.6}
         traces.append({"type": "scatter", "mode": "markers", "name": plain(name), "x": x, "y": y, "marker": marker})
         shown += len(rows)
     note = _note(f"{shown:,} of {len(labels):,} samples" if shown < len(labels) else "")

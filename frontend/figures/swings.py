@@ -1,6 +1,5 @@
 """Swing curves."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,8 +7,9 @@ import numpy as np
 from engine.arrays import Floats, Ints
 from engine.transient.events import Events
 from engine.transient.faults import Fault
+from engine.transient.simulator import Simulator
 from engine.transient.swings import Curves
-from frontend.figures.theme import ACCENT, FADED, INK, MUTED, SERIES_COLOURS, Figure, axis, figure, plain
+from frontend.figures.theme import FADED, INK, MUTED, Figure, axis, element_style, figure, plain
 
 QUANTITIES = {
     "angle_deg": "Angle from the centre of inertia (°)",
@@ -17,9 +17,7 @@ QUANTITIES = {
     "p_mw": "Electrical power (MW)",
     "vm_pu": "Terminal voltage (pu)",
 }
-_COLOURS = (SERIES_COLOURS[1], ACCENT, *SERIES_COLOURS[2:4], SERIES_COLOURS[0])
-_DASHES = ("solid", "dash")
-_NAMED = len(_COLOURS) * len(_DASHES)
+NAMED_LINES = 10
 _MAX_DRAWN = 80
 _MAX_POINTS = 700
 
@@ -31,14 +29,6 @@ def thinned_rows(time_s: Floats) -> Ints:
     return np.unique(np.r_[np.arange(0, last, last // _MAX_POINTS + 1), jumps, jumps + 1, min(1, last), last])
 
 
-def line_style(rank: int) -> dict[str, Any]:
-    """The first few lines can be told apart, and the rest are faint."""
-    if rank >= _NAMED:
-        return {"color": FADED, "width": 1}
-    dash, colour = divmod(rank, len(_COLOURS))
-    return {"color": _COLOURS[colour], "dash": _DASHES[dash], "width": 1.7}
-
-
 def fault_band(from_s: float, to_s: float) -> dict[str, Any]:
     band = {"type": "rect", "x0": from_s, "x1": to_s, "yref": "paper", "y0": 0, "y1": 1}
     return band | {"fillcolor": FADED, "opacity": 0.4, "line": {"width": 0}, "layer": "below"}
@@ -46,14 +36,14 @@ def fault_band(from_s: float, to_s: float) -> dict[str, Any]:
 
 def swing_curves(
     curves: Curves,
-    machine_names: Sequence[str],
-    inertia_mws: Floats,
+    simulator: Simulator,
     fault: Fault | Events,
     quantity: str = "angle_deg",
 ) -> Figure:
-    """The machines that swing most are named and coloured, and the next ones are drawn faintly."""
+    """The machines that swing most are named, and the next ones are drawn faintly."""
+    machine_names = simulator.machine_names
     running = np.flatnonzero(~np.isnan(curves.angle_deg[0]))
-    angles = (curves.angle_deg - curves.centres_deg(inertia_mws))[:, running]
+    angles = (curves.angle_deg - curves.centres_deg(simulator.inertia_mws))[:, running]
     values = angles if quantity == "angle_deg" else getattr(curves, quantity)[:, running]
     rows = thinned_rows(curves.time_s)
     time_s = curves.time_s[rows].round(5)
@@ -63,7 +53,8 @@ def swing_curves(
     swings = np.nanmax(angles, axis=0) - np.nanmin(angles, axis=0)
     for rank, column in enumerate(np.argsort(-swings)[:_MAX_DRAWN]):
         trace = {"name": plain(names[running[column]]), "x": time_s, "y": values[rows, column].round(5)}
-        trace |= {"mode": "lines", "line": line_style(rank), "showlegend": rank < _NAMED}
+        trace |= element_style(int(simulator.fleet.units[running[column]]), faint=rank >= NAMED_LINES)
+        trace |= {"showlegend": rank < NAMED_LINES}
         traces.append(trace | {"hovertemplate": "%{fullData.name}: %{y:.5~g} at %{x:.3f} s<extra></extra>"})
     spans = (Events.of(fault) if isinstance(fault, Fault) else fault).fault_spans()
     spans = [(from_s, min(to_s, float(curves.time_s[-1]))) for from_s, to_s in spans]

@@ -6,14 +6,39 @@ from typing import Any
 import orjson
 from django.http import HttpResponse
 
-from engine.learn.export.tree_svg import PALETTE
+from engine.learn.export.colours import BLUE, ORANGE, RED
+from engine.learn.export.colours import class_colours as class_colours
 
 Figure = dict[str, Any]
 
 INK, MUTED, GRID, ACCENT, FADED = "#1b2733", "#5b6876", "#e6eaee", "#0b5cad", "#c3ccd5"
 # From Okabe and Ito's palette for colour-blind readers, safest first. The style sheet uses the same three.
-CLASS_COLOURS = PALETTE[:3]
+CLASS_COLOURS = BLUE, ORANGE, RED
 SERIES_COLOURS = (INK, "#d55e00", "#009e73", "#cc79a7", "#56b4e9")
+_UNDER_WHITE = BLUE, RED, "#34424f"
+_LINE_COLOURS = (SERIES_COLOURS[1], ACCENT, *SERIES_COLOURS[2:4], INK)
+_DASHES = ("solid", "dash", "dot", "dashdot")
+_MARKS = ("circle", "square", "diamond", "triangle-up", "triangle-down", "x", "cross", "star")
+
+
+def text_colour(background: str) -> str:
+    """What can be read on a class's colour."""
+    return "#fff" if background in _UNDER_WHITE else "#000"
+
+
+def element_style(place: int, *, faint: bool = False) -> dict[str, Any]:
+    """Of the line of a machine, bus or branch, by its place in the network, so that it is alike in every figure.
+
+    The colours come round first, then the dashes, and then a few marks along the line.
+    """
+    rest, colour = divmod(place, len(_LINE_COLOURS))
+    mark, dash = divmod(rest, len(_DASHES))
+    line = {"color": _LINE_COLOURS[colour], "dash": _DASHES[dash]}
+    if faint:
+        return {"mode": "lines", "line": line | {"width": 1}, "opacity": 0.2}
+    style = {"mode": "lines+markers" if mark else "lines", "line": line | {"width": 1.7}}
+    marker = {"symbol": _MARKS[(mark - 1) % len(_MARKS)], "color": line["color"], "size": 7, "maxdisplayed": 6}
+    return style | {"marker": marker} if mark else style
 
 
 def plain(text: str) -> str:

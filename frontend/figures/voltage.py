@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterable
 
-import numpy as np
 from django.http import Http404, QueryDict
 
 from engine.arrays import Floats
 from engine.errors import InputError
+from engine.voltage.weak_buses import fall_rates
 from frontend.figures.diagram import weakness_diagram
 from frontend.figures.theme import (
     ACCENT,
@@ -20,9 +20,9 @@ from frontend.figures.theme import (
     figure,
     plain,
 )
+from frontend.result_words import CURVE_ENDS
 from studies.core.tables import read_table
 from studies.models import Study
-from studies.networks.services import open_network
 from studies.runs.curves import Traced, trace_again
 
 _WORST_SHOWN = 15
@@ -47,7 +47,9 @@ def ranked_margins(study: Study, query: QueryDict) -> Figure:
         "x": [no_solution_length(margins) if margin is None else margin for margin in margins],
         "text": [NO_SOLUTION if margin is None else f"{margin:.1f}%" for margin in margins],
         "customdata": [
-            NO_SOLUTION if row["margin_pct"] is None else f"{row['margin_pct']:.2f}%, Pmax {row['p_max_mw']:,.0f} MW"
+            NO_SOLUTION
+            if row["margin_pct"] is None
+            else f"{row['margin_pct']:.2f}%, collapse at {row['p_max_mw']:,.0f} MW"
             for row in worst
         ],
         "marker": {
@@ -61,7 +63,7 @@ def ranked_margins(study: Study, query: QueryDict) -> Figure:
     }
     outages = axis(type="category", range=[max(len(worst), 6) - 0.5, -0.5])
     room_for_labels = {"l": 10, "r": 40, "t": 28, "b": 10}
-    return figure([bars], xaxis=axis("Margin (% of Pmax)"), yaxis=outages, margin=room_for_labels)
+    return figure([bars], xaxis=axis("Margin (% of the load at collapse)"), yaxis=outages, margin=room_for_labels)
 
 
 def _bus_curves(
@@ -106,8 +108,9 @@ def pv_curves(study: Study, query: QueryDict) -> Figure:
         curve = traced.pv(bus)
         line = {"x": curve["load_mw"], "y": curve["vm_pu"], "hovertemplate": "%{x:,.1f} MW, %{y:.4f} pu"}
         return line, {
-            "text": [traced.curve.end],
-            "textposition": "bottom left" if traced.outage == "intact" else "middle right",
+            "text": [f"{curve['load_mw'][-1]:,.0f} MW"],
+            "textposition": "bottom left",
+            "hovertemplate": f"{line['hovertemplate']}<br>{CURVE_ENDS[traced.curve.end]}",
         }
 
     (traces, bus) = _bus_curves(study, query, draw)
@@ -137,16 +140,13 @@ def qv_curves(study: Study, query: QueryDict) -> Figure:
 
 
 def weak_buses(study: Study, query: QueryDict) -> Figure:
-    return weakness_diagram(study.required_network, bus_participation(study, query))
+    traced = trace_again(study, query.get("outage", ""))
+    return weakness_diagram(study.required_network, fall_rates(traced.solver, traced.curve))
 
 
 def bus_participation(study: Study, query: QueryDict) -> Floats:
-    """Of one outage's nose, or pooled over all of them where the study did that."""
-    if query.get("outage") or "participation_buses" not in study.job.tables:
-        return trace_again(study, query.get("outage", "")).participation()
-    table = read_table(study.job, "participation_buses").to_pydict()
-    pooled = dict(zip(table["element"], table["participation"], strict=True))
-    return np.array([pooled[bus] for bus in open_network(study.required_network).bus_names])
+    traced = trace_again(study, query.get("outage", ""))
+    return fall_rates(traced.solver, traced.curve)
 
 
 def participation(study: Study, query: QueryDict) -> Figure:

@@ -101,7 +101,7 @@ def swings(study: Study, query: QueryDict, *, longer: bool) -> Figure:
     if swing.outcome == FAILED or swing.curves is None:
         raise InputError(f"The calculation failed. {swing.problem}")
     quantity = asked if (asked := query.get("quantity", "")) in QUANTITIES else "angle_deg"
-    drawn = swing_curves(swing.curves, simulator.machine_names, simulator.inertia_mws, fault, quantity)
+    drawn = swing_curves(swing.curves, simulator, fault, quantity)
     if swing.outcome == STABLE:
         verdict = f"<b>Stable.</b> The angles spread to {swing.spread_deg:.0f}°."
     elif (finding := unmet(swing)) and finding.criterion != "synchronism":

@@ -13,6 +13,7 @@ from frontend.results import Figures
 from studies.core.tables import read_table
 from studies.kinds.simulation import recorded
 from studies.models import Study
+from studies.networks.services import open_network
 
 _MAX_PLOTTED = 100
 _MAX_OFFERED = 500
@@ -21,7 +22,7 @@ _MAX_OFFERED = 500
 def curves(study: Study, query: QueryDict) -> Figure:
     run = recorded(study, query.get("sequence", ""), query.get("channels", ""))
     plotted = dict(islice((run.channels | run.relative_angles).items(), 1 + _MAX_PLOTTED))
-    return channel_plots(plotted, run.events.fault_spans(), run.findings)
+    return channel_plots(open_network(study.required_network), plotted, run.events.fault_spans(), run.findings)
 
 
 FIGURES: Figures = {"curves": curves}

@@ -1,4 +1,5 @@
-from frontend.figures import learning
+from frontend.figures import learning, trade_offs
 from frontend.results import Figures
 
-FIGURES: Figures = {"weights": learning.attribute_weights}
+FIGURES: Figures = trade_offs.FIGURES | {"weights": learning.attribute_weights}
+context = trade_offs.context

@@ -48,7 +48,7 @@ def swings(study: Study, query: QueryDict) -> Figure:
     if swing.curves is None or swing.problem:
         raise InputError(f"This sample could not be simulated again. {swing.problem}")
     shown = quantity if quantity in QUANTITIES else "angle_deg"
-    drawn = swing_curves(swing.curves, simulator.machine_names, simulator.inertia_mws, fault, shown)
+    drawn = swing_curves(swing.curves, simulator, fault, shown)
     name = plain(str(samples.notes["fault"][int(number) - 1]))
     if not isinstance(fault, Fault):
         what = f"The sequence is {name}"

@@ -7,8 +7,10 @@ from typing import Any
 from django import template
 from django.urls import reverse
 from django.utils import timezone
+from django.utils.html import format_html
 
 from engine.learn.models.rules import exact
+from frontend.figures.theme import class_colours, text_colour
 from frontend.models import page_of
 from studies.assessment.services import validity_warning
 from studies.core.durations import duration
@@ -46,6 +48,21 @@ def item(mapping: Mapping[str, Any], key: str) -> Any:
 
 
 @register.filter
+def class_colour(class_names: Mapping[str, str], label: str) -> str:
+    return class_colours(class_names).get(label, "")
+
+
+@register.filter
+def class_badge(class_names: Mapping[str, str], label: str) -> str:
+    """A class's name on the colour that it has in the figures. A label that is no class has no colour."""
+    if not class_names or label not in class_names:
+        return format_html('<span class="badge">{}</span>', label)
+    colour = class_colour(class_names, label)
+    badge = '<span class="badge" style="background: {}; color: {}">{}</span>'
+    return format_html(badge, colour, text_colour(colour), class_names[label])
+
+
+@register.filter
 def definitions(sums: str) -> list[str]:
     """Of each weighted sum in a rule's row."""
     return re.split(r"; (?=Sum \d+ = )", sums)
@@ -71,12 +88,22 @@ def study_form_url(subject: Network | SampleSet, kind: str) -> str:
     return reverse("study-new" if isinstance(subject, Network) else "samples-study-new", args=[subject.pk, kind])
 
 
-@register.simple_tag(takes_context=True)
-def model_body(context: template.Context, model: TrainedModel) -> str:
-    """The metrics and the contents of a model of any type."""
+def _model_part(context: template.Context, model: TrainedModel, name: str) -> str:
     page = page_of(model)
     with context.push(page.context(model) if hasattr(page, "context") else {}, model=model):
-        return template.Engine.get_default().get_template(f"models/{model.type}.html").render(context)
+        return template.Engine.get_default().get_template(name).render(context)
+
+
+@register.simple_tag(takes_context=True)
+def model_answer(context: template.Context, model: TrainedModel) -> str:
+    """What a model of any type tells a planner, how often it is right, and any warning. A page leads with it."""
+    return _model_part(context, model, f"models/answers/{model.type}.html")
+
+
+@register.simple_tag(takes_context=True)
+def model_body(context: template.Context, model: TrainedModel) -> str:
+    """The contents of a model of any type, and how it was tested."""
+    return _model_part(context, model, f"models/{model.type}.html")
 
 
 @register.filter

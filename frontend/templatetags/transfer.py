@@ -1,9 +1,10 @@
 """For the pages that show a flow and its limit."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from math import isclose
 
 from django import template
+from django.utils.text import get_text_list
 
 from engine.voltage.transfer.bounds import CAUSE_WORDS
 from studies.runs.limit_today import cause_in_words, limit_today
@@ -16,6 +17,11 @@ register.filter(cause_in_words)
 @register.filter
 def cause_words(cause: str) -> str:
     return {str(name): words for name, words in CAUSE_WORDS.items()}.get(cause, cause)
+
+
+@register.filter
+def causes_in_words(causes: Sequence[str]) -> str:
+    return get_text_list([cause_words(cause) for cause in causes], "and")
 
 
 @register.filter

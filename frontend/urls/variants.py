@@ -4,6 +4,5 @@ from frontend.views import variants
 
 urlpatterns = [
     path("networks/<int:pk>/new-variant/", variants.new_variant, name="variant-new"),
-    path("studies/<int:pk>/weak-buses/", variants.weak_buses, name="study-weak-buses"),
     path("studies/<int:pk>/run-again/", variants.run_elsewhere, name="study-run-again"),
 ]

@@ -27,7 +27,8 @@ class CurveViewSet(TeamViewSet):
 
     @extend_schema(parameters=[_OUTAGE, _BUS, _SEQUENCE, _CHANNELS], responses=CSV)
     def table(self, request: Request, pk: int, name: str) -> StreamingHttpResponse:
-        """`pv` or `qv`, the curve of one bus; or `reactive_limits`, the order in which units reach their limits.
+        """`pv` or `qv`, the curve of one bus; `reactive_limits`, the order in which units reach their limits; or
+        `weak_buses`, those whose voltage falls fastest at the nose, with their Q-V margins.
 
         A simulation has `curves`: any channels of any of its sequences.
         """

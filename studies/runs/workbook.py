@@ -1,15 +1,21 @@
 """All of a study's tables as one workbook, with the settings that gave them."""
 
+from contextlib import suppress
+
 import pyarrow as pa
 from django.http import HttpResponse
 
 from engine.errors import InputError
+from engine.grid.contingencies import INTACT
 from engine.powerflow.settings import listed_outages
+from engine.voltage.weak_buses import weak_spots
+from engine.workflow.tables import table_of_rows
 from studies.core.tables import margin_summary, read_table
 from studies.core.workbooks import workbook_response
 from studies.kinds import KINDS
 from studies.models import Status, Study
 from studies.outages.services import outage_table
+from studies.runs.curves import trace_again
 from studies.runs.limit_today import limit_sentences
 from studies.runs.parameter_text import applies, as_used
 
@@ -20,7 +26,23 @@ def study_workbook(study: Study) -> HttpResponse:
     tables = {"settings": _settings(study)} | {name: read_table(study.job, name) for name in study.job.tables}
     if outages := listed_outages(study.parameters.get("contingencies", "none")):
         tables["listed outages"] = outage_table(outages)
+    if "margins" in study.job.tables:
+        tables |= _of_the_curves(study)
     return workbook_response(tables, f"{study.name}.xlsx")
+
+
+def _of_the_curves(study: Study) -> dict[str, pa.Table]:
+    """The weakest buses of all curves, and a closer look at the worst curve and at the intact grid's."""
+    spots = weak_spots(margin_summary(study.job).ranked)
+    sheets = {"weakest buses": table_of_rows(spots)} if spots else {}
+    for title, name in ("weak buses and Q-V margins", "weak_buses"), ("reactive limits in order", "reactive_limits"):
+        rows = []
+        for outage in dict.fromkeys([study.job.facts["worst"], INTACT.name]):
+            with suppress(InputError):  # A limit of angle has no weak bus.
+                rows += [{"contingency": outage} | row for row in trace_again(study, outage).table(name).to_pylist()]
+        if rows:
+            sheets[title] = pa.Table.from_pylist(rows)
+    return sheets
 
 
 def _settings(study: Study) -> pa.Table:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from engine.learn.models.predictor import Predictor
+from engine.learn.export.colours import class_colours
 from engine.learn.models.rule_model import RuleModel
 from engine.learn.models.tree import Tree
 
@@ -15,14 +15,6 @@ _BAR = 100
 # Text cannot be measured here. This is a generous width for one character.
 _CHARACTER = 7.2
 _INK, _MUTED, _LINE = "#1b2733", "#5b6876", "#a9b4bf"
-# Safe for colour-blind readers, and safest class first.
-PALETTE = ("#0072b2", "#e69f00", "#b8322a", "#009e73", "#cc79a7", "#56b4e9", "#34424f")
-
-
-def class_colours(model: Predictor) -> list[str]:
-    if model.safe_class and len(model.classes) == 2:
-        return [PALETTE[0], PALETTE[2]]
-    return [PALETTE[label % len(PALETTE)] for label in range(len(model.classes))]
 
 
 def tree_svg(model: RuleModel, title: str, class_names: Mapping[str, str]) -> bytes:
@@ -30,7 +22,7 @@ def tree_svg(model: RuleModel, title: str, class_names: Mapping[str, str]) -> by
     numbers = {leaf: number for number, leaf in enumerate(model.rules, 1)}
     assert tree is not None  # noqa: S101
     names = [class_names[label] for label in model.classes]
-    colours = class_colours(model)
+    colours = [class_colours(class_names)[label] for label in model.classes]
     y = {node: _TOP + row * _ROW for row, node in enumerate(_top_down(tree))}
     x = (_PADDING + 6 + _INDENT * tree.depth).tolist()
     tests = {node: tree.condition(node).text(model.attributes) if node else "All samples" for node in y}

@@ -1,5 +1,6 @@
 """The attributes that voltage rules may test: readings of the key elements, and what an operator derives from them."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
@@ -54,7 +55,8 @@ def operating_attributes(system: System, keys: Keys, interfaces: Sequence[Interf
     found = [_reading(network, "branch", row, "p_mw") for row in _branches(network, keys)]
     found = _metered(found, keys)[:_MAX_FLOWS]
     found += [*_outputs(network, keys), *_weak_area(system, keys), *_reserves(network, keys)]
-    found += [interface_flow(network, interface) for interface in (*interfaces, *_ties(network, keys))]
+    found += [interface_flow(network, interface) for interface in interfaces]
+    found += [_of_key_buses(interface_flow(network, ties)) for ties in _ties(network, keys)]
     return _each_once(published_attributes(system, keys) + _metered(found, keys))
 
 
@@ -113,12 +115,12 @@ def _weak_area(system: System, keys: Keys) -> Iterator[Attribute]:
     voltages = list(filter(keys.is_metered, (f"{names[bus]}.vm_pu" for bus in _buses(system.network, keys))))
     for word, counts in (("lowest", (5, 20, len(voltages))), ("mean", (3, 5, 10, 20, len(voltages)))):
         for count in sorted({min(count, len(voltages)) for count in counts}):
-            label = f"{word.capitalize()} voltage of the {count} weakest buses"
+            label = f"{word.capitalize()} voltage of the top {count} key buses"
             yield from _joint(f"weakest.{count}.{word}_vm_pu", label, "pu", voltages[:count], f"{word}_live")
     angles = _angles(system, keys)
     spread = [f"{names[bus]}.va_deg" for bus, reference in angles if reference == angles[0][1]]
     yield from _joint(
-        "weakest.angle_spread_deg", f"Angle spread of {len(spread)} weak buses", "°", spread, "angle_spread"
+        "weakest.angle_spread_deg", f"Angle spread of {len(spread)} key buses", "°", spread, "angle_spread"
     )
 
 
@@ -190,6 +192,11 @@ def _of_sink(network: Network, inside: Bools, keys: Keys) -> Iterator[Attribute]
     yield from _of_units(network, "sink", "units in the sink", rows, keys)
     for row in rows[:_MAX_UNITS]:
         yield from (_reading(network, "gen", row, quantity) for quantity in ("p_mw", "q_mvar", "status"))
+
+
+def _of_key_buses(flow: Attribute) -> Attribute:
+    """A page's "weakest bus" is that of one curve. The flow's name stays, since it heads a column of the samples."""
+    return replace(flow, label=re.sub(r"(\d+) weakest buses", r"top \1 key buses", flow.label))
 
 
 def _ties(network: Network, keys: Keys) -> Iterator[Interface]:

@@ -19,13 +19,3 @@ document.addEventListener("click", ({ target }) => {
   const number = target.closest("#table-rules tbody tr")?.querySelector(".column-rule");
   if (number && getSelection().isCollapsed) show({ rule: number.textContent.trim() });
 });
-
-// A button, so that the keyboard reaches it too.
-function linkRules() {
-  for (const cell of document.querySelectorAll("#table-rules td.column-rule:not(:has(button))")) {
-    const properties = { className: "link", title: "Show its samples", textContent: cell.textContent.trim() };
-    cell.replaceChildren(Object.assign(document.createElement("button"), properties));
-  }
-}
-document.addEventListener("htmx:afterSettle", linkRules);
-linkRules();

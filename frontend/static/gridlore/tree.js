@@ -1,5 +1,8 @@
 // The decision tree, one row for each unfolded node, so that it stays readable however many leaves it has.
+import { rowButtons } from "./row_buttons.js";
+
 const ROW = 26;
+const TOP = 30;
 const INDENT = 22;
 const BAR = 110;
 const VERDICT = 250;
@@ -87,17 +90,33 @@ function traces(rows, classes, width) {
 
 export async function drawTree(element, { nodes, classes, layout }, config) {
   let rows;
+  const hasSamples = Boolean(document.getElementById("node-panel"));
+  const showSamples = (node) => document.dispatchEvent(new CustomEvent("tree:samples", { detail: nodes.indexOf(node) }));
+  const toggle = (node) => {
+    node.open = !node.open;
+    render();
+  };
+  const placeButtons = rowButtons(element, { top: TOP, height: ROW });
+  const buttonsOf = ({ node }, width) => {
+    const countsLeft = width - VERDICT - BAR;
+    const words = `${node.test}: ${verdict(node, classes)}`;
+    const samples = { label: `Samples of ${words}`, left: countsLeft, width: VERDICT + BAR, press: () => showSamples(node) };
+    if (!node.children.length) return [{ ...samples, label: words, left: 0, width }];
+    const fold = { label: words, left: 0, width: countsLeft, expanded: node.open, press: () => toggle(node) };
+    return hasSamples ? [fold, samples] : [fold];
+  };
   const render = () => {
     rows = visibleRows(nodes);
     const needed = Math.max(...rows.map((row) => row.depth * INDENT + 7 * row.node.test.length)) + 50 + BAR + VERDICT;
     const width = Math.max(needed, Math.min(element.parentElement.clientWidth - 20, needed + 150));
     const hidden = { visible: false, fixedrange: true };
     const frame = {
-      width, height: Math.max(rows.length, 3) * ROW + 34, margin: { l: 0, r: 0, t: 30, b: 4 }, barmode: "overlay", dragmode: false,
+      width, height: Math.max(rows.length, 3) * ROW + 34, margin: { l: 0, r: 0, t: TOP, b: 4 }, barmode: "overlay", dragmode: false,
       xaxis: { ...hidden, range: [0, width] }, yaxis: { ...hidden, range: [Math.max(rows.length, 3) - 0.5, -0.5] },
       legend: { ...layout.legend, x: 1 - (VERDICT + BAR + 8) / width, itemclick: false, itemdoubleclick: false },
     };
     const options = { ...config, responsive: false, displayModeBar: false, doubleClick: false };
+    placeButtons(rows.map((row) => buttonsOf(row, width)));
     return Plotly.react(element, traces(rows, classes, width), { ...layout, ...frame }, options);
   };
   countRules(nodes);
@@ -106,12 +125,8 @@ export async function drawTree(element, { nodes, classes, layout }, config) {
   element.on("plotly_click", ({ points, event }) => {
     const { node } = rows[points[0].pointIndex];
     const onCounts = event.clientX - element.getBoundingClientRect().left >= element.layout.width - VERDICT - BAR;
-    if (!node.children.length || (onCounts && document.getElementById("node-panel"))) {
-      document.dispatchEvent(new CustomEvent("tree:samples", { detail: nodes.indexOf(node) }));
-    } else {
-      node.open = !node.open;
-      render();
-    }
+    if (!node.children.length || (onCounts && hasSamples)) showSamples(node);
+    else toggle(node);
   });
   for (const button of element.closest("section").querySelectorAll("[data-rows]")) {
     button.addEventListener("click", () => {

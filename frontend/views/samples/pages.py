@@ -12,7 +12,7 @@ from django.views.decorators.http import require_GET
 from engine.learn.models.rule_model import RuleModel
 from engine.learn.samples import SampleFile
 from frontend.figures.samples import Classes, histogram, scatter
-from frontend.figures.theme import Figure, figure_response
+from frontend.figures.theme import Figure, class_colours, figure_response
 from frontend.tables import table_page
 from frontend.views.records import find, may_plan, render_list
 from studies.assessment.services import open_rules
@@ -27,7 +27,12 @@ _MAX_SPLITS_SHOWN = 12
 def _classes(sample_set: SampleSet, labels: Sequence[str]) -> Classes:
     names = sample_set.meaning["class_names"]
     safe = sample_set.meaning["safe_class"]
-    return Classes([names[label] for label in labels], labels.index(safe) if safe in labels else None)
+    colours = class_colours(names)
+    return Classes(
+        names=[names[label] for label in labels],
+        colours=[colours[label] for label in labels],
+        safe=labels.index(safe) if safe in labels else None,
+    )
 
 
 def _number(request: HttpRequest, key: str, allowed: range) -> int:
