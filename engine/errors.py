@@ -4,7 +4,11 @@ from collections.abc import Iterable
 
 
 class InputError(ValueError):
-    """Input that cannot be used. The message names the cause and the element, in words fit to show a user."""
+    """Input that cannot be used. The message names the cause and the element, in words fit to show a user.
+
+    It names a setting as `dip_pct`, and a choice as `same_faults=false`, which a page turns into its form's words.
+    A bracket that starts with such a name is for programs alone, and a page leaves it out.
+    """
 
 
 class Stopped(Exception):

@@ -32,13 +32,19 @@ class Draft:
         offered = self.offered()
         return KINDS[self.kind].parameters.preset_values(offered.get("preset")) | offered
 
+    def read(self, posted: QueryDict, uploads: Mapping[str, Any]) -> dict[str, Any]:
+        """The parameters in the form that showed this draft."""
+        return study_form.read(KINDS[self.kind].parameters, posted, uploads, self.offered())
+
     def after(self, posted: QueryDict, uploads: Mapping[str, Any]) -> "Draft":
         """Once the form that showed this draft has been sent."""
         declared = KINDS[self.kind].parameters
         offered = self.offered()
         shown = {name: each.default for name, each in declared().fields.items()} | self.values()
         chosen = {name: value for name, value in self.chosen.items() if name not in offered}
-        for name, value in study_form.read(declared, posted, uploads).items():
+        unreadable = study_form.unreadable(uploads)
+        readable = {key: upload for key, upload in uploads.items() if key.removesuffix("_file") not in unreadable}
+        for name, value in self.read(posted, readable).items():
             if not isinstance(value, UploadedFile) and (name in offered or as_typed(value) != as_typed(shown[name])):
                 chosen[name] = value
         return Draft(self.kind, chosen)

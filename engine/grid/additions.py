@@ -109,7 +109,9 @@ class Additions:
         bus = self._bus(bus_id)
         values = {"q_max_mvar": 0.0, "q_min_mvar": 0.0, "vm_set_pu": 1.0} | dict(given)
         if values["q_min_mvar"] >= values["q_max_mvar"]:
-            raise InputError(f"{element} needs a q_max_mvar that is above its q_min_mvar, which is 0 if not given.")
+            raise InputError(
+                f"{element} needs its most Mvar above its least, which is 0 if not given (`q_max_mvar`, `q_min_mvar`)."
+            )
         self._note(f"gen.{self._network.buses.id[bus]}-{unit}", values)
         self._new.add_generator(bus, kind=SVC, unit=unit, **values)
 
@@ -123,7 +125,7 @@ class Additions:
             raise InputError(f"{element} must join two buses of one island.")
         values = {"x_pu": 0.0, "r_pu": 0.0, "b_pu": 0.0, "rating_mva": 0.0} | dict(given)
         if not values["x_pu"]:
-            raise InputError(f"{element} is a new circuit, so it needs a reactance that is not 0: {element}.x_pu.")
+            raise InputError(f"{element} is a new circuit, so it needs a reactance that is not 0 (`{element}.x_pu`).")
         ids = network.buses.id
         if f"branch.{ids[end]}-{ids[start]}-{circuit}.x_pu" in self.values:
             raise InputError(f"{element} is added twice.")

@@ -90,6 +90,17 @@ def read_metered(network: Network, text: str) -> set[str]:
     return metered
 
 
+def metered_points(network: Network, text: str) -> list[str]:
+    """The same measurements in the fewest names, in the network's order."""
+    metered = read_metered(network, text)
+    points = []
+    for element in (*network.bus_names, *network.branch_names, *network.generator_names):
+        possible = [f"{element}.{quantity}" for quantity in _QUANTITIES[element.partition(".")[0]]]
+        measured = [name for name in possible if name in metered]
+        points += [element] if measured == possible else measured
+    return points
+
+
 def _is_misspelt(key: str) -> bool:
     return key in ERRORS or bool(_MARKED_UP.fullmatch(key[:200]) or (_MISSPELT.fullmatch(key) and not _DATE.match(key)))
 

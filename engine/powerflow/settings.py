@@ -102,7 +102,7 @@ class StressSettings(PowerFlowSettings):
         if source.any() and not source[units.bus[units.in_service & (units.kind == MACHINE)]].any():
             raise InputError(f"No generator is in service in {', '.join(self.source)}.")
         if source.any() and self.pick_up == "slack":
-            raise InputError("With pick-up by the slack alone, leave the source empty.")
+            raise InputError("With pick-up by the slack alone, leave `source` empty.")
         return Stress(
             ratings=self.assumptions == "ratings",
             sink=tuple(np.flatnonzero(sink).tolist()),

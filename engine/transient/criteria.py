@@ -40,13 +40,13 @@ class Criteria(Settings):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.dip_pct > self.recovery_pct:
-            raise InputError(f"dip_pct ({self.dip_pct:g}) must not be above recovery_pct ({self.recovery_pct:g}).")
+            raise InputError(f"`dip_pct` ({self.dip_pct:g}) must not be above `recovery_pct` ({self.recovery_pct:g}).")
 
     def lowest_hz(self, nominal_hz: float) -> float:
         if self.nadir_hz is None:
             return 59.5 if nominal_hz == 60 else 0.98 * nominal_hz
         if self.nadir_hz >= nominal_hz:
-            raise InputError(f"nadir_hz ({self.nadir_hz:g}) must be below the grid's frequency of {nominal_hz:g} Hz.")
+            raise InputError(f"`nadir_hz` ({self.nadir_hz:g}) must be below the grid's frequency of {nominal_hz:g} Hz.")
         return self.nadir_hz
 
 

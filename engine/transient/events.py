@@ -24,6 +24,12 @@ MAX_EVENTS = 100
 # Times are rounded to the microsecond, so that 1 + 0.1 and 1.1 are one instant.
 _DECIMALS = 6
 _EXAMPLE = '{"time_s": 1, "open": "branch.1-2-1"}'
+_NEEDS = {
+    "time_s": "a time, from 0 to a million seconds",
+    "duration_s": "a duration from a microsecond to a million seconds, or none",
+    "r_pu": "a resistance from 0 to a million pu, or none",
+    "x_pu": "a reactance from 0 to a million pu, or none",
+}
 
 
 class Switching(NamedTuple):
@@ -151,11 +157,13 @@ class EventReader:
         try:
             event = msgspec.convert({key: _plain(value) for key, value in written.items()}, _Event)
         except msgspec.ValidationError as error:
-            raise InputError(f"{str(error)[:200]}.") from None
+            raise InputError(_malformed(str(error))) from None
         if not (event.fault or event.clear or event.open or event.close):
-            raise InputError("It does nothing. Give it fault, clear, open or close.")
+            raise InputError("It does nothing. Say where it happens (`fault`, `clear`, `open` or `close`).")
         if not event.fault and {event.duration_s, event.phases, event.r_pu, event.x_pu} != {None}:
-            raise InputError("Only a fault has duration_s, phases, r_pu or x_pu.")
+            raise InputError(
+                "Only a fault has a duration, phases or an impedance (`duration_s`, `phases`, `r_pu`, `x_pu`)."
+            )
         if event.time_s >= self.horizon_s:
             raise InputError(f"It is at {event.time_s:g} s, but the simulation ends at {self.horizon_s:g} s.")
         return event
@@ -177,6 +185,13 @@ class EventReader:
         share = position_pct(percent) / 100 if at else 0.5
         is_turned = name.casefold() != element.casefold()
         return Fault(0, branch=rows[0], position=round(1 - share if is_turned else share, 9))
+
+
+def _malformed(complaint: str) -> str:
+    for key, needed in _NEEDS.items():
+        if complaint.endswith((f"`{key}`", f"`$.{key}`")):
+            return f"It needs {needed} (`{key}`)."
+    return f"{complaint[:200]}."
 
 
 def _plain(value: Any) -> Any:

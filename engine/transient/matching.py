@@ -50,21 +50,24 @@ class Matched:
 
     def require_substitutes(self) -> None:
         lines = [
-            _without_model(places)
-            if model == NO_MODEL
-            else f"{model} at {name_some(places, 10)}: for {model} choose {' or '.join(substitutes_for(model))}."
+            _without_model(places) if model == NO_MODEL else _with_choices(model, places)
             for model, places in self.unknown.items()
             if model not in self.chosen
         ]
         if lines:
-            heading = "Some devices cannot be simulated. Choose a substitute for each, as MODEL=CHOICE in substitutes."
+            heading = "Some devices cannot be simulated. Choose a substitute for each (`substitutes`, as MODEL=CHOICE)."
             raise InputError("\n".join([heading, *lines[:100]]))
+
+
+def _with_choices(model: str, places: list[str]) -> str:
+    choices = " or ".join(f"`{model}={choice}`" for choice in substitutes_for(model))
+    return f"{model} at {name_some(places, 10)}: choose {choices}."
 
 
 def _without_model(places: list[str]) -> str:
     return (
-        f"No machine model at {name_some(places, 10)}: choose NONE=omit to make these negative loads, as is usual for "
-        "wind, solar and small units, or NONE=GENCLS to make them typical machines."
+        f"No machine model at {name_some(places, 10)}: choose `NONE=omit` to make these negative loads, as is usual "
+        "for wind, solar and small units, or `NONE=GENCLS` to make them typical machines."
     )
 
 

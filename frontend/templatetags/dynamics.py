@@ -1,15 +1,15 @@
-"""Tags for the study form's dynamic data, events and criteria."""
+"""Tags for the study form's dynamic data and events."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 from django import template
 from django.utils.html import format_html_join
 
-from engine.transient.criteria import CRITERIA, Criterion
 from frontend.event_rows import ACTIONS, to_rows
 from frontend.study_form import FormField
 from studies.dynamics.sources import Source, report, sources_of
+from studies.kinds.parameters.dynamic_data import substitutes_in_words
 from studies.models import Network
 from studies.networks.services import open_network
 
@@ -19,8 +19,8 @@ _MAX_SUGGESTED = 20_000
 
 
 @register.simple_tag
-def dynamic_sources(network: Network) -> list[Source]:
-    return sources_of(network) if network.file else []
+def dynamic_sources(network: Network) -> dict[str, Source]:
+    return {source.key: source for source in sources_of(network)} if network.file else {}
 
 
 @register.simple_tag
@@ -29,7 +29,7 @@ def substitute_choices(network: Network, fields: Iterable[FormField], typed: str
     key = next(field.value for field in fields if field.name == "dynamic_data")
     if not (sources := dynamic_sources(network)):
         return {}
-    found = report(next((source for source in sources if source.key == key), sources[0]))
+    found = report(sources.get(key) or next(iter(sources.values())))
     pairs = (text.upper().partition("=") for text in typed.split(","))
     chosen = {model.strip(): choice.strip() for model, _, choice in pairs}
     return {
@@ -55,6 +55,4 @@ def element_options(network: Network) -> str:
     return format_html_join("", '<option value="{}">{}</option>', options if len(options) <= _MAX_SUGGESTED else [])
 
 
-@register.simple_tag
-def criteria_titles() -> Mapping[Criterion, str]:
-    return CRITERIA
+register.filter(substitutes_in_words)

@@ -16,9 +16,10 @@ def series_of(network: Network) -> QuerySet[StoredSeries]:
 
 
 @register.simple_tag
-def series_choices(network: Network, chosen: str) -> QuerySet[StoredSeries]:
-    """Its own and its parents', and that of the study which is being run again on it."""
+def series_choices(network: Network, chosen: str) -> dict[str, StoredSeries]:
+    """By id: its own and its parents', and that of the study which is being run again on it."""
     wanted = Q(network__in=network.line) & ~Q(job__status__in=(Status.FAILED, Status.CANCELLED))
     if chosen.isdecimal():
         wanted |= Q(pk=int(chosen[:18]))
-    return StoredSeries.objects.filter(wanted, team=network.team).select_related("job")[:_MAX_LISTED]
+    found = StoredSeries.objects.filter(wanted, team=network.team).select_related("job")
+    return {str(each.pk): each for each in found[:_MAX_LISTED]}

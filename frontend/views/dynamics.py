@@ -7,6 +7,7 @@ from django.views.decorators.http import require_GET, require_POST
 from rest_framework.exceptions import ValidationError
 
 from engine.errors import InputError
+from frontend.views import uploads
 from frontend.views.posted import ApiForm, error_lines, faults_as_messages
 from frontend.views.records import find, may_plan, user_of
 from studies.dynamics import services
@@ -29,13 +30,21 @@ def card(request: HttpRequest, pk: int) -> HttpResponse:
 @require_POST
 def add(request: HttpRequest, pk: int) -> HttpResponse:
     network = find(request, Network, pk)
-    with faults_as_messages(request):
-        try:
-            body = ApiForm(request, DynamicUploadSerializer).checked(network=pk)
-        except ValidationError as error:
-            raise InputError(" ".join(["Choose a DYR file.", *error_lines(error)])) from None
-        messages.success(request, f"Added “{services.add_file(user=user_of(request), **body)}”.")
-    return redirect(network)
+    try:
+        messages.success(request, f"Added “{_added(request, network)}”.")
+    except InputError as error:
+        if uploads.in_place(request):
+            return uploads.refusal(request, [str(error)])
+        messages.error(request, str(error))
+    return uploads.leading_on(request, redirect(network))
+
+
+def _added(request: HttpRequest, network: Network) -> DynamicFile:
+    try:
+        body = ApiForm(request, DynamicUploadSerializer).checked(network=network.pk)
+    except ValidationError as error:
+        raise InputError(" ".join(["Choose a DYR file.", *error_lines(error)])) from None
+    return services.add_file(user=user_of(request), **body)
 
 
 @require_POST

@@ -17,6 +17,7 @@ from engine.grid.outage_files import MAX_BYTES
 from engine.grid.outage_filter import KINDS, USUAL_KINDS
 from frontend.outage_text import from_text, to_text
 from frontend.tables import table_page
+from frontend.views import uploads
 from frontend.views.edits import edits
 from frontend.views.posted import ApiForm, Input, MultipleFileInput, error_lines, unless_blank
 from frontend.views.records import find, may_plan, render_list, user_of
@@ -120,7 +121,9 @@ def _form(
     if request.method != "POST":
         return render(request, template, context)
     try:
-        return redirect(save())
+        return uploads.leading_on(request, redirect(save()))
     except (ValidationError, NotFound, InputError) as error:
+        if uploads.in_place(request):
+            return uploads.refusal(request, error_lines(error))
         status = 404 if isinstance(error, NotFound) else 400
         return render(request, template, context | {"errors": list(error_lines(error))}, status=status)

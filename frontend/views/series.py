@@ -12,6 +12,7 @@ from rest_framework.exceptions import ValidationError
 from engine.errors import InputError
 from frontend.figures.series import load_over_time
 from frontend.figures.theme import figure_response
+from frontend.views import uploads
 from frontend.views.posted import ApiForm, error_lines, faults_as_messages
 from frontend.views.records import find, may_plan, user_of
 from studies.jobs import services as jobs
@@ -33,9 +34,12 @@ def upload(request: HttpRequest, pk: int) -> HttpResponse:
     errors = []
     if form.is_bound:
         try:
-            return redirect(upload_series(user=user_of(request), **form.checked(network=pk)))
+            series = upload_series(user=user_of(request), **form.checked(network=pk))
+            return uploads.leading_on(request, redirect(series))
         except (ValidationError, InputError) as error:
             errors = list(error_lines(error))
+        if uploads.in_place(request):
+            return uploads.refusal(request, errors)
     context = {
         "network": network,
         "form": form,

@@ -1,20 +1,18 @@
-"""The pages of what-ifs: weak buses, making a variant, and running a study on another network."""
+"""The pages of what-ifs: making a variant, and running a study on another network."""
 
 from typing import Any
 
-import numpy as np
 from django.core.paginator import Paginator
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.views.decorators.http import require_GET, require_http_methods
+from django.views.decorators.http import require_http_methods
 from rest_framework.exceptions import ValidationError
 
 from engine.errors import InputError
 from engine.grid import network as grid
-from engine.grid.describing import about_buses
 from frontend import variant_form
-from frontend.figures.voltage import bus_participation
+from frontend.form_words import in_form_words, refused_in_form_words
 from frontend.views.posted import checked, error_lines, faults_as_messages
 from frontend.views.records import find, may_plan, user_of
 from studies.kinds import KINDS
@@ -26,25 +24,10 @@ from studies.teams.scope import require_role, teams_of
 from studies.variants.serializers import VariantSerializer
 from studies.variants.services import create_variant
 
-_WEAK_BUSES = 5
 _OFFERED_STUDIES = 20
 _BLANK_ROWS = 2
 # Longer lists of suggestions make a browser slow.
 _MAX_SUGGESTED = 5000
-
-
-@require_GET
-def weak_buses(request: HttpRequest, pk: int) -> HttpResponse:
-    study = find(request, Study, pk)
-    try:
-        network = open_network(study.required_network)
-        parts = bus_participation(study, request.GET) * ~network.inner_buses
-    except InputError:  # The diagram beside it says why.
-        return HttpResponse()
-    weakest = [bus for bus in np.argsort(-parts)[:_WEAK_BUSES].tolist() if parts[bus] > 0]
-    rows = [(network.buses.id[bus], about_buses(network, [bus]), float(parts[bus] / parts.max())) for bus in weakest]
-    context = {"study": study, "rows": rows, "may_plan": may_plan(request, study)}
-    return render(request, "variants/weak_buses.html", context)
 
 
 def _pk(text: str) -> int:
@@ -74,7 +57,7 @@ def _make(request: HttpRequest, network: Network, case: grid.Network) -> HttpRes
     body = {"name": request.POST.get("name", ""), "changes": variant_form.read_changes(case, request.POST)}
     variant = create_variant(user=user_of(request), network=network, **checked(request, VariantSerializer, body))
     if study:
-        with faults_as_messages(request):
+        with faults_as_messages(request), refused_in_form_words(study.kind):
             return redirect(
                 "study-comparison", study.pk, run_again(user=user_of(request), study=study, network=variant).pk
             )
@@ -92,7 +75,7 @@ def new_variant(request: HttpRequest, pk: int) -> HttpResponse:
         try:
             return _make(request, network, case)
         except (InputError, ValidationError) as error:
-            errors = list(error_lines(error))
+            errors = list(map(in_form_words, error_lines(error)))
     typed = request.POST.dict() if errors else _opening_values(request, network, case)
     studies = _studies_of(network).defer("parameters")
     names = case.bus_names + case.generator_names + case.branch_names
@@ -118,7 +101,7 @@ def run_elsewhere(request: HttpRequest, pk: int) -> HttpResponse:
         return redirect(study)
     if request.method == "POST":
         network = find(request, Network, _pk(request.POST.get("network", "")))
-        with faults_as_messages(request):
+        with faults_as_messages(request), refused_in_form_words(study.kind):
             again = run_again(user=user_of(request), study=study, network=network)
             return redirect("study-comparison", study.pk, again.pk)
         return redirect("study-run-again", pk)

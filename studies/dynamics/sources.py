@@ -114,9 +114,10 @@ def choose(network: Network, key: str, before: datetime | None = None) -> Source
         is_later = source.added and before and source.added.created_at > before
         if source.key == key or not (key or is_later or (source.key == NEW_ENGLAND and not is_example)):
             return source
-    offered = "; ".join(f"“{source.key}” ({source.title})" for source in sources)
-    problem = f"has no dynamic data “{key[:80]}”" if key else "has no dynamic data of its own"
-    choice = f", or set dynamic_data to {offered}" if sources else ""
+    offered = "; ".join(f"{source.title} (`{source.key}`)" for source in sources)
+    missing = f"does not have the dynamic data that were chosen (`{key[:80]}`)"
+    problem = missing if key else "has no dynamic data of its own"
+    choice = f", or set `dynamic_data` to one of these: {offered}" if sources else ""
     raise InputError(f"“{network}” {problem}. Add a PSS/E DYR file on its page{choice}.")
 
 

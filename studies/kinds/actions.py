@@ -7,22 +7,33 @@ from rest_framework import serializers
 from engine.grid.contingencies import list_contingencies
 from engine.powerflow.settings import listed_outages
 from engine.voltage.actions.levers import excluded
-from engine.voltage.actions.settings import ACTION_KINDS, USUAL_TARGET_PCT, ActionsSettings
+from engine.voltage.actions.settings import ACTION_KINDS, USUAL_TARGET_PCT, ActionKind, ActionsSettings
 from engine.voltage.actions.workflow import USUAL_EFFORT, Actions
 from engine.voltage.curves import curve_seconds
 from studies.kinds.base import BASIC, Kind
 from studies.kinds.parameters.curves import CurveParameters
 from studies.kinds.parameters.stress import NamesField
+from studies.kinds.parameters.ticks import TicksField
 from studies.kinds.workflows import stages_of, store_summary
 from studies.models import Network
 from studies.networks.services import open_network
 
+ACTION_TITLES: dict[ActionKind, str] = {
+    "setpoints": "Voltage setpoints",
+    "shunts": "Capacitors and reactors",
+    "redispatch": "Redispatch",
+    "commitment": "Starting a unit",
+    "switching": "Switching a branch",
+    "shedding": "Load shedding",
+}
 
-class KindsField(NamesField):
+
+class KindsField(TicksField):
     def __init__(self, **options: Any) -> None:
-        super().__init__(most=20, **options)
+        super().__init__(ACTION_TITLES, most=20, **options)
         self.child = serializers.ChoiceField(
-            ACTION_KINDS, error_messages={"invalid_choice": f"“{{input}}” is none of: {', '.join(ACTION_KINDS)}."}
+            list(ACTION_TITLES.items()),
+            error_messages={"invalid_choice": f"“{{input}}” is none of: {', '.join(ACTION_KINDS)}."},
         )
 
 
@@ -32,29 +43,36 @@ class ActionsParameters(CurveParameters):
     target_mw = serializers.FloatField(
         style=BASIC | {"first": True},
         label="Target margin (MW)",
-        help_text=f"After the worst outage. Empty for a margin of {USUAL_TARGET_PCT:g}%.",
+        help_text="This is the margin that you want after the worst outage. Leave it empty for a margin of "
+        f"{USUAL_TARGET_PCT:g}%.",
     )
     allow = KindsField(
-        style=BASIC | {"template": "actions/allow_field.html", "several": True},
         label="Allowed actions",
-        help_text="Load is shed only if the others do not reach the target.",
+        help_text="The plan uses only these kinds of action. Load is shed only if the others do not reach the target.",
     )
     exclude = NamesField(
         style=BASIC,
         label="Leave alone",
-        help_text="What cannot be moved, started or switched, such as gen.30-1, branch.2-3-1, bus.14 or area.2.",
+        help_text="Name what may not be moved, started or switched, such as gen.30-1 or branch.2-3-1. A bus, an "
+        "area or a zone stands for its loads, shunts and units.",
     )
     outage_limits = serializers.ChoiceField(
         [("usual", "Break no emergency limit"), ("strict", "Strict: worsen none either"), ("none", "Only list them")],
         style=BASIC,
         label="Limits after an outage",
-        help_text="Where a bus has no upper emergency limit, 1.1 pu stands for it, or its normal limit if strict.",
+        help_text="Usually the plan may break no emergency limit that would hold without it, and a bus with no "
+        "upper emergency limit may reach 1.1 pu. A strict plan keeps that bus's normal limit, and "
+        "worsens no limit that is broken already. It is several times slower to find, and often sheds "
+        "load.",
     )
     new_shunt_mvar = serializers.FloatField(
         label="New capacitors (Mvar)",
-        help_text="The most that may be added at each bus with load. 0 uses only the shunts that the case has.",
+        help_text="This is the largest capacitor that may be added at each bus with load. With 0, the plan uses "
+        "only the shunts that the case has.",
     )
-    max_shed_pct = serializers.FloatField(label="Most load to shed (%)", help_text="As a share of the whole load.")
+    max_shed_pct = serializers.FloatField(
+        label="Most load to shed (%)", help_text="The plan sheds at most this share of the whole load."
+    )
 
     def check(self, subject: Network) -> None:
         super().check(subject)
@@ -72,7 +90,7 @@ class ActionsParameters(CurveParameters):
 KIND = Kind(
     "actions",
     "Corrective actions",
-    "What raises the margin after the worst outage, and a short plan that reaches a target.",
+    "Finds what raises the margin after the worst outage, and gives a short plan that reaches your target.",
     ActionsParameters,
     stages_of(
         Actions,

@@ -140,5 +140,5 @@ def register(kind: Kind) -> None:
 
 
 def seed_field(outcome: str = "results") -> serializers.IntegerField:
-    text = f"The same seed gives the same {outcome}."
-    return serializers.IntegerField(default=0, min_value=0, max_value=2**32 - 1, help_text=text)
+    text = f"This number starts the random draws. The same seed gives the same {outcome}."
+    return serializers.IntegerField(default=0, min_value=0, max_value=2**32 - 1, label="Seed", help_text=text)

@@ -15,6 +15,7 @@ from studies.models import Network, Study
 from studies.networks.services import open_network
 
 _ON_LINES = {"group": "Faults along lines"}
+_EVENTS_HELP = "The study varies how long the first fault lasts. Later events keep their delay from its clearing."
 
 
 class ClearingTimesParameters(EventParameters, PowerFlowParameters):
@@ -23,32 +24,35 @@ class ClearingTimesParameters(EventParameters, PowerFlowParameters):
     buses = NamesField(
         style=BASIC,
         label="Faulted buses",
-        help_text="Such as 16, bus.29 or area.2. Empty for every bus, or for none if you give outages or events.",
+        help_text="Name buses or areas, such as 16, bus.29 or area.2. Leave it empty for every bus, or for none "
+        "if you give outages or events.",
     )
     lines = NamesField(
-        style=_ON_LINES, label="Faulted lines", help_text="Such as branch.21-22-1, or all. Empty for none."
+        style=_ON_LINES,
+        label="Faulted lines",
+        help_text="Name lines such as branch.21-22-1, or write “all”. Leave it empty for none.",
     )
     positions_pct = NamesField(
         most=21,
         style=_ON_LINES,
         label="Places along each line (%)",
-        help_text="From its first bus, such as 0, 25, 100. Empty for both ends.",
+        help_text="Give distances from the line's first bus, such as 0, 25, 100. Leave it empty for both ends.",
     )
     line_clearing = serializers.ChoiceField(
         [("trip", "By tripping the line"), ("reclose", "With the line reclosed at once")],
         style=_ON_LINES,
         label="Cleared",
-        help_text="A fault at a bus is always cleared with no line tripped.",
+        help_text="This says how a fault on a line ends. A fault at a bus is always cleared with no line tripped.",
     )
     reclose_s = serializers.FloatField(
-        style=_ON_LINES, label="Reclosed after (s)", help_text="How long a tripped line stays open. Empty for good."
+        style=_ON_LINES,
+        label="Reclosed after (s)",
+        help_text="A tripped line stays open for this long. Leave it empty if the line stays open for good.",
     )
 
     def get_fields(self) -> dict[str, Any]:
         fields = super().get_fields()
-        fields[
-            "events"
-        ].help_text = "The study varies how long the first fault lasts. Later events move with its clearing."
+        fields["events"].help_text = _EVENTS_HELP
         return fields
 
     def check(self, subject: Network) -> None:
@@ -73,7 +77,7 @@ def workflow_of(study: Study) -> ClearingTimes:
 KIND = Kind(
     "clearing_times",
     "Clearing times",
-    "How long each fault may last before a machine loses synchronism, or another criterion fails.",
+    "Finds how long each fault may last before a machine loses synchronism, or another criterion fails.",
     ClearingTimesParameters,
     stages_of(ClearingTimes, workflow_of, lambda step, result: store_summary(step, result.summary, result.tables)),
     order=60,

@@ -29,16 +29,23 @@ class CompareParameters(Parameters):
             ("all", "The first set, with a forest, RuleFit and an ELM"),
         ],
         style=BASIC,
-        help_text="C4.5 is run both with and without Relief-F.",
+        label="Learners",
+        help_text="Choose the learners to compare. C4.5 is run both with and without Relief-F's choice of attributes.",
     )
-    folds = serializers.IntegerField(style=BASIC, help_text="Every learner is trained once for each fold.")
+    folds = serializers.IntegerField(
+        style=BASIC,
+        label="Folds",
+        help_text="The samples are cut into so many parts. Every learner is tested on each part after learning "
+        "from the others.",
+    )
     model = serializers.IntegerField(
         default=None,
         allow_null=True,
         min_value=1,
         max_value=2**63 - 1,
         label="Model number",
-        help_text="A model learned from these samples, whose own settings join the comparison. Empty for none.",
+        help_text="Give the number of a model that was learned from these samples, and its settings join the "
+        "comparison. Leave it empty for none.",
     )
     seed = seed_field()
 
@@ -79,7 +86,7 @@ def _store(step: Step, comparison: Comparison) -> None:
 KIND = Kind(
     "compare",
     "Compare learners",
-    "How accurate and how quick other learners are on the same folds of these samples.",
+    "Shows how accurate and how quick other learners are, when all are tested on the same samples.",
     CompareParameters,
     stages_of(Compare, _workflow, _store),
     takes=Family.SAMPLES,

@@ -29,31 +29,46 @@ class FaultLocatorParameters(FeederParameters):
             ("published", "Published: the LP-SVM of Pérez et al."),
         ],
         style=BASIC | {"first": True},
-        help_text="The published preset learns from clean faults at the nodes, and is seldom right on real ones.",
+        label="Preset",
+        help_text="Keep the default for real use. The published preset learns from clean faults at the nodes, and "
+        "is seldom right on real ones.",
     )
     zones = NamesField(
         most=MAX_ZONES,
         style=BASIC | {"template": "faults/zones_field.html"},
         label="Zones' head buses",
-        help_text="With commas. Empty for up to ten zones, made from the topology and its switches.",
+        help_text="Name the bus at the head of each zone, with commas. A line belongs to the nearest head at or "
+        "above its far end. Leave it empty for up to ten zones, made from the topology and its "
+        "switches.",
     )
     voltage_meters = NamesField(
         most=MAX_VOLTAGE_METERS,
         style=BASIC,
         label="Voltage meters",
-        help_text="Buses, with commas. The locator uses those that report, and suggests where more would help.",
+        help_text=f"Name up to {MAX_VOLTAGE_METERS} buses, with commas. The locator uses the meters that report, "
+        "and suggests where more would help.",
     )
-    indicators = NamesField(most=MAX_INDICATORS, style=BASIC, label="Fault indicators", help_text="Lines, with commas.")
+    indicators = NamesField(
+        most=MAX_INDICATORS,
+        style=BASIC,
+        label="Fault indicators",
+        help_text=f"Name up to {MAX_INDICATORS} lines, with commas. Each indicator flags a fault on or beyond its "
+        "line.",
+    )
     svms = serializers.ChoiceField(
         [("lp_svm", "The LP-SVM"), ("both", "The LP-SVM and the classical SVM"), ("none", "None")],
         label="SVMs",
-        help_text="Classifiers of the zone, trained beside the matching for comparison.",
+        help_text="These support vector machines also name the zone. They are trained for comparison, and the "
+        "study is quicker without them.",
     )
     transient = serializers.BooleanField(
         label="Transient frequency",
-        help_text="Give the SVMs the frequency at which the voltage rings, as the paper does. It is slow to simulate.",
+        help_text="The SVMs are also given the frequency at which the voltage rings, as in the paper. It is slow "
+        "to simulate.",
     )
-    test_faults = serializers.IntegerField(label="Test faults", help_text="Fresh faults for the figures.")
+    test_faults = serializers.IntegerField(
+        label="Test faults", help_text="The stated accuracy is measured on so many fresh faults."
+    )
     seed = seed_field("locator")
 
     def check(self, subject: Network) -> None:
@@ -80,7 +95,8 @@ def examine(request: AuditRequest) -> Iterator[LabelledState]:
 KIND = Kind(
     "fault_locator",
     "Fault locator",
-    "Turns a relay's record into the zone and the line sections to search, each with its probability.",
+    "Builds a locator, which turns a relay's record into the zone and the line sections to search, "
+    "each with its probability.",
     FaultLocatorParameters,
     stages_of(FaultLocator, lambda study: _workflow(study.required_network, study.parameters), store_training),
     takes=Family.FEEDER,

@@ -18,12 +18,17 @@ _LOADS = {"group": "Loads"}
 class FaultSweepParameters(FeederParameters):
     settings_type = FaultSweepSettings
 
-    buses = NamesField(style=BASIC, label="Buses", help_text="Empty for all that the meter feeds, above 1 kV.")
+    buses = NamesField(
+        style=BASIC,
+        label="Buses",
+        help_text="Name the buses to fault, with commas. Leave it empty for all those above 1 kV that the meter feeds.",
+    )
     types = NamesField(
         most=50,
         style=BASIC,
         label="Fault types",
-        help_text=f"Of {', '.join(TYPES)}. Empty for all. A type is left out where one of its phases is absent.",
+        help_text=f"Give any of {', '.join(TYPES)}, where G is the ground. Leave it empty for all. "
+        "A type is left out where one of its phases is absent.",
     )
     resistances_ohm = NumbersField(
         0,
@@ -31,17 +36,21 @@ class FaultSweepParameters(FeederParameters):
         min_length=1,
         max_length=MAX_RESISTANCES,
         label="Fault resistances (Ω)",
-        help_text="Between the two phases of AB, BC and CA; otherwise in each faulted phase.",
+        help_text="Each fault is tried with each of these. The resistance lies between the two phases of AB, BC "
+        "and CA, and otherwise in each faulted phase.",
     )
     points_per_line = serializers.IntegerField(
         label="Points along each line",
-        help_text="Evenly spaced faults on the line that feeds each bus, besides those at the buses.",
+        help_text="So many faults are spaced evenly along the line that feeds each bus, besides those at the buses.",
     )
-    load_pct = serializers.FloatField(style=_LOADS, label="Load (%)", help_text="Of the file's.")
+    load_pct = serializers.FloatField(
+        style=_LOADS, label="Load (%)", help_text="Every load is set to this share of the file's."
+    )
     states = serializers.IntegerField(
         style=_LOADS,
         label="Load states",
-        help_text="After the first, load varies by ±30%, each customer's by ±20% more, and generation from 0 to 100%.",
+        help_text="The sweep is repeated in so many states. After the first, the whole load varies by ±30%, each "
+        "customer's by ±20% more, and generation from 0 to 100%.",
     )
     seed = seed_field("load states")
 
@@ -67,7 +76,8 @@ def plan_of(study: Study) -> SweepPlan:
 KIND = Kind(
     "fault_sweep",
     "Fault sweep",
-    "The currents and voltages at the meter for every type of fault, at every bus, through a range of resistances.",
+    "Gives the currents and voltages at the meter for every type of fault, at every bus, through a "
+    "range of resistances.",
     FaultSweepParameters,
     stages_of(FaultSweep, _workflow, lambda step, result: store_summary(step, result.summary, result.tables)),
     takes=Family.FEEDER,

@@ -19,7 +19,7 @@ def solve(step: Step) -> None:
 KIND = Kind(
     "power_flow",
     "Power flow",
-    "Voltages, flows and violations at today's load.",
+    "Solves the case at today's load, and gives its voltages, its flows and the limits that it breaks.",
     PowerFlowParameters,
     (Stage(solve, "Solving the power flow"),),
     compared=Compared("Voltages", "buses", ("bus",), "vm_pu"),

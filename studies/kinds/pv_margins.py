@@ -16,10 +16,16 @@ class PvMarginsParameters(CurveParameters):
     settings_type = PvMarginsSettings
 
     interfaces = NamesField(
-        most=100, help_text="Flows to report, such as area.1 > area.2, or branch.1-2-1 + branch.3-4-1."
+        most=100,
+        label="Interfaces",
+        help_text="Name up to 100 flows to report. Write area.1 > area.2 for all the ties between two sides, or "
+        "branch.1-2-1 + branch.3-4-1 for a sum of branches.",
     )
     qv_buses = NamesField(
-        most=MAX_QV_BUSES, label="Q-V buses", help_text="Buses whose reactive margin is found after every outage."
+        most=MAX_QV_BUSES,
+        label="Q-V buses",
+        help_text=f"Name up to {MAX_QV_BUSES} buses whose reactive margin, in Mvar, is found after every outage. "
+        "Each adds to the study's time.",
     )
 
     def check(self, subject: Network) -> None:
@@ -43,7 +49,7 @@ class PvMarginsParameters(CurveParameters):
 KIND = Kind(
     "pv_margins",
     "P-V margins",
-    "How much more load the grid can carry, intact and after each outage.",
+    "Finds how much more load the grid can carry before its voltage collapses, intact and after each outage.",
     PvMarginsParameters,
     stages_of(
         PvMargins,

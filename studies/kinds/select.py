@@ -17,7 +17,10 @@ _SECONDS_PER_VALUE = 1.5e-7
 def selection_field(*, offer_none: bool) -> serializers.ChoiceField:
     choices = [(name, method.title) for name, method in SELECTIONS.items() if offer_none or name != "none"]
     return serializers.ChoiceField(
-        choices, style=BASIC, help_text="How the attributes are ranked, and the best chosen."
+        choices,
+        style=BASIC,
+        label="Selection",
+        help_text="This method ranks the attributes, which are the columns of the samples, and the best are kept.",
     )
 
 
@@ -26,7 +29,8 @@ class SelectParameters(Parameters):
 
     selection = selection_field(offer_none=False)
     attributes_kept = serializers.IntegerField(
-        help_text="The cut in the ranking. Empty to choose it automatically.",
+        label="Attributes kept",
+        help_text="So many of the best attributes are kept. Leave it empty, and the study chooses the number.",
     )
     seed = seed_field()
 

@@ -23,8 +23,8 @@ _CURVE_SECONDS = 6e-4
 _BUS_SECONDS = 6e-6
 _LEARNING_SECONDS = 9e-4
 _PRIORS_HELP = (
-    "Such as branch.21-22-1. Empty for the contingencies themselves. "
-    "Apart from units that are off, the model answers for no other outage."
+    "Name what may be out already, such as branch.21-22-1. Leave it empty for the contingencies "
+    "themselves. Apart from units that are off, the model answers for no other outage."
 )
 
 
@@ -32,22 +32,31 @@ class SeverityParameters(CurveParameters, StateParameters):
     settings_type = SeveritySettings
 
     contingencies = ContingenciesField(
-        style=BASIC, label="Contingencies", help_text="The worst of these each get an estimator."
+        style=BASIC,
+        label="Contingencies",
+        help_text="The model estimates the margin that is left after each of the worst of these.",
     )
     worst = serializers.IntegerField(
         style=BASIC,
         label="How many of the worst",
-        help_text=f"By their margins in the case. Empty for all of a list, or else {USUAL_CONTINGENCIES}.",
+        help_text="They are ranked by their margins in the case. Leave it empty for all of a list, or else for "
+        f"the worst {USUAL_CONTINGENCIES}.",
     )
     threshold_mw = serializers.FloatField(
         style=BASIC,
         label="Threshold (MW)",
-        help_text=f"The least margin that a secure state keeps. Empty for {USUAL_THRESHOLD:.0%} of the case's load.",
+        help_text="A state is insecure if any contingency leaves less margin than this. Leave it empty for "
+        f"{USUAL_THRESHOLD:.0%} of the case's load.",
     )
-    states = serializers.IntegerField(style=BASIC, help_text="Seven in ten are learned from.")
+    states = serializers.IntegerField(
+        style=BASIC,
+        label="States",
+        help_text="So many operating states are simulated. The model learns from seven in ten of them.",
+    )
     noise = serializers.BooleanField(
         label="Measurement noise",
-        help_text="Train and test with errors of 0.002 pu, 1 MW and 1 Mvar. Without, real readings get no answer.",
+        help_text="The model is trained and tested with meter errors of 0.002 pu, 1 MW and 1 Mvar. Without them, "
+        "real readings get no answer.",
     )
     seed = seed_field("model")
 
@@ -77,7 +86,7 @@ def examine(request: AuditRequest) -> Iterator[LabelledState]:
 KIND = Kind(
     "severity",
     "Contingency severity",
-    "If this unit or line trips now, how many MW of margin remain, and what decides that?",
+    "Learns how many MW of margin would remain if a unit or a line tripped now, and what decides that.",
     SeverityParameters,
     stages_of(ContingencySeverity, lambda study: _workflow(study.required_network, study.parameters), store_training),
     order=45,

@@ -29,21 +29,31 @@ _OUTAGES = {"group": "A list of contingencies", "first": True}
 
 
 class _EventParameters(DynamicParameters):
-    events = EventsField(style=BASIC, help_text="With no events, it shows whether the case holds still.")
+    events = EventsField(
+        style=BASIC,
+        label="Events",
+        help_text="List the faults and switchings, each with its time. With no events, the study shows whether "
+        "the case holds still.",
+    )
     sequences = SequencesField(
         style={"group": "More sequences of events", "first": True},
         label="Named sequences",
-        help_text="Each is simulated alone, and all are ranked. A row with no name belongs to the sequence above it.",
+        help_text="Each sequence is simulated alone, and all are ranked. On the form, a row with no name belongs "
+        "to the sequence above it.",
     )
-    contingencies = ContingenciesField(style=_OUTAGES, label="Outages", help_text="Each is simulated alone.")
+    contingencies = ContingenciesField(
+        style=_OUTAGES, label="Outages", help_text="Each outage is simulated alone, and all are ranked."
+    )
     outage_fault = serializers.ChoiceField(
         [("three_phase", "A three-phase fault"), ("single_phase", "A single-phase fault"), ("none", "No fault")],
         style=_OUTAGES,
         label="Each outage follows",
-        help_text="At 0.1 s, and at each of the element's ends in turn.",
+        help_text="This fault starts at 0.1 s, and is tried at each of the element's ends in turn.",
     )
     outage_fault_s = serializers.FloatField(
-        style=_OUTAGES, label="That fault lasts (s)", help_text="The outage clears it."
+        style=_OUTAGES,
+        label="That fault lasts (s)",
+        help_text="The outage then clears it. It must end at least 1 s before the simulation does.",
     )
 
 
@@ -51,14 +61,17 @@ class SimulationParameters(_EventParameters, CriteriaParameters, PowerFlowParame
     settings_type = SimulationSettings
 
     horizon_s = serializers.FloatField(
-        style=BASIC, label="Simulated time (s)", help_text="Damping needs about 15 s after the last event to be judged."
+        style=BASIC,
+        label="Simulated time (s)",
+        help_text="The default gives voltages 20 s to recover from a fault at 1 s. Damping needs about 15 s after "
+        "the last event to be judged.",
     )
     channels = NamesField(
         most=MAX_CHANNELS,
         style=BASIC,
         label="Curves to keep",
-        help_text="Such as bus.16.vm_pu, gen.30-1.angle_deg. Empty for those that move most. Any other can be plotted "
-        "afterwards.",
+        help_text="Name measurements such as bus.16.vm_pu or gen.30-1.angle_deg. Leave it empty for those that "
+        "move most. Any other can be plotted afterwards.",
     )
 
     def check(self, subject: Network) -> None:
@@ -120,7 +133,8 @@ def _findings(study: Study, sequence: str) -> list[Finding]:
 KIND = Kind(
     "simulation",
     "Simulation",
-    "Faults, trips and reclosures in time, judged by synchronism, voltage recovery, damping and frequency.",
+    "Simulates faults, trips and reclosures in time, and judges them by synchronism, voltage "
+    "recovery, damping and frequency.",
     SimulationParameters,
     stages_of(Simulation, workflow_of, lambda step, result: store_summary(step, result.summary, result.tables)),
     order=59,

@@ -24,29 +24,39 @@ class TrainParameters(SelectParameters):
     learner = serializers.ChoiceField(
         [(name, method.title) for name, method in LEARNERS.items()],
         style=BASIC | {"first": True},
+        label="Learner",
         help_text="Trees and rule lists can be read and checked. The others give only an answer.",
     )
     selection = selection_field(offer_none=True)
     max_rules = serializers.IntegerField(
         style=BASIC,
         label="Most rules",
-        help_text="Empty for no cap. An operator can work with about 60.",
+        help_text="An operator can work with about 60 rules. Leave it empty for no cap.",
     )
     miss_cost = serializers.FloatField(
         label="Cost of a miss",
-        help_text="Against 1 for a false alarm. Empty for the costs of the study that made the samples, if any.",
+        help_text="This is the cost of calling a state one class too safe, where a false alarm costs 1. Leave it "
+        "empty for the costs of the study that made the samples, if any.",
     )
-    folds = serializers.IntegerField(help_text="Of each validation scheme.")
+    folds = serializers.IntegerField(
+        label="Folds",
+        help_text="The samples are cut into so many parts. Each part in turn tests a model that was learned from "
+        "the others.",
+    )
     trade_offs = serializers.BooleanField(
         label="Trade-offs",
-        help_text="Also find the accuracy with fewer rules, and with the best few meters.",
+        help_text="The study also finds the accuracy with fewer rules, and with the best few meters. That takes "
+        "longer.",
     )
     ranking = serializers.IntegerField(
         default=None,
         allow_null=True,
         min_value=0,
         max_value=2**63 - 1,
-        help_text="The id of a ranking of these samples. Its selection, seed and (if none is given) cut are used.",
+        label="Ranking",
+        help_text="Give the study number of an attribute ranking of these samples, or leave it empty. That "
+        "study's selection and seed then replace those given here, and so does its number of attributes "
+        "if you give none.",
     )
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:

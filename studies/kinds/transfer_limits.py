@@ -8,7 +8,7 @@ from rest_framework import serializers
 from engine.learn.evaluation.states import LabelledState
 from engine.transfer_stability import StableTransferLimits, StableTransferSettings
 from engine.transient.dynamics import Dynamics
-from engine.voltage.transfer.bounds import CAUSES, COLLAPSE
+from engine.voltage.transfer.bounds import CAUSE_WORDS, CAUSES, COLLAPSE
 from engine.voltage.transfer.settings import USUAL_STATES
 from studies.dynamics.sources import audited_dynamics, choose, simulates, study_dynamics
 from studies.kinds.base import BASIC, AuditRequest, Compared, Kind, seed_field
@@ -17,6 +17,7 @@ from studies.kinds.parameters.disturbances import FaultParameters
 from studies.kinds.parameters.outages import ContingenciesField
 from studies.kinds.parameters.states import StateParameters
 from studies.kinds.parameters.stress import NamesField
+from studies.kinds.parameters.ticks import TicksField
 from studies.kinds.workflows import stages_of, store_training
 from studies.models import Network, Study
 from studies.networks.services import open_network
@@ -25,8 +26,9 @@ from studies.series.services import with_series
 _FIRST = BASIC | {"first": True}
 _TRANSIENT = "Transient instability, where it is a cause"
 _PRIORS_HELP = (
-    "Such as branch.21-22-1. Empty for the ties that carry most. Each gets an offset of its own. "
-    "Apart from units that are off, the model answers for no other outage."
+    "Name what may be out already, such as branch.21-22-1. Leave it empty for the ties that carry "
+    "most. Each lowers the limit by an offset of its own. Apart from units that are off, the model "
+    "answers for no other outage."
 )
 
 
@@ -36,40 +38,56 @@ class TransferLimitsParameters(CurveParameters, StateParameters, FaultParameters
     sink = NamesField(
         style=_FIRST,
         label="Flow into",
-        help_text="Required. The pocket whose import is limited, such as zone.7, area.2, or bus.14, bus.15.",
+        help_text="You must name the sink: the pocket whose import is limited, such as zone.7, area.2, or bus.14, "
+        "bus.15.",
     )
     source = NamesField(  # type: ignore[assignment]
-        style=_FIRST, label="Supplied from", help_text="The areas, zones or buses whose units rise. Empty for all."
+        style=_FIRST,
+        label="Supplied from",
+        help_text="Name the areas, zones or buses whose units supply the added load. Leave it empty for all units.",
     )
     contingencies = ContingenciesField(
-        style=BASIC, label="Contingencies", help_text="The limit holds after each. Those that can bind get an equation."
-    )
-    causes = NamesField(
-        default=[COLLAPSE],
         style=BASIC,
+        label="Contingencies",
+        help_text="The limit holds after each of these, and those that can set it get an equation. On a large "
+        "network, list only the pocket's own, which is far quicker.",
+    )
+    causes = TicksField(
+        {cause: words.capitalize() for cause, words in CAUSE_WORDS.items()},
+        default=[COLLAPSE],
         label="What limits the flow",
-        help_text=f"Any of {', '.join(CAUSES)}. A collapse always does. After an outage, emergency ratings apply.",
+        help_text="A voltage collapse always limits it. After an outage, the emergency ratings apply. Capacity "
+        "counts only where generation stays within its MW ratings.",
     )
     risk_pct = serializers.FloatField(
-        style=BASIC, label="Risk (%)", help_text="The share of the states in which the limit may be above the true one."
+        style=BASIC,
+        label="Risk (%)",
+        help_text="The stated limit may be above the true one in this share of the states. A lower risk gives a "
+        "lower limit, and needs more states.",
     )
-    max_terms = serializers.IntegerField(style=BASIC, label="Most terms an equation", help_text="Beside its constant.")
+    max_terms = serializers.IntegerField(
+        style=BASIC,
+        label="Most terms in an equation",
+        help_text="Each equation has at most so many terms, beside its constant.",
+    )
     terms = NamesField(
         label="Only these terms",
-        help_text="Such as gen.30-1.status, gen.32-1 or sink.p_mw. Empty for any status, output, setpoint, shunt or "
-        "load outside the sink, and sums of these.",
+        help_text="Name the terms allowed, such as gen.30-1.status, gen.32-1 or sink.p_mw. Leave it empty for any "
+        "status, output, setpoint, shunt or load outside the sink, and sums of these.",
     )
     states = serializers.IntegerField(
-        help_text=f"Most set the offset. Empty for {USUAL_STATES[1]:,}, or {USUAL_STATES[0]:,} on a large network."
+        label="States",
+        help_text=f"So many operating states are simulated. Leave it empty for {USUAL_STATES[1]:,}, or down to "
+        f"{USUAL_STATES[0]:,} on a large network.",
     )
     noise = serializers.BooleanField(
-        label="Measurement noise", help_text="Fit and test with errors of 1 MW and 1 Mvar."
+        label="Measurement noise", help_text="The equations are fitted and tested with meter errors of 1 MW and 1 Mvar."
     )
     seed = seed_field("model")
     clearing_s = serializers.FloatField(
         label="Clearing time (s)",
-        help_text="Each outage clears a fault of this length, at each of its ends in turn. This section "
-        "counts only if transient is among the causes.",
+        help_text="Each outage clears a fault of this length, at each of its ends in turn. It counts only if "
+        "transient instability limits the flow.",
     )
 
     def get_fields(self) -> dict[str, Any]:
@@ -121,7 +139,7 @@ def examine(request: AuditRequest) -> Iterator[LabelledState]:
 KIND = Kind(
     "transfer_limits",
     "Transfer limits",
-    "How many MW may flow into a pocket, as short equations of what the dispatcher knows and sets?",
+    "Finds how many MW may flow into a load pocket, as short equations of what the dispatcher knows and sets.",
     TransferLimitsParameters,
     stages_of(StableTransferLimits, workflow_of, store_training),
     order=35,

@@ -66,7 +66,9 @@ class VoltageRulesParameters(StateParameters, CurveParameters):
     preset = serializers.ChoiceField(
         [("operations", "Operations: short rules for noisy meters"), ("published", "Published: as in the paper")],
         style=BASIC | {"first": True},
-        help_text="Sets the other defaults. Keep Operations for real use: Published repeats Meng et al.'s experiment.",
+        label="Preset",
+        help_text="The preset sets the other defaults. Keep Operations for real use. Published repeats Meng et "
+        "al.'s experiment.",
     )
     margin_basis = serializers.ChoiceField(
         [("present", "The grid as it is"), ("worst_contingency", "The grid after its worst outage")],
@@ -79,64 +81,112 @@ class VoltageRulesParameters(StateParameters, CurveParameters):
         "%",
         replaced_by="edges_mw",
         label="Class edges (%)",
-        help_text="Emergency under the first margin, alert under the second. With a sink, shares of the sink's load.",
+        help_text="Give two margins. A state is an emergency under the first, and an alert under the second. With "
+        "a sink, they are shares of the sink's load.",
     )
     edges_mw = EdgesField(
         "MW",
         label="Or in MW",
-        help_text="Such as 0, 200. After the worst outage, an edge at 0 means “survives every outage”.",
+        help_text="Give the two edges in MW instead, such as 0, 200. After the worst outage, an edge at 0 means "
+        "“survives every outage”.",
     )
-    max_rules = serializers.IntegerField(style=BASIC, label="Most rules", help_text="Empty for no cap.")
+    max_rules = serializers.IntegerField(
+        style=BASIC,
+        label="Most rules",
+        help_text="An operator can work with about 60 rules. Leave it empty for no cap.",
+    )
     max_measurements = serializers.IntegerField(
         style=BASIC,
         label="Most measurements",
-        help_text="The study chooses them. The second opinion and the checks then need no others. Empty for no cap.",
+        help_text="The study chooses so many measurements, and the whole model then needs no others. Leave it "
+        "empty for no cap.",
     )
     noise = serializers.BooleanField(
-        label="Measurement noise", help_text="Train and test with errors of 0.002 pu, 0.1° and 1 Mvar."
+        label="Measurement noise",
+        help_text="The rules are trained and tested with meter errors of 0.002 pu, 0.1°, 1 MW and 1 Mvar.",
     )
     meters = TableField(
         meters_fit,
+        style={"template": "runs/meters_field.html"},
         label="Metered points",
-        help_text="CSV or XLSX of names such as bus.14 or gen.30-1.q_mvar. The rules use only these. Empty for any.",
+        help_text="The rules use only these points. Give names such as bus.14 or gen.30-1.q_mvar, one a line, or "
+        "a CSV or XLSX table of them. Leave it empty for any point.",
     )
     prior_outages = NamesField(
         style={"group": "Operating states"},
         label="Prior outages",
-        help_text="Such as branch.21-22-1. Empty for the study's own outages.",
+        help_text="Name what may be out already, such as branch.21-22-1. Leave it empty for the study's own outages.",
     )
-    interfaces = NamesField(most=100, help_text="Flows that the rules may test, such as area.1 > area.2.")
-    learner = serializers.ChoiceField([(name, LEARNERS[name].title) for name in ("rule_list", "c45")], style=_LEARNING)
+    interfaces = NamesField(
+        most=100,
+        label="Interfaces",
+        help_text="Name up to 100 flows that the rules may test, such as area.1 > area.2 for all the ties between "
+        "two areas.",
+    )
+    learner = serializers.ChoiceField(
+        [(name, LEARNERS[name].title) for name in ("rule_list", "c45")],
+        style=_LEARNING,
+        label="Learner",
+        help_text="A rule list is read in order, and its first rule that holds gives the answer. C4.5 gives a "
+        "decision tree, as in the paper.",
+    )
     selection = serializers.ChoiceField(
         [(name, SELECTIONS[name].title) for name in ("relieff", "none")],
         style=_LEARNING,
         label="Attribute selection",
+        help_text="Relief-F ranks the attributes, and only the best go to the learner, as in the paper.",
     )
     miss_cost = serializers.FloatField(
         style=_LEARNING,
         label="Cost of a miss",
-        help_text="Of too mild a class, where a false alarm costs 1. An emergency called normal costs 8 times this.",
+        help_text="This is the cost of too mild a class, where a false alarm costs 1. Above 1, an emergency that "
+        "is called normal costs 8 times this.",
     )
-    sum_terms = _count("Terms in a sum", "A condition may test a weighted sum of up to so many readings. 1 for none.")
+    sum_terms = _count(
+        "Terms in a sum",
+        "A condition may test a weighted sum of up to so many readings. With 1, each tests a single reading.",
+    )
     derived_attributes = _switch(
-        "Derived attributes", "Reserves, interface flows and the weak buses' voltages together."
+        "Derived attributes", "The rules may also test reserves, interface flows and the weak buses' voltages together."
     )
-    steering = _switch("Sample where it matters", "Add states where the rules are wrong or unsure, while that helps.")
-    second_opinion = _switch("Second opinion", "A margin in % and MW beside the rule. It may need more meters.")
-    trade_offs = _switch("Trade-offs", "Also find the accuracy with no caps, with fewer rules and with few meters.")
+    steering = _switch(
+        "Sample where it matters",
+        "The study adds states where the rules are wrong or unsure, for as long as that helps.",
+    )
+    second_opinion = _switch(
+        "Second opinion", "Each answer also gets an estimate of the margin, in % and MW. That may need more meters."
+    )
+    trade_offs = _switch(
+        "Trade-offs",
+        "The study also finds the accuracy with no caps, with fewer rules and with few meters. That takes longer.",
+    )
     load_patterns = _count(
         "Load patterns",
-        "Curves for each outage, or in all if the rules are for after the worst. Empty for a few thousand in all.",
+        "So many P-V curves are traced for each outage, or in all if the rules are for after the worst "
+        "outage. Leave it empty for a few thousand in all.",
     )
     points_per_band = serializers.IntegerField(
         style=_LEARNING,
         label="Points per class",
-        help_text="States of each class on each curve.",
+        help_text="So many states of each class are taken from each curve.",
     )
-    key_buses = _count("Key buses", "The cut in the participation ranking. Empty to choose it automatically.")
-    key_branches = _count("Key branches", "As for buses.")
-    key_generators = _count("Key generators", "As for buses.")
-    attributes_kept = _count("Attributes kept", "The cut in Relief-F's ranking. Empty to choose it automatically.")
+    key_buses = _count(
+        "Key buses",
+        "So many of the buses that take most part in a collapse are kept. Leave it empty, and the study "
+        "chooses the number.",
+    )
+    key_branches = _count(
+        "Key branches", "So many branches are kept in the same way. Leave it empty, and the study chooses the number."
+    )
+    key_generators = _count(
+        "Key generators",
+        "So many generators are kept in the same way. Leave it empty, and the study chooses the number.",
+    )
+    attributes_kept = _count(
+        "Attributes kept",
+        "So many of Relief-F's best attributes are kept. Giving a number turns Relief-F on. Leave it "
+        "empty, and the study chooses.",
+    )
     seed = seed_field("rules")
 
     def cost(self, subject: Network) -> float:
@@ -184,7 +234,8 @@ def examine(request: AuditRequest) -> Iterator[LabelledState]:
 KIND = Kind(
     "voltage_rules",
     "Voltage rules",
-    "Short rules that say when the grid is in the normal, alert or emergency state, with a margin beside each answer.",
+    "Learns short rules that say when the grid is in the normal, alert or emergency state, with a "
+    "margin beside each answer.",
     VoltageRulesParameters,
     stages_of(VoltageRules, lambda study: _workflow(study.required_network, study.parameters), store_training),
     order=0,

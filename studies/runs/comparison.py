@@ -15,7 +15,7 @@ from engine.powerflow.settings import listed_outages
 from studies.core.tables import read_table
 from studies.kinds.parameters.curves import CurveParameters
 from studies.models import Status, Study
-from studies.runs.parameter_text import in_words
+from studies.runs.parameter_text import in_words, readable_parameters
 
 Row = dict[str, Any]
 
@@ -46,11 +46,17 @@ def has_margins(study: Study) -> bool:
 
 def differing(fields: Mapping[str, Any], before: Study, after: Study) -> list[dict[str, str]]:
     """Those of these parameters that the studies do not share, in words."""
+    first, second = map(readable_parameters, (before, after))
     return [
         {"parameter": name, "label": str(field.label), "before": in_words(field, old), "after": in_words(field, new)}
         for name, field in fields.items()
-        if (old := before.parameters.get(name)) != (new := after.parameters.get(name))
+        if _content(old := first.get(name)) != _content(new := second.get(name))
     ]
+
+
+def _content(value: Any) -> Any:
+    """A copy of a saved list no longer has the list's id once it has been run again."""
+    return value["outages"] if isinstance(value, dict) and "outages" in value else value
 
 
 @dataclass(frozen=True)

@@ -1,19 +1,45 @@
 """A study's parameters in words, for its page, its workbook and comparisons."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from hashlib import sha256
 from typing import Any
 
 from rest_framework import serializers
 from rest_framework.fields import empty
 
-from engine.errors import name_some
+from engine.errors import InputError, name_some
+from engine.grid.metered import metered_points
 from engine.powerflow.settings import listed_outages
 from engine.tables.tabular import split_notes
-from studies.kinds.parameters.events import EventsField
+from studies.dynamics.sources import choose, simulates
 from studies.kinds.parameters.file_field import TableField
 from studies.kinds.parameters.outages import ContingenciesField
+from studies.kinds.parameters.ticks import TicksField
+from studies.models import Study
+from studies.networks.services import open_network
 from studies.series.fields import is_reference
+
+
+def study_meters(study: Study) -> list[str]:
+    """Empty where any point may be used. Raises InputError for a list that does not suit the study's network."""
+    text = study.parameters.get("meters")
+    return metered_points(open_network(study.required_network), text) if text else []
+
+
+def readable_parameters(study: Study) -> dict[str, Any]:
+    """With the title of its dynamic data in place of their key, and the points of its meter list in place of a table.
+
+    A study that waits for its network, or has failed on these, keeps them as they were given.
+    """
+    parameters = dict(study.parameters)
+    with suppress(InputError):
+        if points := study_meters(study):
+            parameters["meters"] = points
+        if simulates(parameters):
+            network = study.required_network
+            parameters["dynamic_data"] = choose(network, parameters["dynamic_data"], study.created_at).title
+    return parameters
 
 
 def choices_of(field: Any) -> dict[str, str]:
@@ -51,10 +77,14 @@ def in_words(field: Any, value: Any) -> str:
         return f"The list “{value['name']}” ({len(value['outages']):,})"
     if isinstance(field, ContingenciesField) and isinstance(value, list):
         return name_some((outage.name for outage in listed_outages(value)), 10) or field.choices["none"]
-    if isinstance(field, EventsField):
-        return field.in_words(value)
+    if hasattr(field, "in_words") and value is not None:
+        return str(field.in_words(value))
+    if isinstance(field, TicksField) and isinstance(value, list | tuple):
+        return ", ".join(field.choices.get(each, each) for each in value) or "None"
     if is_reference(value):
         return f"The series “{value['name']}” ({value['sha256'][:6]})"
+    if isinstance(field, TableField) and isinstance(value, list):
+        return f"{len(value):,} listed: {name_some(value, 8)}"
     if isinstance(field, TableField) and value:
         # The digest tells two tables of one size apart, where studies are compared.
         notes, text = split_notes(value)

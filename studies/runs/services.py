@@ -114,6 +114,10 @@ def _estimate_late(step: Step) -> None:
 ON_START.append(_estimate_late)
 
 
+def usual_name(kind: str, subject: Network | SampleSet) -> str:
+    return f"{KINDS[kind].title} for {subject.name}"[:200]
+
+
 def start_study(
     *, user: User, kind: str, subject: Network | SampleSet, parameters: Mapping[str, Any], name: str = ""
 ) -> Study:
@@ -127,7 +131,7 @@ def start_study(
         study = Study.objects.create(
             team=subject.team,
             created_by=user,
-            name=name or f"{declared.title} for {subject.name}"[:200],
+            name=name or usual_name(kind, subject),
             kind=kind,
             network=subject if isinstance(subject, Network) else None,
             source=subject if isinstance(subject, SampleSet) else None,

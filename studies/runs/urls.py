@@ -3,6 +3,7 @@ from rest_framework.routers import SimpleRouter
 
 from studies.runs.api import StudyViewSet
 from studies.runs.curves_api import CurveViewSet
+from studies.runs.meters_api import MetersViewSet
 from studies.runs.results_api import StudyResultsViewSet
 
 router = SimpleRouter()
@@ -17,6 +18,7 @@ urlpatterns = [
         name="study-critical-case",
     ),
     path("studies/<int:pk>/curve/<slug:name>.csv", CurveViewSet.as_view({"get": "table"}), name="study-curve"),
+    path("studies/<int:pk>/metered-points.csv", MetersViewSet.as_view({"get": "points"}), name="study-meters"),
     *(
         path(f"studies/<int:pk>/{address}", StudyResultsViewSet.as_view({"get": action}), name=f"study-{name}")
         for address, action, name in (

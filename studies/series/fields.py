@@ -37,7 +37,7 @@ class SeriesField(serializers.Field[Any, Any, Any, Any]):
         pk = serializers.IntegerField(min_value=0, max_value=2**63 - 1).run_validation(data)
         record = StoredSeries.objects.visible_to(self.context["user"]).filter(pk=pk).first()
         if record is None:
-            raise Http404(f"There is no series {pk} in your teams.")
+            raise Http404(f"There is no series {pk} in your teams. It may have been deleted.")
         if record.team != self.context["team"]:
             raise serializers.ValidationError(f"The series belongs to team {record.team}, and the network does not.")
         return record.reference

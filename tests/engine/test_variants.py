@@ -114,7 +114,7 @@ def test_a_variant_lists_its_changes_and_says_which_do_nothing():
         ({"branch.3-99-1.x_pu": 0.1}, "no “bus.99”"),
         ({"branch.3-4.x_pu": 0.1}, "is named as"),
         ({"gen.4-2.q_max_mvar": 50}, "is named as"),
-        ({"gen.4-SVC.q_max_mvar": -50}, "above its q_min"),
+        ({"gen.4-SVC.q_max_mvar": -50}, "above its least.*q_min_mvar"),
         ({"gen.4-SVC.q_max_mvar": 50, "gen.4-SVC.vm_set_pu": 345}, "from 0.5 to 1.5"),
         ({"bus.99.added_shunt_mvar": 50}, "no “bus.99”"),
         ({"branch.6-31-1.status": 0}, "cut off from most"),

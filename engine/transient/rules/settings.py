@@ -167,7 +167,7 @@ class TransientRulesSettings(EventSettings, StateSettings):
             if self.same_faults and len(sites.events) > self.faults_per_state:
                 raise InputError(
                     f"The contingencies and sequences make {len(sites.events):,} faults, but every state has the "
-                    f"same {self.faults_per_state}. Raise faults_per_state, or set same_faults to false."
+                    f"same {self.faults_per_state}. Raise `faults_per_state`, or choose `same_faults=false`."
                 )
             return self.faults_per_state
         if self.chooses_faults:

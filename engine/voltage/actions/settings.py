@@ -28,7 +28,7 @@ class ActionsSettings(CurveSettings):
     def __post_init__(self) -> None:
         super().__post_init__()
         if not self.allow:
-            raise SettingError("allow", f"Allow at least one of: {', '.join(ACTION_KINDS)}.")
+            raise SettingError("allow", f"Allow at least one kind of action (`{'`, `'.join(ACTION_KINDS)}`).")
 
     def target_for(self, sink_mw: float) -> float:
         """`sink_mw` is the load of which margins are shares."""

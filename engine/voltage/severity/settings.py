@@ -57,7 +57,9 @@ class SeveritySettings(StateSettings, CurveSettings):
     def __post_init__(self) -> None:
         listed = len(listed_outages(self.contingencies))
         if not listed and self.contingencies not in ("n-1", "branches"):
-            raise SettingError("contingencies", 'Give at least one contingency, or "n-1" for the worst of all.')
+            raise SettingError(
+                "contingencies", "Give at least one contingency, or `contingencies=n-1` for the worst of all."
+            )
         if not self.worst and listed > MAX_CONTINGENCIES:
             reason = f"The list has {listed:,}. Say how many of the worst to study: {MAX_CONTINGENCIES} at most."
             raise SettingError("worst", reason)

@@ -17,7 +17,10 @@ class FaultParameters(DynamicParameters, CriteriaParameters):
     settings_type: ClassVar[type[Settings]] = FaultSettings
 
     phases = serializers.ChoiceField(
-        [(3, "Three-phase"), (1, "Single-phase to ground")], style={"basic": True}, label="Faults are"
+        [(3, "Three-phase"), (1, "Single-phase to ground")],
+        style={"basic": True},
+        label="Faults are",
+        help_text="A fault from one phase to ground is milder, and is worked out from the sequence data.",
     )
 
     def get_fields(self) -> dict[str, Any]:
@@ -32,9 +35,13 @@ class EventParameters(FaultParameters):
     contingencies = ContingenciesField(
         style=_EVENTS,
         label="Outages",
-        help_text="Each clears a fault at one of its ends. List several elements together for a stuck breaker.",
+        help_text="Each outage clears a fault at each of its ends in turn. List several elements together for a "
+        "stuck breaker.",
     )
     events = EventsField(style=_EVENTS)
     sequences = SequencesField(
-        style=_EVENTS, label="Named sequences", help_text="A row with no name belongs to the sequence above it."
+        style=_EVENTS,
+        label="Named sequences",
+        help_text="Each sequence is a list of events with a name. On the form, a row with no name belongs to the "
+        "sequence above it.",
     )

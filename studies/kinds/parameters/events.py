@@ -11,7 +11,8 @@ from engine.errors import name_some
 from engine.transient.criteria import CRITERIA, Criteria
 from engine.transient.events import MAX_EVENTS
 from engine.workflow.settings import Settings
-from studies.kinds.base import BASIC, Parameters
+from studies.kinds.base import Parameters
+from studies.kinds.parameters.ticks import TicksField
 from studies.outages.fields import OUTAGES_SCHEMA, is_text
 
 MAX_SEQUENCES = 5000
@@ -105,17 +106,14 @@ def _event_in_words(event: Mapping[str, Any]) -> str:
     return f"At {event.get('time_s')} s, {name_some(parts)}."
 
 
-class CriteriaField(serializers.ListField):
-    """The form draws it as a box to tick for each."""
-
+class CriteriaField(TicksField):
     def __init__(self, **options: Any) -> None:
-        child = serializers.ChoiceField(list(CRITERIA.items()))
         errors = {"empty": "Choose at least one criterion."}
-        super().__init__(child=child, allow_empty=False, max_length=len(CRITERIA), error_messages=errors, **options)
+        super().__init__(CRITERIA, most=len(CRITERIA), allow_empty=False, error_messages=errors, **options)
+        self.child = serializers.ChoiceField(list(CRITERIA.items()))
 
     def to_internal_value(self, data: Any) -> Any:
-        names = [name.strip() for name in data.split(",")] if isinstance(data, str) else data
-        chosen = super().to_internal_value(names)
+        chosen = super().to_internal_value(data)
         return [name for name in CRITERIA if name in chosen]
 
 
@@ -127,14 +125,26 @@ class CriteriaParameters(Parameters):
     settings_type: ClassVar[type[Settings]] = Criteria
 
     criteria = CriteriaField(
-        style=BASIC | {"template": "dynamics/criteria_field.html"},
-        help_text="A simulation fails if it breaks any of these.",
+        label="Criteria",
+        help_text="A simulation fails if it breaks any of these criteria.",
     )
-    max_spread_deg = _limit("Widest spread of angles (°)", "Between two rotors in one island.")
-    min_damping_pct = _limit("Least damping (%)", "The damping ratio of the swings that last longest.")
-    recovery_pct = _limit("Voltage recovers to (%)", "Of its starting value, at every bus with load.")
-    recovery_s = _limit("Recovery within (s)", "From the start of the fault.")
-    sag_s = _limit("Longest later sag (s)", "Below that same level, once it has recovered.")
-    dip_pct = _limit("Deep dip below (%)", "Of the starting voltage.")
-    dip_s = _limit("Longest deep dip (s)", "Once the voltage has recovered.")
-    nadir_hz = _limit("Lowest frequency (Hz)", "Empty for 59.5 Hz in a 60 Hz grid, or 49 Hz in a 50 Hz one.")
+    max_spread_deg = _limit(
+        "Widest spread of angles (°)",
+        "Synchronism is lost when two rotor angles in one island come further apart than this.",
+    )
+    min_damping_pct = _limit("Least damping (%)", "The swings that last longest must have at least this damping ratio.")
+    recovery_pct = _limit(
+        "Voltage recovers to (%)", "After a fault, every bus with load must regain this share of its starting voltage."
+    )
+    recovery_s = _limit("Recovery within (s)", "The voltage must have recovered so long after the fault starts.")
+    sag_s = _limit(
+        "Longest later sag (s)",
+        "Once it has recovered, a voltage may fall below the recovery level again for this long.",
+    )
+    dip_pct = _limit("Deep dip below (%)", "A voltage below this share of its starting value is in a deep dip.")
+    dip_s = _limit("Longest deep dip (s)", "Once it has recovered, a voltage may stay in a deep dip for this long.")
+    nadir_hz = _limit(
+        "Lowest frequency (Hz)",
+        "Each island's frequency must stay above this. Leave it empty for 59.5 Hz in a 60 Hz grid, or "
+        "49 Hz in a 50 Hz one, where load shedding usually starts.",
+    )

@@ -46,6 +46,11 @@ class SwitchesField(serializers.Field[Any, Any, Any, Any]):
     def to_representation(self, value: dict[str, str]) -> dict[str, str]:
         return value
 
+    def in_words(self, value: Any) -> str:
+        """On a refused form, it is still the text that was typed."""
+        positions = value if isinstance(value, str) else ", ".join(f"{line} {state}" for line, state in value.items())
+        return positions or "As in the file"
+
 
 class FeederParameters(Parameters):
     settings_type: ClassVar[type[Settings]] = FeederSettings
@@ -54,24 +59,27 @@ class FeederParameters(Parameters):
         max_length=200,
         style=BASIC | {"first": True, "template": "networks/feeders/meter_field.html"},
         label="Meter",
-        help_text="The line on which the relay measures, at its first terminal.",
+        help_text="Name the line on which the relay measures. It reads the line's first terminal, which should "
+        "face the source.",
     )
     source_ohm = NumbersField(
         0,
         MAX_SOURCE_OHM,
         min_length=2,
         max_length=2,
+        error_messages=dict.fromkeys(("min_length", "max_length"), "Give two numbers: resistance and reactance."),
         style=BASIC,
         label="Source impedance (Ω)",
-        help_text="Resistance and reactance, such as 0.035, 0.277, at the source's own voltage. Empty for the file's.",
+        help_text="Give the resistance and the reactance at the source's own voltage, such as 0.035, 0.277. Leave "
+        "it empty for the file's.",
     )
     switches = SwitchesField(
         style={"group": "Switches", "template": "networks/feeders/switches_field.html", "several": True},
         label="Switch positions",
-        help_text="Those that differ from the file's. Any line can be opened.",
+        help_text="Give only the positions that differ from the file's. Any line can be opened, and loops are allowed.",
     )
     generators = serializers.ChoiceField(
         [("machines", "As rotating machines"), ("snapshot", "As in the power flow, with no current of their own")],
         label="Generators feed a fault",
-        help_text="For each Generator in the file, unless it is an inverter (model=7).",
+        help_text="This applies to each Generator in the file, unless it is an inverter (OpenDSS model 7).",
     )

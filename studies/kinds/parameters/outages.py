@@ -45,7 +45,7 @@ class ContingenciesField(OutagesField):
     def _copy(self, pk: int) -> dict[str, Any]:
         saved = ContingencyList.objects.visible_to(self.context["user"]).filter(pk=pk).first()
         if saved is None:
-            raise Http404(f"There is no contingency list {pk} in your teams.")
+            raise Http404(f"There is no contingency list {pk} in your teams. It may have been deleted.")
         if saved.team != self.context["team"]:
             raise serializers.ValidationError(f"The list belongs to team {saved.team}, and the network does not.")
         return {"list": saved.pk, "name": saved.name, "outages": saved.outages}
@@ -53,7 +53,10 @@ class ContingenciesField(OutagesField):
 
 class OutageParameters(Parameters):
     contingencies = ContingenciesField(
-        default="n-1", style=BASIC, label="Outages", help_text="Each is studied alone, beside the intact grid."
+        default="n-1",
+        style=BASIC,
+        label="Outages",
+        help_text="Each outage is studied alone, beside the intact grid. A study keeps its own copy of a saved list.",
     )
 
     def check(self, subject: Any) -> None:

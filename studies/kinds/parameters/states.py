@@ -43,48 +43,75 @@ class StateParameters(Parameters):
     series = SeriesField(
         style=_GROUP | {"template": "series/field.html"},
         label="Your own hours",
-        help_text="A series of real cases or hourly values. Each state is one of its hours, with the scatters on top.",
+        help_text="Choose a series of real cases or hourly values. Each state is then one of its hours, with the "
+        "scatters on top.",
     )
     profile = TableField(
         profile_fit,
         style=_GROUP,
         label="Or an hourly profile",
-        help_text="CSV or XLSX, a row for each hour, with columns in MW such as total, area.2, bus.14 or gen.30-1, "
-        "or gen.30-1.status. A long one is stored as a series.",
+        help_text="In place of a series, give a CSV or XLSX table with a row for each hour, and columns such as "
+        "total, area.2, bus.14 or gen.30-1 (in MW) or gen.30-1.status. A long table is stored as a "
+        "series.",
     )
-    load_low_pct = _percent("Lightest load (%)", "Of the case's load. Not used with your own hours.")
-    load_high_pct = _percent("Heaviest load (%)", "Of the case's load.")
-    load_scatter_pct = _percent("Load scatter (± %)", "Each load varies by up to this.")
-    area_scatter_pct = _percent("Area scatter (± %)", "The loads of each area vary together by up to this.")
-    reactive_scatter_pct = _percent("Reactive load scatter (± %)", "Varies each load's power factor.")
-    dispatch_scatter_pct = _percent("Dispatch scatter (± %)", "Each unit's output varies by up to this.")
+    load_low_pct = _percent(
+        "Lightest load (%)",
+        "Each state's load is drawn evenly from this share of the case's load up to the heaviest. Your "
+        "own hours take the place of this range.",
+    )
+    load_high_pct = _percent("Heaviest load (%)", "This is the upper end of that range, as a share of the case's load.")
+    load_scatter_pct = _percent(
+        "Load scatter (± %)", "Each load varies on its own by up to this much, at its own power factor."
+    )
+    area_scatter_pct = _percent("Area scatter (± %)", "All the loads of an area vary together by up to this much.")
+    reactive_scatter_pct = _percent(
+        "Reactive load scatter (± %)", "Each load's Mvar varies by up to this much, which changes its power factor."
+    )
+    dispatch_scatter_pct = _percent("Dispatch scatter (± %)", "Each unit's output in MW varies by up to this much.")
     shunt_scatter_pct = _percent(
-        "Compensation scatter (± %)", "Of each switched shunt's range; of each fixed shunt if the case has none."
+        "Compensation scatter (± %)",
+        "Each switched shunt moves by whole blocks, up to this share of its range. In a case that has "
+        "none, each fixed shunt varies by this share of its Mvar.",
     )
     setpoint_scatter_pu = serializers.FloatField(
         style=_GROUP,
         label="Setpoint scatter (± pu)",
-        help_text="All voltage setpoints move together by up to this, and each by as much again.",
+        help_text="All voltage setpoints move together by up to this much, and each moves alone by as much again.",
     )
     tap_steps = serializers.IntegerField(
-        style=_GROUP, label="Tap scatter (± steps)", help_text="Each tap changer moves by up to so many steps."
+        style=_GROUP,
+        label="Tap scatter (± steps)",
+        help_text="Each tap changer moves by up to so many steps, within its range.",
     )
-    unit_outage_pct = _percent("States with units off (%)", "As for maintenance. The slack always runs.")
-    max_units_off_pct = _percent("Most units off (%)", "Of those that run. At least one is off in such a state.")
+    unit_outage_pct = _percent(
+        "States with units off (%)",
+        "In this share of the states, some units are off, as for maintenance. The slack always runs.",
+    )
+    max_units_off_pct = _percent(
+        "Most units off (%)", "In such a state, at least one unit is off, and at most this share of those that run."
+    )
     merit_order_pct = _percent(
         "States with a merit-order commitment (%)",
-        "Where the load level varies, units start and stop to follow it: by cost, if the case has costs.",
+        "In this share of the states, units start and stop to follow the load, by cost if the case has "
+        "costs. It needs a range of load, or your own hours.",
     )
     renewables = NamesField(
         style=_GROUP,
         label="Wind and solar units",
-        help_text=f"Such as gen.30-1 or area.2; “{MARKED}” for those that the case calls wind or solar.",
+        help_text=f"These units follow the weather. Give names such as gen.30-1 or area.2, or the word “{MARKED}” "
+        "for those that the case calls wind or solar.",
     )
-    renewable_low_pct = _percent("Least wind and solar (%)", "Of their ratings.")
-    renewable_high_pct = _percent("Most wind and solar (%)", "Of their ratings.")
-    prior_outage_pct = _percent("States with a prior outage (%)", "In these, one element is out already.")
+    renewable_low_pct = _percent(
+        "Least wind and solar (%)", "Their output is drawn from this share of their ratings upwards."
+    )
+    renewable_high_pct = _percent("Most wind and solar (%)", "Their output is drawn up to this share of their ratings.")
+    prior_outage_pct = _percent(
+        "States with a prior outage (%)", "In this share of the states, one of the prior outages has happened already."
+    )
     prior_outages = NamesField(
-        style=_GROUP, label="Prior outages", help_text="Such as branch.21-22-1. Empty for any branch or unit."
+        style=_GROUP,
+        label="Prior outages",
+        help_text="Name what may be out already, such as branch.21-22-1. Leave it empty for any branch or unit.",
     )
 
     def check(self, subject: Any) -> None:

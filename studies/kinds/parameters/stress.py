@@ -32,7 +32,8 @@ class PowerFlowParameters(Parameters):
 
     q_limits = serializers.BooleanField(
         label="Reactive limits",
-        help_text="Hold a generator at its reactive limit until its voltage crosses the setpoint again.",
+        help_text="If these apply, a generator stays at its reactive limit until its voltage crosses the setpoint "
+        "again. Without them, voltages and margins look better than they are.",
     )
 
 
@@ -43,27 +44,36 @@ class StressParameters(Parameters):
         [("ratings", "Within MW ratings"), ("textbook", "Textbook: no MW limits")],
         style=BASIC,
         label="Generation",
-        help_text="The textbook's margins may use capacity that does not exist, and its slack has no reactive limit.",
+        help_text="Within ratings, units rise until their MW ratings, and those with reserve take the rest. The "
+        "textbook's margins may use capacity that does not exist, and its slack has no reactive limit.",
     )
     sink = NamesField(
-        style=_DIRECTION, label="Load grows in", help_text="Such as area.2, zone.7, bus.14. Empty for the whole system."
+        style=_DIRECTION,
+        label="Load grows in",
+        help_text="Name the sink, where the load grows at constant power factor, such as area.2, zone.7 or "
+        "bus.14. Leave it empty for the whole system.",
     )
     source = NamesField(  # type: ignore[assignment]
-        style=_DIRECTION, label="Supplied from", help_text="The areas, zones or buses whose units rise. Empty for all."
+        style=_DIRECTION,
+        label="Supplied from",
+        help_text="Name the areas, zones or buses whose units supply the added load. Leave it empty for all units.",
     )
     pick_up = serializers.ChoiceField(
         [("output", "By output"), ("reserve", "By reserve"), ("slack", "By the slack alone")],
         style=_DIRECTION,
         label="Pick-up",
-        help_text="How those units share the added load.",
+        help_text="The supplying units share the added load in proportion to their output or to their reserve, or "
+        "the slack takes it all.",
     )
     taps = serializers.ChoiceField(
         [("locked", "Locked"), ("regulating", "Regulating by steps")],
         label="Tap changers",
-        help_text="Regulating ones step to hold their voltage bands.",
+        help_text="Regulating tap changers step to hold their voltage bands as the load grows. Locked ones stay "
+        "as in the case.",
     )
     shunts = serializers.ChoiceField(
         [("locked", "Locked"), ("regulating", "Regulating by blocks")],
         label="Switched shunts",
-        help_text="Regulating ones switch blocks to hold their bands.",
+        help_text="Regulating shunts switch blocks to hold their voltage bands as the load grows. Locked ones "
+        "stay as in the case.",
     )

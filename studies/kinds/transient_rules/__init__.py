@@ -33,7 +33,7 @@ def examine(request: AuditRequest) -> Iterator[LabelledState]:
 KIND = Kind(
     "transient_rules",
     "Transient rules",
-    "A short list of rules that say whether the machines keep synchronism through a fault.",
+    "Learns a short list of rules that say whether the machines keep synchronism through a fault.",
     TransientRulesParameters,
     stages_of(TransientRules, workflow_of, store_training),
     order=61,

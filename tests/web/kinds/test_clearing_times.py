@@ -159,7 +159,7 @@ def test_bad_input_is_refused_with_its_cause(ada):
         ({"motor_pct": 60, "p_current_pct": 50}, "over 100%"),
         ({"substitutes": ["GENROU=SEXS"]}, "must be GENCLS or omit"),
         ({"substitutes": ["ESST2A"]}, "MODEL=CHOICE"),
-        ({"dynamic_data": "new_england"}, "no dynamic data “new_england”"),
+        ({"dynamic_data": "new_england"}, "does not have the dynamic data that were chosen (`new_england`)"),
     ):
         refused = ada.start("clearing_times", network, **parameters)
         assert (refused.status_code, cause in str(refused.json())) == (400, True), refused.text

@@ -185,7 +185,7 @@ def test_a_page_shows_the_kept_curves_and_leaves_a_long_run_to_a_worker(ada, mon
 
 def test_a_unit_with_no_record_is_explained_and_has_no_rotor(ada):
     network = upload_kundur(ada, dyr_file(kundur_dyr("GENROU").replace("4 'GENROU'", "44 'GENROU'")))
-    assert "NONE=omit to make these negative loads" in ada.start("simulation", network).text
+    assert "`NONE=omit` to make these negative loads" in ada.start("simulation", network).text
     refused = ada.start("simulation", network, substitutes=["NONE=omit"], channels=["gen.4-1.angle_deg"])
     assert (refused.status_code, "has no rotor angle" in refused.text) == (400, True)
 

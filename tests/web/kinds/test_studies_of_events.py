@@ -121,4 +121,4 @@ def test_the_clearing_time_of_a_units_outage_states_the_generation_lost(ada):
 def test_rules_on_the_same_faults_leave_no_contingency_out(ada):
     listed = {"contingencies": "branches", "same_faults": True, "faults_per_state": 10}
     refused = ada.start("transient_rules", upload_kundur(ada, dyr_file()), **listed)
-    assert (refused.status_code, "Raise faults_per_state" in refused.text) == (400, True)
+    assert (refused.status_code, "Raise `faults_per_state`" in refused.text) == (400, True)

@@ -157,6 +157,8 @@ def test_what_cannot_be_learned_from_is_explained(ada):
         response = ada.start("transient_rules", network, **parameters)
         assert (response.status_code, words in response.text) == (400, True), response.text
     assert "DYR" in ada.start("transient_rules", ada.upload("case14")).text
-    assert "set dynamic_data to “new_england”" in ada.start("transient_rules", ada.upload("case39")).text
+    refused = ada.start("transient_rules", ada.upload("case39")).text
+    assert "set `dynamic_data` to one of these" in refused
+    assert "(`new_england`)" in refused
     brief = {"clearing_low_s": 0.01, "clearing_high_s": 0.01, "load_high_pct": 90, "samples": 100}
     assert "Lengthen the clearing time" in ada.run("transient_rules", network, **brief)["error"]
