@@ -10,7 +10,7 @@ from engine.errors import InputError, name_some
 from engine.grid.contingencies import INTACT, Outage
 from engine.grid.elements import ELEMENT, split_elements
 from engine.tables.headings import heading_key, loose_key
-from engine.tables.numbers import as_whole_number, cell_name
+from engine.tables.numbers import as_whole_number
 from engine.tables.table import Table, find_header
 from engine.tables.tabular import MAX_TITLE_ROWS, read_sheet
 from engine.tables.ticks import chooses_rows, chosen_rows, refuse_ticks
@@ -166,14 +166,14 @@ def _gather(table: Table, meanings: list[str]) -> Iterator[Outage]:
     """An outage for each row."""
     places = {key: [at for at, meaning in enumerate(meanings) if meaning == key] for key in (*_COLUMNS, "choice")}
     has_names = any(any(table.columns[at]) for at in places["name"])
-    for number, written in compress(enumerate(table.rows, 1), chosen_rows(table, places["choice"])):
+    for number, written in compress(enumerate(table.rows), chosen_rows(table, places["choice"])):
         row = [" ".join(cell.split()) for cell in written]
         elements = [element for at in places["element"] if row[at] for element in split_elements(row[at])]
         elements = elements or _branches(row, places)
         problem = ""
         for at in places["action"]:
             if not _REMOVES.fullmatch(loose_key(row[at])):
-                problem = f"In {cell_name(table.header[at], number, row[at])} is no outage, such as “open” or “trip”."
+                problem = f"In {table.cell_name(at, number)} is no outage, such as “open” or “trip”."
         # A downloaded list has an apostrophe before a name that starts like a formula.
         label = _FORMULA_GUARD.sub("", row[places["name"][0]]) if has_names else ""
         if not label and elements in ([], [INTACT.name]):

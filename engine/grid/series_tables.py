@@ -74,8 +74,9 @@ def _check_times(table: Table, columns: list[int]) -> None:
     for at, rows in usual.items():
         odd |= ~rows & np.array(list(map(bool, table.columns[at])))
     if odd.any():
+        row = int(odd.argmax())
         raise InputError(
-            f"Data row {odd.argmax() + 1} of the profile, {quoted(table.rows[odd.argmax()])}, has no time as the "
+            f"Row {table.row_numbers[row]} of the profile, {quoted(table.rows[row])}, has no time as the "
             "others have. Remove it if it is a total, or else give it one."
         )
 
@@ -100,7 +101,7 @@ def _column(table: Table, at: int, parsed: Heading) -> tuple[str, Floats]:
         raise InputError(f"The profile's {heading} is in “{table.layout.units_row[at][:40]}”. Give MW, Mvar, pu or %.")
     values = table.numbers(at, unit)
     if (unusable := ~(abs(values) < 1e9)).any():
-        raise InputError(f"The profile has no usable value for {heading} in data row {unusable.argmax() + 1}.")
+        raise InputError(f"The profile has no usable value for {heading} in {table.place(int(unusable.argmax()))}.")
     if unit == PERCENT and not has_signs and 0 < (most := abs(values).max()) <= _MAX_FRACTION:
         raise InputError(
             f"The profile's {heading} is at most {most:g}, which may be {most:g}% or {100 * most:g}%. "
@@ -116,7 +117,7 @@ def _setting(table: Table, at: int, setting: str) -> Floats:
         return np.where((values == 0) & (setting == "vm_set_pu"), np.nan, values)
     values = table.numbers(at, "", [_STATUS_WORDS.get(cell.lower(), cell) for cell in table.columns[at]])
     if (missing := np.isnan(values)).any():
-        raise InputError(f"The profile has no {table.header[at]} in data row {missing.argmax() + 1}. Give 0 or 1.")
+        raise InputError(f"The profile has no {table.header[at]} in {table.place(int(missing.argmax()))}. Give 0 or 1.")
     return values
 
 
@@ -131,16 +132,16 @@ def _times(table: Table, columns: list[int]) -> Times:
     counted = [column for heading, column in cells.items() if heading not in ("year", "month", "day")]
     try:
         for date in dates[:1]:
-            times = _stamps(list(map("{} {}".format, date, clocks[0])) if clocks else date)
+            times = _stamps(list(map("{} {}".format, date, clocks[0])) if clocks else date, table.row_numbers)
             return times if (times != times.astype("datetime64[D]")).any() else times + _hours_of_day(counted)
     except InputError as error:
         table.notes.append(f"The times were not read, so every {HOURS_A_DAY} rows count as a day. {error}")
     return np.full(len(table.rows), "NaT", "datetime64[s]")
 
 
-def _stamps(cells: Sequence[str]) -> Times:
+def _stamps(cells: Sequence[str], row_numbers: Sequence[int]) -> Times:
     """Hours that end at 1:00 to 24:00 belong to the day on which they start."""
-    times = read_times([_MIDNIGHT.sub("00", cell) for cell in cells])
+    times = read_times([_MIDNIGHT.sub("00", cell) for cell in cells], row_numbers=row_numbers)
     stamps = np.array([time.replace(tzinfo=None) for time in times], "datetime64[s]")
     if (ends_day := np.array([bool(_MIDNIGHT.search(cell)) for cell in cells])).any():
         step = min([np.timedelta64(1, "h"), *np.diff(np.unique(stamps))])

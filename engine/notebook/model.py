@@ -17,7 +17,7 @@ from engine.learn.models.rule_model import RuleModel
 from engine.measurements.readings import Snapshot
 from engine.model_file import LONGEST_NAME, Lineage, ModelFile, is_name
 from engine.notebook.arguments import plain
-from engine.tables.snapshots import read_snapshot_table
+from engine.tables.snapshots import SnapshotTable, read_snapshot_table
 
 
 @dataclass(frozen=True)
@@ -46,13 +46,19 @@ class Model:
 
     def assess(self, states: pd.DataFrame | Snapshot | Sequence[Snapshot] | Path | str) -> pd.DataFrame:
         """A row for each state, with the fields of the API's results. A path is that of a CSV or XLSX file."""
-        snapshots = self._snapshots(states)
+        if isinstance(states, str | Path):
+            table = self._read(Path(states))
+            return pd.DataFrame(table.origins).join(self._results(table.snapshots))
+        results = self._results(self._snapshots(states))
+        return results.set_axis(states.index) if isinstance(states, pd.DataFrame) else results
+
+    def _results(self, snapshots: Sequence[Snapshot]) -> pd.DataFrame:
         assessment.check_for_flags(snapshots, self.predictor, self.limits)
         notice = assessment.validity_warning(self.valid_from, self.valid_until, date.today())
         results = assessment.results(self.predictor, self.limits, self.basis, snapshots, [[notice]] * len(snapshots))
-        return pd.DataFrame(results, index=states.index if isinstance(states, pd.DataFrame) else None)
+        return pd.DataFrame(results)
 
-    def _snapshots(self, states: pd.DataFrame | Snapshot | Sequence[Snapshot] | Path | str) -> Sequence[Snapshot]:
+    def _snapshots(self, states: pd.DataFrame | Snapshot | Sequence[Snapshot]) -> Sequence[Snapshot]:
         if isinstance(states, pd.DataFrame):
             states = states.rename(columns=str)
             if states.columns.has_duplicates:
@@ -60,13 +66,14 @@ class Model:
             return states.to_dict("records")
         if isinstance(states, pd.Series | Mapping):
             return [plain(dict(states))]
-        if not isinstance(states, str | Path):
-            return [plain(dict(state)) for state in states]
+        return [plain(dict(state)) for state in states]
+
+    def _read(self, path: Path) -> SnapshotTable:
         names = [*assessment.own_measurements(self.predictor), *self.limits.measurements]
         nominal = self.predictor.inputs.categories if isinstance(self.predictor, RuleModel) else ()
-        table = read_snapshot_table(Path(states).name, Path(states).read_bytes(), names, (), nominal)
+        table = read_snapshot_table(path.name, path.read_bytes(), names, (), nominal)
         assessment.refuse_flags(table.flags)
-        return table.snapshots
+        return table
 
     def save(self, path: Path | str, name: str = "") -> None:
         """As a file that a server's registry imports, under this name or else the file's."""

@@ -79,12 +79,18 @@ def decimal_mark(columns: Iterable[Iterable[str]]) -> str | None:
     return IN_DOUBT if len(marks) > 1 else next(iter(marks), None)
 
 
-def cell_name(column: str, row: int, cell: str) -> str:
-    return f"column {column[:80]}, data row {row}: “{cell[:40]}”"
+def cell_name(column: str, place: str, cell: str) -> str:
+    """`place` is its row in words, if it has one."""
+    return f"column {', '.join(filter(None, (column[:80], place)))}: “{cell[:40]}”"
+
+
+def data_row(row: int) -> str:
+    """The place of a row whose number in the file is not known. It is given from 0, below the header."""
+    return f"data row {row + 1}"
 
 
 def parse_numbers(
-    cells: Sequence[str], column: str, mark: str | None = None, first_row: int = 1, unit: str = ""
+    cells: Sequence[str], column: str, mark: str | None = None, place: Callable[[int], str] = data_row, unit: str = ""
 ) -> Floats:
     """A column's numbers; NaN where one is missing.
 
@@ -93,7 +99,7 @@ def parse_numbers(
     """
 
     def refusal(row: int, problem: str) -> InputError:
-        return InputError(f"In {cell_name(column, row + first_row, cells[row])} {problem}.")
+        return InputError(f"In {cell_name(column, place(row), cells[row])} {problem}.")
 
     mark = _column_mark(cells) or mark
     whole = "".join(cells)

@@ -2,15 +2,17 @@
 
 import re
 from collections import Counter
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import islice, zip_longest
 
 from engine.errors import InputError
 from engine.tables.headings import heading_key, is_unit, loose_key, split_brackets
-from engine.tables.numbers import ERRORS, cell_name
+from engine.tables.numbers import ERRORS
 from engine.tables.quality_flags import find_flags
+from engine.tables.row_names import naming_columns, row_names
+from engine.tables.spelling import Spelling, is_plain_number
 from engine.tables.table import Table, error_note, find_header, header_fit, unread_note
 from engine.tables.tabular import MAX_TITLE_ROWS, read_sheet
 from engine.tables.workbook import Rows
@@ -38,53 +40,34 @@ class SnapshotTable:
     zones: Sequence[str] = ()
     """Each time's zone, as the heading or a column of zones writes it. Empty if the table does not say."""
     notes: list[str] = field(default_factory=list)
+    row_numbers: Sequence[int] = ()
+    """As the sheet numbers its rows. Empty for a list of one state."""
+    names: list[str] | None = None
+    """What the table calls each state, if it does."""
+    name_headings: Sequence[str] = ()
+    """Those of the `others` that give the names."""
+
+    @property
+    def origins(self) -> Iterator[dict[str, int | str | None]]:
+        """For each snapshot, the `row`, `name` and `time` by which the user knows it. None where the table has none."""
+        for row, name, time in zip_longest(self.row_numbers or [None], self.names or (), self.times or ()):
+            yield {"row": row, "name": name, "time": time}
+
+    @property
+    def unread(self) -> list[str]:
+        """The headings of the columns that hold neither readings, names nor flags."""
+        used = {*self.flags, *self.name_headings}
+        return [heading[:80] for heading in self.others if heading not in used]
 
     @property
     def warnings(self) -> list[str]:
-        """The notes, and the columns that hold neither readings nor flags."""
-        flags = self.flags
-        unread = [heading[:80] for heading in self.others if heading not in flags]
+        unread = self.unread
         return self.notes + [unread_note(unread)] * bool(unread)
 
     @property
     def flags(self) -> dict[str, str]:
         """By the heading of each column of quality flags, what it flags."""
         return find_flags(self.others, [*self.snapshots[0], *self.others])
-
-
-class Spelling:
-    """Finds a name however it is written, with its unit in brackets or without."""
-
-    def __init__(self, names: Sequence[str]) -> None:
-        self._names = names
-        self._known = set(names)
-        self._loose: dict[str, str] | None = None
-
-    def find(self, written: str) -> str | None:
-        if written in self._known:
-            return written
-        if self._loose is None:
-            self._loose = {key(name): name for key in (loose_key, heading_key) for name in reversed(self._names)}
-        if found := self._loose.get(heading_key(written)) or self._loose.get(loose_key(written)):
-            return found
-        name, unit = split_brackets(written)
-        return self.find(name) if unit and is_unit(unit) else None
-
-    def columns(self, header: Sequence[str]) -> dict[int, str]:
-        """The name of each column that has one. Beside U1_MW itself, U1-MW is something else."""
-        found = {at: name for at, heading in enumerate(header) if (name := self.find(heading))}
-        close = {at: name for at, name in found.items() if heading_key(header[at]) == heading_key(name)}
-        taken = set(close.values())
-        return {at: name for at, name in found.items() if at in close or name not in taken}
-
-    def count(self, cells: Iterable[str]) -> int:
-        return len(
-            {self.find(cell) for cell in set(cells) if not _is_plain_number(cell) or cell in self._known} - {None}
-        )
-
-
-def _is_plain_number(cell: str) -> bool:
-    return not cell.strip("0123456789.,+-")
 
 
 def read_snapshot_table(
@@ -98,9 +81,12 @@ def read_snapshot_table(
     spelling = Spelling(names)
     sheet = read_sheet(filename, data, lambda rows: _fit(rows, spelling, nominal))
     if listed := _list_as_table(sheet.rows, spelling):
-        sheet = replace(sheet, rows=listed)
+        sheet = replace(sheet, rows=listed, row_numbers=())
     header_row = 0 if listed else find_header(sheet.rows, spelling.count)
-    read = {} if header_row is None else spelling.columns(sheet.rows[header_row])
+    header = [] if header_row is None else sheet.rows[header_row]
+    if doubts := spelling.doubts(header):
+        raise InputError(f"In {filename}, {doubts[0]}")
+    read = spelling.columns(header)
     if header_row is None or not read:
         raise InputError(f"{filename} names none of the measurements, such as {', '.join(names[:3])}.")
     table = Table(filename, sheet, header_row)
@@ -120,7 +106,17 @@ def read_snapshot_table(
     times, zones = _take_times(table, unread)
     others = {table.header[at]: table.columns[at] for at in unread if table.header[at]}
     snapshots = [dict(zip(read.values(), row, strict=True)) for row in zip(*values, strict=True)]
-    return SnapshotTable(snapshots, times, others, zones, table.notes)
+    naming = naming_columns(table, unread)
+    return SnapshotTable(
+        snapshots,
+        times,
+        others,
+        zones,
+        table.notes,
+        table.row_numbers,
+        names=row_names(table, naming) or None,
+        name_headings=[table.header[at] for at in naming],
+    )
 
 
 def read_pasted(text: str, names: Iterable[str], nominal: Container[str] = ()) -> SnapshotTable:
@@ -133,7 +129,7 @@ def _fit(rows: Rows, spelling: Spelling, nominal: Container[str]) -> int:
     with suppress(InputError):
         if listed := _list_as_table(rows, spelling):
             pairs = zip(listed[0], listed[-1], strict=True)
-            valued = [name for name, value in pairs if value and (_is_plain_number(value) or name in nominal)]
+            valued = [name for name, value in pairs if value and (is_plain_number(value) or name in nominal)]
             return 2 * spelling.count(valued)
     return header_fit(rows, spelling.count)
 
@@ -186,10 +182,10 @@ def _readings(table: Table, at: int, name: str, is_status: bool, spelling: Spell
     cells = list(table.columns[at])
     for row in [row for row, cell in enumerate(cells) if not cell[-1:].isdigit() and cell]:
         if spelling.find(cells[row]):
-            cell = cell_name(name, row + 1, cells[row])
+            cell = table.cell_name(at, row)
             raise InputError(f"In {cell} starts a table with other columns. Give {table.name} one header.")
         if len(cells[row]) > 1 and is_unit(cells[row]):
-            cell = cell_name(name, row + 1, cells[row])
+            cell = table.cell_name(at, row)
             raise InputError(f"In {cell} is a unit among the readings. Put the units just below the header.")
         if not _DIGIT.search(cells[row]):
             cells[row] = words.get(cells[row].lower(), "")

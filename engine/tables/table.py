@@ -1,8 +1,8 @@
-"""The one way from a user's sheet to its header and its data. docs/tables.md describes it."""
+"""The one way from a user's sheet to its header and its data. docs/reference/tables.md describes it."""
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
-from itertools import compress
+from itertools import compress, zip_longest
 from operator import itemgetter
 
 import pyarrow as pa
@@ -55,13 +55,17 @@ class Table:
         if (len(sheet.rows) - header_row) * width > MAX_CELLS:
             raise InputError(f"{name} is over the limit of {MAX_CELLS:,} cells, counting the empty ones.")
         self.header = sheet.rows[header_row][:width]
-        rows = [padded(row, width) for row in sheet.rows[header_row + 1 :]]
+        numbers = sheet.row_numbers[header_row + 1 :]
+        rows = [padded(row, width, number) for row, number in zip_longest(sheet.rows[header_row + 1 :], numbers)]
         self.layout = Layout(name, self.header, rows[:HEAD_ROWS])
         del rows[: self.layout.has_units_row]
         others = self.layout.other_rows(
             len(rows), rows.__getitem__, lambda at: pa.array([row[at] for row in rows], pa.string())
         )
         self.rows = [row for place, row in enumerate(rows) if place not in others]
+        numbers = numbers[self.layout.has_units_row :]
+        self.row_numbers = [number for place, number in enumerate(numbers) if place not in others]
+        """As the sheet numbers them, if it does."""
         self.notes = [*sheet.notes, *self.layout.notes]
         """For the user: which sheet was read, and what was passed over."""
 
@@ -72,7 +76,15 @@ class Table:
     def keep_rows(self, chosen: Sequence[bool]) -> None:
         if not all(chosen):
             self.rows = list(compress(self.rows, chosen))
+            self.row_numbers = list(compress(self.row_numbers, chosen))
             del self.columns
+
+    def place(self, row: int) -> str:
+        """In words, where one of `rows` is in the sheet."""
+        return f"row {self.row_numbers[row]}" if self.row_numbers else ""
+
+    def cell_name(self, at: int, row: int) -> str:
+        return cell_name(self.header[at], self.place(row), self.rows[row][at])
 
     @cached_property
     def _mark(self) -> str | None:
@@ -88,7 +100,7 @@ class Table:
         unit = self.layout.unit(at) if unit is None else unit
         if not unit and (cell := self.percent_cell(at)):
             self.notes.append(percent_note(heading, cell))
-        return parse_numbers(cells, heading, self._mark, unit=unit)
+        return parse_numbers(cells, heading, self._mark, self.place, unit)
 
     def percent_cell(self, at: int) -> str:
         """The column's first cell in per cent, if it has any."""
@@ -101,8 +113,8 @@ class Table:
         for at in columns:
             whole = "".join(self.columns[at])
             if "#" in whole or "Err:" in whole:
-                cells = enumerate(self.columns[at], 1)
-                found += [cell_name(self.header[at], row, cell) for row, cell in cells if cell.lower() in ERRORS]
+                cells = enumerate(self.columns[at])
+                found += [self.cell_name(at, row) for row, cell in cells if cell.lower() in ERRORS]
         return found
 
     def refuse_errors(self, columns: Iterable[int]) -> None:

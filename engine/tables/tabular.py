@@ -11,7 +11,7 @@ from ftfy import guess_bytes
 
 from engine.errors import InputError
 from engine.tables.numbers import EITHER_WAY, IN_DOUBT
-from engine.tables.workbook import WORKBOOK_START, Fit, Rows, Sheet, check_cell_count, filled, read_workbook
+from engine.tables.workbook import WORKBOOK_START, Fit, Rows, Sheet, check_cell_count, numbered, read_workbook
 
 MAX_BYTES = 50 * 2**20
 MAX_TITLE_ROWS = 50
@@ -61,7 +61,8 @@ def _text_sheet(name: str, text: str) -> Sheet:
     notes, text = split_notes(text)
     separator, text = find_separator(name, text)
     check_cell_count(name, text.count(separator) + max(text.count("\n"), text.count("\r")))
-    return Sheet(filled(split_cells(name, io.StringIO(text, newline=""), separator)), notes, mark_beside(separator))
+    rows, row_numbers = numbered(split_cells(name, io.StringIO(text, newline=""), separator))
+    return Sheet(rows, notes, mark_beside(separator), row_numbers)
 
 
 def mark_beside(separator: str) -> str | None:
@@ -89,13 +90,15 @@ def find_separator(name: str, text: str) -> tuple[str, str]:
     return max("\t;,|", key=regularity), text
 
 
-def padded(row: list[str], width: int) -> list[str]:
+def padded(row: list[str], width: int, number: int | None = None) -> list[str]:
     """The row at the header's width."""
     if len(row) == width:
         return row
     if any(cell.strip() for cell in row[width:]):
+        start = f"starts “{', '.join(row[:3])[:80]}”"
+        which = f"Row {number}, which {start}," if number else f"The row that {start}"
         raise InputError(
-            f"The row that starts “{', '.join(row[:3])[:80]}” has more cells than the header's {width}. "
+            f"{which} has more cells than the header's {width}. "
             "Name every column, and put quotation marks around a cell that holds the separator."
         )
     return row[:width] + [""] * (width - len(row))
@@ -105,11 +108,20 @@ def as_text(sheet: Sheet) -> str:
     """How a study's parameters hold a table: its notes, then its rows. `read_sheet` reads the same from it."""
     text = io.StringIO()
     text.writelines(f"{_NOTE}{' '.join(note.split())}\n" for note in sheet.notes)
-    rows: Iterable[list[str]] = sheet.rows
+    rows = _with_empty_rows(sheet)
     if sheet.mark == ".":  # A fourth decimal place shows that the point of 1.234 groups no thousands.
         rows = ([_with_fourth_place(cell) for cell in row] for row in rows)
     csv.writer(text, delimiter=";" if sheet.mark == IN_DOUBT else "\t", lineterminator="\n").writerows(rows)
     return text.getvalue()
+
+
+def _with_empty_rows(sheet: Sheet) -> Iterator[list[str]]:
+    """So that each row keeps its number."""
+    above = 0
+    for number, row in zip(sheet.row_numbers, sheet.rows, strict=True):
+        yield from [[]] * (number - above - 1)
+        yield row
+        above = number
 
 
 def _with_fourth_place(cell: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from engine.errors import InputError
 from engine.tables.headings import is_remarks, loose_key
-from engine.tables.numbers import as_whole_number, cell_name, is_number
+from engine.tables.numbers import as_whole_number, is_number
 from engine.tables.table import Table
 
 _YES = frozenset({
@@ -27,8 +27,7 @@ def ticks(table: Table, at: int) -> list[bool]:
     keys = list(map(_key, table.columns[at]))
     for row, key in enumerate(keys):
         if key not in _YES and key not in NO and key not in _UNTICKED:
-            cell = cell_name(table.header[at], row + 1, table.columns[at][row])
-            raise InputError(f"In {cell} is neither yes nor no. Write Y or N.")
+            raise InputError(f"In {table.cell_name(at, row)} is neither yes nor no. Write Y or N.")
     return [key in _YES for key in keys]
 
 

@@ -43,20 +43,21 @@ def read_time(written: object, zone: tzinfo | None = None) -> datetime | None:
     return None
 
 
-def read_times(cells: Sequence[str], zones: Sequence[str] = ()) -> list[datetime]:
+def read_times(cells: Sequence[str], zones: Sequence[str] = (), row_numbers: Sequence[int] = ()) -> list[datetime]:
     """A table's column, which may also have dates as people write them. `zones` are for those that state none."""
     day_first = _is_day_first(cells)
     # 2026031414 is also a count of seconds, but few of those look like a date.
     compact = 2 * sum(bool(_COMPACT.fullmatch(cell)) for cell in cells) > len(cells)
     times = []
-    for row, (cell, written) in enumerate(zip_longest(cells, zones, fillvalue=""), 1):
+    for row, (cell, written) in enumerate(zip_longest(cells, zones, fillvalue="")):
         zone = _zone(written)
         if compact:
             time = read_time(f"{cell[:8]}T{cell[8:]}", zone)
         else:
             time = read_time(cell, zone) or _spelled(cell, day_first and bool(_YEAR_LAST.match(cell)), zone)
         if time is None:
-            raise InputError(f"Data row {row}: “{cell[:40]}” is not a date and time. Write it as 2030-01-31 14:05:00.")
+            place = f"Row {row_numbers[row]}" if row_numbers else f"Data row {row + 1}"
+            raise InputError(f"{place}: “{cell[:40]}” is not a date and time. Write it as 2030-01-31 14:05:00.")
         times.append(time)
     return times
 

@@ -5,7 +5,7 @@ import posixpath
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
@@ -49,10 +49,18 @@ class Sheet:
     """For the user: which sheet of a workbook this is."""
     mark: str | None = None
     """What the file's form tells of its decimal mark."""
+    row_numbers: Sequence[int] = ()
+    """Of each row, as a spreadsheet shows it. Empty if the rows are not those of a file."""
+
+
+def numbered(rows: Iterable[Iterable[str]], first: int = 1) -> tuple[Rows, list[int]]:
+    """The rows that hold anything, with their cells trimmed, and their numbers among all the rows."""
+    kept = {number: cells for number, row in enumerate(rows, first) if any(cells := [cell.strip() for cell in row])}
+    return list(kept.values()), list(kept)
 
 
 def filled(rows: Iterable[Iterable[str]]) -> Rows:
-    return [cells for row in rows if any(cells := [cell.strip() for cell in row])]
+    return numbered(rows)[0]
 
 
 def check_cell_count(name: str, count: int) -> None:
@@ -80,7 +88,8 @@ def read_workbook(name: str, data: bytes, fit: Fit | None) -> Sheet:
         raise
     except _DAMAGE as error:
         raise InputError(f"{name} cannot be read as a workbook: {error}") from None
-    return Sheet(_as_rows(cells), [note], "." if has_fractions else None)
+    rows, row_numbers = numbered(_as_text(cells), top + 1)
+    return Sheet(rows, [note], "." if has_fractions else None, row_numbers)
 
 
 def sheet_names(data: bytes) -> list[str]:
@@ -129,7 +138,7 @@ def _choose(name: str, book: CalamineWorkbook, fit: Fit | None) -> tuple[Calamin
         if cells > MAX_CELLS and any(fits.values()):
             break
         check_cell_count(name, cells)
-        if head := _as_rows(sheet.to_python(nrows=_HEAD_ROWS, preserve_errors=True)):
+        if head := filled(_as_text(sheet.to_python(nrows=_HEAD_ROWS, preserve_errors=True))):
             if fit is None:
                 return sheet, f"Read the sheet “{title}” of {name}."
             fits[title] = fit(head)
@@ -142,10 +151,10 @@ def _choose(name: str, book: CalamineWorkbook, fit: Fit | None) -> tuple[Calamin
     return best, note
 
 
-def _as_rows(cells: list[list[Any]]) -> Rows:
+def _as_text(cells: list[list[Any]]) -> Iterator[Iterable[str]]:
     """Empties `cells` as it goes, so that a large sheet is not held twice."""
     cells.reverse()
-    return filled(map(_cell_text, cells.pop()) for _ in range(len(cells)))
+    return (map(_cell_text, cells.pop()) for _ in range(len(cells)))
 
 
 def _cell_text(value: object) -> str:

@@ -36,6 +36,7 @@ from studies.assessment.services import (
     own_measurements,
     read_states,
     summarise,
+    table_results,
     validity_warning,
 )
 from studies.audits.trial_state import can_simulate, trial_state
@@ -144,7 +145,7 @@ def _case_context(
 
 
 def _how_read(table: SnapshotTable) -> dict[str, Any]:
-    return {"notes": table.notes, "ignored": name_some(table.others)}
+    return {"notes": table.notes, "ignored": name_some(table.unread)}
 
 
 def _trial_context(model: TrainedModel, case: LabelledState, typed: dict[str, str]) -> dict[str, Any]:
@@ -162,30 +163,28 @@ def _typed_number(name: str, text: str) -> float:
 
 
 def _table_context(model: TrainedModel, table: SnapshotTable) -> dict[str, Any]:
-    summaries = [summarise(result, model) for result in assess(model, table.snapshots)]
-    ranked = sorted(enumerate(summaries), key=lambda item: BY_URGENCY.index(item[1]["state"]))
-    rows = [
-        present(**summary) | {"row": row + 1, "time": table.times[row] if table.times else ""}
-        for row, summary in (ranked[:_ROWS_SHOWN] if len(ranked) > _ROWS_SHOWN else enumerate(summaries))
-    ]
-    counts = Counter((each["state"], in_brief(each["state"], each["headline"])) for _, each in ranked)
+    summaries = [summarise(result, model) for result in table_results(model, table)]
+    ranked = sorted(summaries, key=lambda summary: BY_URGENCY.index(summary["state"]))
+    rows = [present(**summary) for summary in (ranked[:_ROWS_SHOWN] if len(ranked) > _ROWS_SHOWN else summaries)]
+    counts = Counter((each["state"], in_brief(each["state"], each["headline"])) for each in ranked)
     return {"rows": rows, "total": len(ranked), "counts": counts.items()} | _how_read(table)
 
 
 def _results_table(model: TrainedModel, table: SnapshotTable) -> pa.Table:
     rows = []
-    for row, result in enumerate(assess(model, table.snapshots)):
+    for result in table_results(model, table):
         low, high = result["confidence_interval"] or (None, None)
         broken = ("{element}: {kind} {value:g}, limit {limit:g}".format(**found) for found in result["violations"])
         rows.append(
-            {"row": row + 1}
-            | ({"time": table.times[row]} if table.times else {})
+            {"row": result["row"] or 1}
+            | {name: result[name] for name in ("name", "time") if result[name] is not None}
             | {name: result[name] for name in ("label", "all_clear", "rule_number", "rule", "confidence")}
             | {"confidence_low": low, "confidence_high": high, "violations": "; ".join(broken)}
             | {f"margin_mw after {name}": mw for name, mw in (result.get("margins_mw") or {}).items()}
             | {name: result[name] for name in _OF_A_LIMIT if name in result}
             | _second_opinion(result)
             | {"warnings": " ".join(result["warnings"]), "basis": result["basis"]}
+            | {"class_name": model.class_names.get(result["label"], result["label"])}
         )
     return pa.table({name: [row.get(name) for row in rows] for name in max(rows, key=len)})
 

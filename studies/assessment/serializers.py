@@ -81,6 +81,9 @@ class ResultSerializer(serializers.Serializer[Any]):
     violations = ViolationSerializer(many=True)
     checked = CheckedSerializer()
     all_clear = serializers.BooleanField(help_text="The safe class, with no violation and no warning.")
+    row = serializers.IntegerField(required=False, allow_null=True, help_text="Of a table: as its sheet numbers it.")
+    name = serializers.CharField(required=False, allow_null=True, allow_blank=True, help_text="The row's own name.")
+    time = serializers.CharField(required=False, allow_null=True, allow_blank=True, help_text="The row's, as written.")
 
 
 class AssessedBySerializer(serializers.ModelSerializer[Any]):

@@ -108,6 +108,11 @@ def results(model: TrainedModel, snapshots: Sequence[Snapshot], days: Sequence[d
     return assessment.results(open_model(model.key), open_limits(model.key), model.basis, snapshots, by_snapshot)
 
 
+def table_results(model: TrainedModel, table: SnapshotTable) -> Iterator[Result]:
+    """Each with the number, name and time of its row."""
+    return (origin | result for origin, result in zip(table.origins, results(model, table.snapshots), strict=True))
+
+
 def case_result(model: TrainedModel, snapshot: Snapshot, doubts: Sequence[str], day: date | None = None) -> Result:
     """For the measurements of a case's power flow. `doubts` join its warnings."""
     notices = validity_warning(model, day or timezone.localdate()), *doubts

@@ -11,7 +11,7 @@ from rest_framework.request import Request
 
 from studies.assessment.api import ReadingsParser, assessment_response
 from studies.assessment.serializers import AssessFileSerializer, AssessmentSerializer, AssessRequestSerializer
-from studies.assessment.services import case_result, check_states, read_states, results
+from studies.assessment.services import case_result, check_states, read_states, results, table_results
 from studies.cases.reading import is_case
 from studies.cases.services import measure_upload
 from studies.core.api import TeamViewSet
@@ -50,4 +50,4 @@ class AssessViewSet(TeamViewSet):
             case = measure_upload(user=self.user, model=model, uploads=body["file"])
             return assessment_response(model, [case_result(model, case.snapshot, case.doubts)], case.notes)
         table = read_states(body["file"][0], model)
-        return assessment_response(model, results(model, table.snapshots), table.warnings)
+        return assessment_response(model, table_results(model, table), table.warnings)

@@ -13,8 +13,8 @@ def read_time(written: object) -> datetime | None:
     return time and _in_utc(time)
 
 
-def read_times(cells: Sequence[str], zones: Sequence[str] = ()) -> list[datetime]:
-    return [_in_utc(time) for time in times.read_times(cells, zones)]
+def read_times(cells: Sequence[str], zones: Sequence[str] = (), row_numbers: Sequence[int] = ()) -> list[datetime]:
+    return [_in_utc(time) for time in times.read_times(cells, zones, row_numbers)]
 
 
 def _in_utc(time: datetime) -> datetime:

@@ -97,7 +97,7 @@ def test_with_no_times_a_day_is_24_rows_and_a_short_profile_holds_out_rows():
     ("text", "message"),
     [
         ("gen.30-1.status\n1\n2\n", "gen.30-1.status is 2 in data row 2. It must be 0 or 1"),
-        ("total,gen.30-1.status\n6000,1\n6000,\n", "no gen.30-1.status in data row 2"),
+        ("total,gen.30-1.status\n6000,1\n6000,\n", "no gen.30-1.status in row 3"),
         ("gen.30-1.vm_set_pu\n345\n", "from 0.5 to 1.5"),
         ("branch.21-23-1.status\n0\n", "Nearest: branch.21-22-1"),
         ("branch.21-22-1.p_mw\n100\n", "only .status"),

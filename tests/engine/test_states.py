@@ -121,7 +121,7 @@ def test_a_profile_may_be_spelt_in_many_ways(text):
     ("text", "message"),
     [
         ("total\n0.8\n0.9\n", "end the heading in “pu”"),
-        ("hour,total\n1,6000\n2,\n", "no usable value for total in data row 2"),
+        ("hour,total\n1,6000\n2,\n", "no usable value for total in row 3"),
         ("total,wind\n6000,3\n", "“wind” is not understood"),
         ("gen.30-2\n100\n", "Nearest: gen.30-1"),
         ("area.9\n100\n", "no “area.9”"),

@@ -87,7 +87,7 @@ def test_samples_with_per_cent_and_thousands(file, loads):
 
 
 def test_a_point_that_may_group_thousands_is_named():
-    with pytest.raises(InputError, match=f"{P}, data row 1: “1.000” may have a decimal point or a thousands"):
+    with pytest.raises(InputError, match=f"{P}, row 2: “1.000” may have a decimal point or a thousands"):
         snapshots("assess-thousands-points.csv")
 
 
@@ -196,13 +196,16 @@ def test_every_reader_gives_the_same_numbers(reader, form):
 @pytest.mark.parametrize(
     ("form", "cause"),
     [
-        ({"cells": ["1.100", "980", "1.020", "1.000"]}, "row 1: “1.100” may have a decimal point or a thousands"),
+        (
+            {"cells": ["1.100", "980", "1.020", "1.000"]},
+            "(data row 1|, row 2): “1.100” may have a decimal point or a thousands",
+        ),
         ({"cells": ["1.100", "1.200", "1.020", "1.000"], "save": semicolons}, "“1.100” may have a decimal point"),
         ({"cells": ["1,100", "980", "1,020", "1,000"], "save": semicolons}, "“1,100” may have a decimal comma"),
         ({"cells": ["1.125", "0,5", "1,5", "2"], "save": semicolons}, "“1.125” may have a decimal point"),
         ({"cells": [(0.85, "0%"), 1, 2, 3], "save": behind_a_cover}, "“85%” is in per cent"),
         ({"cells": MW, "above": [["", "kW", ""]]}, "is in “kW”"),
-        ({"cells": [1, "(2)", 3, 5]}, r"row 2: “\(2\)” is not a number"),
+        ({"cells": [1, "(2)", 3, 5]}, r"(data row 2|, row 3): “\(2\)” is not a number"),
     ],
     ids=range(7),
 )
@@ -244,11 +247,11 @@ def test_per_cent_is_seen_in_another_programs_workbook_and_in_its_own_sheet_only
 def test_an_error_is_a_missing_value_that_is_named_or_else_a_refusal(error):
     rows = [[P, "state"], [1.5, "a"], [error, "b"], [2.5, "a"]]
     file = workbook(Data=rows)
-    cell = f"data row 2: “{error if '#' in error else '#UNCALCULATED!'}”"
+    cell = f"row 3: “{error if '#' in error else '#UNCALCULATED!'}”"
     assert np.isnan(snapshots(file).snapshots[1][P])
     assert cell in snapshots(file).notes[1]
     assert np.isnan(attribute(samples(file), P)[1])
-    assert cell in samples(file).report.warnings[1]
+    assert cell.replace("row 3", "data row 2") in samples(file).report.warnings[1]
     with pytest.raises(InputError, match=cell):
         profile(file)
     with pytest.raises(InputError, match=cell):
@@ -296,7 +299,7 @@ def test_a_heading_may_have_spaces_for_underscores_and_its_unit_in_brackets():
     [
         (profile, "total\n2000\n2000\n2000\n6000\n", "is the sum of the rows above"),
         (profile, "time,total\n8:00,6000\n9:00,6100\nDurchschnitt,6050\n", "“Durchschnitt, 6050”, has no time"),
-        (profile, "time,total\n8:00,6000\n9:00,6100\n,12100\n", "row 3 of the profile"),
+        (profile, "time,total\n8:00,6000\n9:00,6100\n,12100\n", "Row 4 of the profile"),
         (snapshots, f"{P}\nOutput\nkW\n900\n", "“kW” is a unit among the readings"),
         (meters, "point,flag\nbus.14,1\nbus.4,\n", "yes or no in the column “flag”"),
         (meters, "point,condition\nbus.14,good\nbus.4,Faulty\n", "“Faulty” beside bus.4"),

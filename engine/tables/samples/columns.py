@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from engine.arrays import Bools, Floats, Ints
 from engine.tables.headings import PER_UNIT
 from engine.tables.layout import is_time
-from engine.tables.numbers import ERRORS, MISSING, cell_name, decimal_mark, is_number, parse_numbers
+from engine.tables.numbers import ERRORS, MISSING, cell_name, data_row, decimal_mark, is_number, parse_numbers
 from engine.tables.samples.batches import LONGEST_TEXT, Batch
 
 NUMBER = "numbers"
@@ -139,7 +139,7 @@ class Column:
         numbers = _in_bulk(cells, mark, self.unit)
         if numbers is None:
             texts = [(cell or "")[:LONGEST_TEXT].strip() for cell in cells.cast(pa.string()).to_pylist()]
-            numbers = parse_numbers(texts, f"“{self.heading}”", mark, first_row, self.unit)
+            numbers = parse_numbers(texts, f"“{self.heading}”", mark, lambda row: data_row(first_row + row), self.unit)
             self.in_percent = self.in_percent or next((cell for cell in texts if cell.endswith("%")), "")
         if np.isnan(numbers).any():
             self._note_errors(cells, first_row)
@@ -148,7 +148,8 @@ class Column:
     def _note_errors(self, cells: pa.Array, first_row: int) -> None:
         if pa.types.is_string(cells.type) and not self.errors:
             row = pc.index(pc.is_in(pc.ascii_lower(cells), pa.array(_ERRORS)), True).as_py()
-            self.errors = [cell_name(f"“{self.heading}”", first_row + row, cells[row].as_py())] if row >= 0 else []
+            if row >= 0:
+                self.errors = [cell_name(f"“{self.heading}”", data_row(first_row + row), cells[row].as_py())]
 
     def take_numbers(self) -> Floats:
         """Frees the parts."""

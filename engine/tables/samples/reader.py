@@ -141,7 +141,7 @@ def _gather(
     name: str, table: BatchedTable, columns: dict[int, Column], label: int, report: Report, stop: StopFlag | None
 ) -> None:
     """Rows with no label are passed over."""
-    first_row = 1
+    first_row = 0
     rows = 0
     unlabelled = 0
     shown = "." if table.sheet.mark == "." else None

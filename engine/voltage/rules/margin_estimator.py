@@ -19,6 +19,7 @@ from engine.learn.models.predictor import Verdict
 from engine.learn.samples import Samples, part_of
 from engine.measurements.attributes import Attribute
 from engine.measurements.findings import Bar, Finding
+from engine.voltage.rules.classes import CLASS_NAMES
 
 HELD_SHARE = 0.15
 _MAX_PCT = 99.0
@@ -196,5 +197,5 @@ def _add_estimate(verdict: Verdict, label: str, margin_pct: float, margin_mw: fl
     if agrees is False:
         verdict.warnings.append(
             f"The second opinion differs: it puts the margin at {margin_pct:.2f}% ({margin_mw:,.0f} MW), "
-            f"which is class {label}. Take the more severe of the two."
+            f"which is {CLASS_NAMES.get(label, label)}. Take the more severe of the two."
         )
