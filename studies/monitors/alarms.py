@@ -12,9 +12,11 @@ from django.utils import timezone
 
 from studies.assessment.services import AlarmLevel
 from studies.core.durations import duration
+from studies.monitors.coverage import silence_warning
 from studies.monitors.models import ALARM_FIELDS, STALE, SUPERSEDED, WAITING, Delivery, Monitor, Reading, Webhook
 
 STATE_CHANGED = "monitor.state"
+CLOCK = "monitor.clock"
 TEST = "monitor.test"
 DELIVERIES_KEPT = 10_000
 STATES = (
@@ -40,6 +42,14 @@ def raise_alarm(*, monitor: Monitor, kind: str, summary: str, details: Mapping[s
     _count(monitor, kind)
     enqueue(monitor.webhooks.all(), message(monitor, kind, summary, details or {}))
     monitor.save(update_fields=["alarm_counts"])
+
+
+def report_clock(monitor: Monitor) -> None:
+    """Of a fault that has just begun, if no alarm of stale data is to come that would name it."""
+    fault = monitor.clock_fault
+    if fault and monitor.state == monitor.alarm_state and monitor.state in (STALE, WAITING):
+        details = {"offset_s": round(fault.offset_s)}
+        raise_alarm(monitor=monitor, kind=CLOCK, summary=f"{fault.brief}. {fault.warning}", details=details)
 
 
 def observe(monitor: Monitor, passed: Sequence[Reading] = ()) -> None:
@@ -113,6 +123,8 @@ def _state_message(monitor: Monitor, previous: str | None, reading: Reading | No
         summary = "The state now is unknown. The version that gave the last answer is no longer in force."
     else:
         summary = reading.headline if reading else AlarmLevel(monitor.alarm_state).label
+    if monitor.alarm_state == monitor.state and (silence := silence_warning(monitor)):
+        summary = f"{summary.removesuffix('.')}. {silence}"
     details = {"previous_state": previous, "snapshot": reading and _brief(reading)}
     return message(monitor, STATE_CHANGED, summary, details)
 
@@ -124,6 +136,7 @@ def _brief(reading: Reading) -> dict[str, Any]:
         "time": reading.time.isoformat(),
         "version": reading.version,
         "label": result["label"],
+        "class_name": reading.class_names.get(result["label"], result["label"]),
         "rule": result["rule"] and result["rule"][:2000],
         "violations": len(result["violations"]),
         "warnings": [warning[:500] for warning in result["warnings"][:10]],

@@ -17,7 +17,7 @@ from studies.assessment.services import AlarmLevel
 from studies.core.api import TeamViewSet
 from studies.core.filters import IdFilter
 from studies.core.formats import JsonParser
-from studies.monitors import serializers, services
+from studies.monitors import replays, serializers, services
 from studies.monitors.models import Monitor, Reading, Replay, ReplayStep
 
 
@@ -115,7 +115,7 @@ class ReplayViewSet(_DeletableViewSet):
     def create(self, request: Request) -> Response:
         body = self.checked(serializers.NewReplaySerializer)
         monitor = get_object_or_404(services.monitors_of(self.user), pk=body["monitor"])
-        replay = services.replay_series(user=self.user, monitor=monitor, upload=body["file"])
+        replay = replays.replay_series(user=self.user, monitor=monitor, upload=body["file"])
         return Response(self.get_serializer(replay).data, status.HTTP_201_CREATED)
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
-from difflib import get_close_matches
 from typing import Any
 
 from django.utils import timezone
@@ -12,13 +11,14 @@ from engine.measurements.readings import Snapshot
 from studies.assessment import services as assessment
 from studies.core.durations import duration
 from studies.models import TrainedModel
+from studies.monitors.coverage import tag_map_for
 from studies.monitors.feeds import FreezeCheck, HeldValues, Stamped
 from studies.monitors.models import Monitor
 from studies.monitors.tags import Tag, TagMap, respelt
 
 Fields = dict[str, Any]
 """Of an `Assessed` row."""
-_SPELLINGS_OFFERED = 5
+_DOUBTS_SHOWN = 5
 
 
 def why_idle(monitor: Monitor) -> str | None:
@@ -29,22 +29,6 @@ def why_idle(monitor: Monitor) -> str | None:
 
 def tags_for(monitor: Monitor, model: TrainedModel) -> list[Tag]:
     return respelt(monitor.tags, assessment.known_measurements(model))
-
-
-def tag_warning(monitor: Monitor) -> str | None:
-    """Such a tag is not refused, since a tag map may serve other versions too."""
-    if not monitor.tags or monitor.version is None:
-        return None
-    model = monitor.version.model
-    known = assessment.known_measurements(model)
-    mapped = {tag["measurement"] for tag in tags_for(monitor, model)}
-    if not (unknown := sorted(mapped.difference(known))):
-        return None
-    free = [name for name in known if name not in mapped]
-    for at, name in enumerate(unknown[:_SPELLINGS_OFFERED]):
-        for likely in get_close_matches(name, free, n=1, cutoff=0.85):
-            unknown[at] = f"{name} (is it {likely}?)"
-    return f"The tag map names what {model} has no use for: {name_some(unknown, 20)}. Check the spelling."
 
 
 def assess_feed(monitor: Monitor, snapshots: Sequence[Stamped], now: datetime) -> tuple[list[Fields], dict[str, Any]]:
@@ -74,9 +58,7 @@ def assess_state(monitor: Monitor, time: datetime, values: Snapshot, doubts: Seq
 def _tag_map(monitor: Monitor) -> TagMap:
     if monitor.version is None:
         return TagMap(monitor.tags, monitor.good_flags)
-    model = monitor.version.model
-    known = assessment.known_measurements(model)
-    return TagMap(respelt(monitor.tags, known), monitor.good_flags, assessment.nominal_measurements(model), known)
+    return tag_map_for(monitor, monitor.version.model)
 
 
 def _assess(
@@ -104,6 +86,8 @@ def _assess(
             _warn(result, f"Bad or unknown quality, so counted as missing: {name_some(bad)}.")
         if old := [name for name in snapshot.expired if tag_map.target(name) in used]:
             _warn(result, f"Not sent for {duration(monitor.keep_values_s)}, so counted as missing: {name_some(old)}.")
+        for doubt in tag_map.doubts(snapshot.values)[:_DOUBTS_SHOWN]:
+            _warn(result, doubt)
         rows.append(assessment.summarise(result, model) | {"time": snapshot.time, "version": model.name})
     return rows, freeze.memory()
 

@@ -20,6 +20,7 @@ from studies.core.durations import duration
 from studies.monitors.tags import MAX_TAGS, TagMap
 
 MAX_HELD = 2 * MAX_TAGS
+MAX_SENT_NAMES = 200_000
 MAX_MERGED = 2_000_000
 _STEADY_SNAPSHOTS = 3
 _LONGEST_NAME = 500
@@ -88,6 +89,12 @@ class HeldValues:
         values = {name: value for name, value, _ in self._held.values()}
         expired = [name for name, _, taken in self._held.values() if self._taken - taken > self._keep_s]
         return Stamped(datetime.fromtimestamp(self._stamp, UTC), values, expired)
+
+
+def names_sent(memory: Mapping[str, Any], newest: Snapshot) -> list[str]:
+    """Those that are held, or else those of the newest snapshot."""
+    names = [name for name, _, _ in memory["held"]] if "held" in memory else newest
+    return sorted(name for name in names if len(name) <= _LONGEST_NAME)[:MAX_SENT_NAMES]
 
 
 def _small(value: Any) -> Any:

@@ -13,7 +13,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from studies.assessment.services import AlarmLevel
-from studies.core.durations import duration
+from studies.monitors.clocks import CLOCK_SLACK, ClockFault
 from studies.registry.lookup import PRODUCTION
 from studies.registry.models import RegisteredModel, Version
 from studies.teams.scope import TeamOwned
@@ -71,11 +71,13 @@ class Monitor(TeamOwned):
     latest = models.ForeignKey("Reading", models.DO_NOTHING, null=True, db_constraint=False, related_name="+")
     """The reading that gives the current state. Retention never drops it."""
     posted_at = models.DateTimeField(null=True)
-    """When snapshots last arrived."""
+    """When snapshots last arrived, even if they were refused for their time."""
     posted_stamp = models.DateTimeField(null=True)
     """The newest time among those."""
     feed = models.JSONField(default=dict)
     """What `feeds.py` remembers from one post to the next."""
+    sent_names = models.JSONField(null=True)
+    """The names in the feed's newest snapshot, as it spelt them. Null until one has come."""
     alarm_state = models.CharField(max_length=10, default=WAITING)
     """The state in its last alarm."""
     observed_state = models.CharField(max_length=10, default=WAITING)
@@ -125,17 +127,21 @@ class Monitor(TeamOwned):
         return timezone.now() - min(self.latest.time, self.latest.received_at) if self.latest else None
 
     @property
+    def clock_fault(self) -> ClockFault | None:
+        """Old time stamps are no fault while the state is live, since a feed may fill in its history."""
+        if self.posted_at is None or self.posted_stamp is None:
+            return None
+        offset = self.posted_stamp - self.posted_at
+        is_behind = -offset.total_seconds() > self.stale_after_s and self.state == STALE
+        if not is_behind and offset <= CLOCK_SLACK:
+            return None
+        is_current = (timezone.now() - self.posted_at).total_seconds() <= self.stale_after_s
+        return ClockFault(self.posted_at, offset.total_seconds(), is_current)
+
+    @property
     def clock_warning(self) -> str | None:
-        """For a feed whose snapshots are stale by the time that they arrive."""
-        if self.posted_at is None or self.posted_stamp is None or self.state != STALE:
-            return None
-        lag = self.posted_at - self.posted_stamp
-        if lag.total_seconds() <= self.stale_after_s:
-            return None
-        return (
-            f"The last snapshot arrived at {timezone.localtime(self.posted_at):%F %T %Z}, but was stamped "
-            f"{duration(lag.total_seconds())} earlier. Check the feed's clock and time zone."
-        )
+        fault = self.clock_fault
+        return fault.warning if fault else None
 
     @property
     def state(self) -> str:

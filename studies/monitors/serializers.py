@@ -5,7 +5,6 @@ from typing import Any, ClassVar
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from engine.tables.tabular import MAX_BYTES
 from studies.assessment.serializers import ResultSerializer, SnapshotsField
 from studies.assessment.services import AlarmLevel
 from studies.audits.models import AuditVerdict
@@ -20,7 +19,7 @@ from studies.core.serializers import (
     TeamField,
     UploadField,
 )
-from studies.monitors.assessing import tag_warning
+from studies.monitors.coverage import silence_warning, tag_warnings, untagged
 from studies.monitors.models import (
     SETTINGS,
     STALE,
@@ -35,7 +34,7 @@ from studies.monitors.models import (
     Webhook,
 )
 from studies.monitors.services import MAX_POSTED
-from studies.monitors.tags import MAX_TAGS, read_tags
+from studies.monitors.tags import MAX_TAGS, read_tag_file
 from studies.registry.lookup import PRODUCTION, find_registered
 from studies.registry.models import RegisteredModel
 
@@ -99,10 +98,7 @@ class TagFileSerializer(MonitorSettingsSerializer):
 
     def to_internal_value(self, data: Any) -> Any:
         settings = super().to_internal_value(data)
-        upload = settings.pop("file")
-        tags, warnings = read_tags(upload.name or "The file", upload.read(MAX_BYTES + 1))
-        if not tags:
-            raise serializers.ValidationError({"file": [f"{upload.name} has no tags below its header."]})
+        tags, warnings, _ = read_tag_file(settings.pop("file"))
         checked = MonitorSettingsSerializer(data={"tags": tags})
         checked.is_valid(raise_exception=True)
         return settings | {"tags": checked.validated_data["tags"], "warnings": warnings}
@@ -154,11 +150,16 @@ class MonitorSerializer(RecordSerializer):
     tags = serializers.ListField(child=MeasurementTagSerializer())
     good_flags = serializers.ListField(child=serializers.CharField())
     alarm_state = serializers.CharField(help_text="The state in its last alarm. It lags `state` by the hold-off.")
-    warnings = serializers.SerializerMethodField(help_text="On the tag map, its file, and the feed's clock.")
+    warnings = serializers.SerializerMethodField(help_text="On the tag map, its file, the feed and its clock.")
+    untagged = serializers.SerializerMethodField(help_text="What the version needs, and no tag gives.")
     revision = RevisionField()
 
     def get_warnings(self, monitor: Monitor) -> list[str]:
-        return [*monitor.warnings, *filter(None, (tag_warning(monitor), monitor.clock_warning))]
+        on_feed = filter(None, (silence_warning(monitor), monitor.clock_warning))
+        return [*monitor.warnings, *tag_warnings(monitor), *on_feed]
+
+    def get_untagged(self, monitor: Monitor) -> list[str]:
+        return untagged(monitor)
 
     class Meta:
         model = Monitor
@@ -173,6 +174,7 @@ class MonitorSerializer(RecordSerializer):
             "latest",
             *SETTINGS,
             "warnings",
+            "untagged",
             "revision",
         )
 

@@ -1,37 +1,32 @@
 """Making monitors, and keeping what is sent to them. Pages and the API are thin callers of these."""
 
-from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from hashlib import sha256
 from typing import Any
 
 import orjson
-from django.core.files.uploadedfile import UploadedFile
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
 from engine.errors import InputError, name_some
 from engine.measurements.readings import Snapshot
-from engine.tables.snapshots import SnapshotTable
 from studies.assessment import services as assessment
 from studies.audits.models import latest_verdict
 from studies.monitors import alarms
-from studies.monitors.assessing import assess_feed, assess_series, assess_state, tags_for, why_idle
-from studies.monitors.feeds import Stamped
-from studies.monitors.models import ALARM_FIELDS, STALE, TAKEN_AT, Monitor, Reading, Replay, ReplayStep
+from studies.monitors.assessing import assess_feed, assess_state
+from studies.monitors.clocks import CLOCK_SLACK
+from studies.monitors.feeds import Stamped, names_sent
+from studies.monitors.models import ALARM_FIELDS, STALE, TAKEN_AT, Monitor, Reading, Replay
 from studies.monitors.tags import check_tags
-from studies.monitors.times import read_time, read_times
+from studies.monitors.times import read_time
 from studies.teams import audit_log
 from studies.teams.models import Role, Team, User
 from studies.teams.scope import require_role
 
 MAX_POSTED = 10_000
-MAX_REPLAYED = 20_000
-REPLAYS_KEPT = 5
-# A snapshot stamped in the future would hide the real ones until then.
-_CLOCK_SLACK = timedelta(seconds=30)
+_POST_FIELDS = ("latest", "posted_at", "posted_stamp", *ALARM_FIELDS)
 _MODEL = "registered__production__model"
 
 
@@ -43,7 +38,7 @@ def monitors_of(user: Any) -> QuerySet[Monitor]:
 def with_state(monitors: QuerySet[Monitor]) -> QuerySet[Monitor]:
     """With all that their state depends on."""
     monitors = monitors.select_related("team", "latest", "registered__team", _MODEL)
-    return monitors.defer("feed", *(f"{_MODEL}__{column}" for column in assessment.UNREAD))
+    return monitors.defer("feed", "sent_names", *(f"{_MODEL}__{column}" for column in assessment.UNREAD))
 
 
 def create_monitor(*, user: User, team: Team, **settings: Any) -> Monitor:
@@ -112,18 +107,48 @@ def post_snapshots(*, user: User, monitor: Monitor, snapshots: Sequence[Snapshot
     stamped = [Stamped(_time_of(snapshot, number), snapshot["values"]) for number, snapshot in enumerate(snapshots, 1)]
     if not stamped:
         return []
+    _refuse_future(monitor, stamped)
+    newest = max(stamped, key=lambda snapshot: snapshot.time)
     now = timezone.now()
     feed_before = monitor.feed
     readings, feed = _read(monitor, stamped, now)
     with transaction.atomic():
-        monitor.lock("feed", "latest", *ALARM_FIELDS)
+        monitor.lock("feed", "sent_names", *_POST_FIELDS)
         if monitor.keep_values_s and monitor.feed != feed_before:
             # Another post has changed the held values. Only then is the lock kept while the model works.
             now = timezone.now()
             readings, feed = _read(monitor, stamped, now)
         monitor.feed = feed
-        _keep(monitor, readings, now, max(snapshot.time for snapshot in stamped))
+        _note_names(monitor, newest)
+        _keep(monitor, readings, now, newest.time)
     return readings
+
+
+def _refuse_future(monitor: Monitor, stamped: Sequence[Stamped]) -> None:
+    """The refusal is noted, since a feed's errors are seldom read by those who watch the monitor."""
+    for number, snapshot in enumerate(stamped, 1):
+        if refusal := _why_future(snapshot.time, f"snapshot {number}"):
+            with transaction.atomic():
+                monitor.lock(*_POST_FIELDS)
+                _note_post(monitor, timezone.now(), snapshot.time)
+            raise InputError(refusal)
+
+
+def _note_names(monitor: Monitor, newest: Stamped) -> None:
+    """History that is filled in says nothing of what the feed sends now."""
+    is_history = monitor.latest and newest.time < monitor.latest.time and not monitor.keep_values_s
+    if not is_history and (names := names_sent(monitor.feed, newest.values)) != monitor.sent_names:
+        monitor.sent_names = names
+        monitor.save(update_fields=["sent_names"])
+
+
+def _note_post(monitor: Monitor, now: datetime, stamp: datetime) -> None:
+    was_known = monitor.clock_fault is not None
+    monitor.posted_at = now
+    monitor.posted_stamp = stamp
+    monitor.save(update_fields=["posted_at", "posted_stamp"])
+    if not was_known:
+        alarms.report_clock(monitor)
 
 
 def post_state(*, user: User, monitor: Monitor, time: datetime, values: Snapshot, doubts: Sequence[str]) -> Reading:
@@ -133,7 +158,7 @@ def post_state(*, user: User, monitor: Monitor, time: datetime, values: Snapshot
     fields = assess_state(monitor, time, values, doubts)
     reading = Reading(monitor=monitor, received_at=now, digest=_digest(fields), **fields)
     with transaction.atomic():
-        monitor.lock("feed", "latest", *ALARM_FIELDS)
+        monitor.lock("feed", *_POST_FIELDS)
         _keep(monitor, [reading], now, time)
     return reading
 
@@ -153,9 +178,8 @@ def _keep(monitor: Monitor, readings: Sequence[Reading], now: datetime, newest: 
     Reading.objects.bulk_create(readings, ignore_conflicts=True)
     _apply_retention(monitor)
     if newest:
-        monitor.posted_at = now
-        monitor.posted_stamp = newest
-        monitor.save(update_fields=["feed", "posted_at", "posted_stamp"])
+        monitor.save(update_fields=["feed"])
+        _note_post(monitor, now, newest)
     alarms.observe(monitor, news)
 
 
@@ -181,17 +205,26 @@ def _digest(fields: dict[str, Any]) -> str:
 def _time_of(snapshot: Snapshot, number: int) -> datetime:
     if snapshot.keys() != {"time", "values"} or not isinstance(snapshot["values"], dict):
         raise InputError(f'Snapshot {number} must be {{"time": ..., "values": {{tag: value, ...}}}}.')
-    return checked_time(snapshot["time"], f"snapshot {number}")
+    return _readable_time(snapshot["time"], f"snapshot {number}")
 
 
 def checked_time(written: object, what: str) -> datetime:
+    time = _readable_time(written, what)
+    if refusal := _why_future(time, what):
+        raise InputError(refusal)
+    return time
+
+
+def _why_future(time: datetime, what: str) -> str | None:
+    if time <= timezone.now() + CLOCK_SLACK:
+        return None
+    return f"{what.capitalize()} is stamped {time:%F %T} UTC, in the future. Check its clock and time zone."
+
+
+def _readable_time(written: object, what: str) -> datetime:
     time = read_time(written)
     if time is None:
         raise InputError(f"The time of {what} is not like 2030-01-31T14:05:00Z, or seconds since 1970.")
-    if time > timezone.now() + _CLOCK_SLACK:
-        raise InputError(
-            f"{what.capitalize()} is stamped {time:%F %T} UTC, in the future. Check its clock and time zone."
-        )
     return time
 
 
@@ -199,7 +232,7 @@ def _apply_retention(monitor: Monitor) -> None:
     times = monitor.readings.values_list("time", flat=True)
     if (newest := times.first()) is None:
         return
-    current = times.filter(time__gte=newest - _CLOCK_SLACK).order_by(TAKEN_AT.desc(), "-time")[0]
+    current = times.filter(time__gte=newest - CLOCK_SLACK).order_by(TAKEN_AT.desc(), "-time")[0]
     simultaneous = monitor.readings.filter(time=current).defer("result", "class_names")
     latest = min(simultaneous, key=lambda reading: assessment.BY_URGENCY.index(reading.state))
     beyond_count = times[monitor.keep_snapshots : monitor.keep_snapshots + 1]
@@ -217,56 +250,3 @@ def watch_monitors() -> None:
         with transaction.atomic():
             if Monitor.objects.select_for_update().filter(pk=pk).values_list("pk"):
                 alarms.observe(monitors.get(pk=pk))
-
-
-def replay_series(*, user: User, monitor: Monitor, upload: UploadedFile[bytes]) -> Replay:
-    """Assess a table of past snapshots with the monitor's tags and the version now in force."""
-    require_role(user, monitor.team, Role.PLANNER)
-    if monitor.version is None:
-        raise InputError(why_idle(monitor))
-    tags = tags_for(monitor, monitor.version.model)
-    names = [*(tag["tag"] for tag in tags), *assessment.known_measurements(monitor.version.model)]
-    statuses = {tag["tag"] for tag in tags if tag["measurement"].endswith(".status")}
-    nominal = assessment.nominal_measurements(monitor.version.model)
-    words = {name for name in names if name in nominal} | {tag["tag"] for tag in tags if tag["measurement"] in nominal}
-    table = assessment.read_upload(upload, names, statuses, words)
-    times, values = read_series(upload.name or "The file", table)
-    steps = assess_series(monitor, list(map(Stamped, times, values)))
-    with transaction.atomic():
-        monitor.lock()
-        replay = monitor.replays.create(
-            team=monitor.team,
-            created_by=user,
-            name=(upload.name or "Replay")[:200],
-            version=monitor.version.model.name,
-            rows=len(steps),
-            warnings=table.warnings,
-        )
-        ReplayStep.objects.bulk_create(ReplayStep(replay=replay, **fields) for fields in steps)
-        for old in monitor.replays.all()[REPLAYS_KEPT:]:
-            old.delete()
-        audit_log.record(monitor.team, user, "replayed", replay, f"on the monitor {monitor}")
-    return replay
-
-
-def read_series(name: str, table: SnapshotTable) -> tuple[list[datetime], Sequence[Snapshot]]:
-    """The times, and the snapshots with their quality flags."""
-    if table.times is None:
-        raise InputError(f"{name} needs a column called time.")
-    if len(table.times) > MAX_REPLAYED:
-        raise InputError(f"{name} is over the limit of {MAX_REPLAYED:,} rows for a replay.")
-    times = read_times(table.times, table.zones)
-    time, count = Counter(times).most_common(1)[0]
-    if count > 1:
-        raise InputError(f"{count} rows have the time {table.times[times.index(time)]}. Add seconds, or a UTC offset.")
-    snapshots: list[dict[str, Any]] = list(table.snapshots)
-    read, unused = ({heading.casefold() for heading in headings} for headings in (snapshots[0], table.others))
-    for heading, tag in table.flags.items():
-        if tag in read:
-            for snapshot, flag in zip(snapshots, table.others[heading], strict=True):
-                snapshot[heading] = flag
-        elif not tag or tag not in unused:
-            raise InputError(
-                f"Name the column “{heading[:100]}” after its tag, as in “{next(iter(snapshots[0]))} quality”."
-            )
-    return times, snapshots

@@ -2,22 +2,30 @@
 
 from collections import Counter
 from collections.abc import Container, Iterable, Sequence
-from functools import cached_property
 from math import isnan, nan
-from typing import Any
+from typing import Any, NamedTuple
+
+from django.core.files.uploadedfile import UploadedFile
+from rest_framework.exceptions import ValidationError
 
 from engine.errors import InputError, name_some
 from engine.measurements.readings import Snapshot, as_number
 from engine.tables.headings import FACTOR, heading_key, is_remarks
 from engine.tables.quality_flags import find_flags
-from engine.tables.snapshots import Spelling
+from engine.tables.spelling import AnyCase, Spelling
 from engine.tables.table import Table, find_header, header_fit
-from engine.tables.tabular import read_sheet
+from engine.tables.tabular import MAX_BYTES, read_sheet
 from engine.tables.ticks import chooses_rows, chosen_rows
 
 MAX_TAGS = 20_000
 COLUMNS = ("tag", "measurement", "sign", "scale")
 Tag = dict[str, Any]
+
+
+class TagTable(NamedTuple):
+    tags: list[Tag]
+    notes: list[str]
+    row_numbers: Sequence[int]
 
 
 class TagMap:
@@ -30,8 +38,9 @@ class TagMap:
         self._mapped = {tag["measurement"] for tag in tags}
         self._good = {"", *(flag.casefold() for flag in good_flags)}
         self._flag_keys: dict[tuple[str, ...], dict[str, str]] = {}
-        self._names = {*self.targets, *known}
+        self._names = AnyCase([*self.targets, *known])
         self._spellings: dict[tuple[str, ...], dict[str, str]] = {}
+        self._doubts: dict[tuple[str, ...], list[str]] = {}
 
     def target(self, name: str) -> str:
         return self.targets[name][0] if name in self.targets else name
@@ -40,7 +49,7 @@ class TagMap:
         """A name matches in any letter case, unless the snapshot also has it as the map or the model spells it."""
         keys = tuple(values)
         if keys not in self._spellings:
-            found = {key: self._by_fold.get(key.casefold()) for key in keys if key not in self._names}
+            found = {key: self._names.find(key) for key in keys}
             counts = Counter(found.values())
             self._spellings[keys] = {
                 key: name for key, name in found.items() if name and name not in values and counts[name] == 1
@@ -48,11 +57,12 @@ class TagMap:
         names = self._spellings[keys]
         return {names.get(key, key): value for key, value in values.items()} if names else values
 
-    @cached_property
-    def _by_fold(self) -> dict[str, str]:
-        """Names that differ only in their case must be sent exactly."""
-        counts = Counter(map(str.casefold, self._names))
-        return {name.casefold(): name for name in self._names if counts[name.casefold()] == 1}
+    def doubts(self, values: Snapshot) -> list[str]:
+        """On the names that were not used, since each fits several."""
+        keys = tuple(values)
+        if keys not in self._doubts:
+            self._doubts[keys] = self._names.doubts(keys)
+        return self._doubts[keys]
 
     def translate(self, values: Snapshot, expired: Sequence[str] = ()) -> tuple[dict[str, Any], dict[str, str]]:
         """The measurements, and by measurement the tags whose quality is bad or cannot be told.
@@ -116,8 +126,8 @@ def respelt(tags: Sequence[Tag], known: Sequence[str]) -> list[Tag]:
     return [tag | {"measurement": names[at]} if at in names else tag for at, tag in enumerate(tags)]
 
 
-def read_tags(filename: str, data: bytes) -> tuple[list[Tag], list[str]]:
-    """From a table with the columns tag and measurement, and optionally sign and scale. Also gives its notes."""
+def read_tags(filename: str, data: bytes) -> TagTable:
+    """From a table with the columns tag and measurement, and optionally sign and scale."""
     sheet = read_sheet(filename, data, lambda rows: header_fit(rows, _score))
     header_row = find_header(sheet.rows, _score)
     keys = [] if header_row is None else list(map(heading_key, sheet.rows[header_row]))
@@ -139,11 +149,18 @@ def read_tags(filename: str, data: bytes) -> tuple[list[Tag], list[str]]:
     tags: list[Tag] = [{name: row[places[name]] for name in ("tag", "measurement")} for row in table.rows]
     for name in ("sign", "scale"):
         numbers = _factors(table, places[name], name == "sign") if name in places else [1.0] * len(tags)
-        for tag, number in zip(tags, numbers, strict=True):
+        for row, (tag, number) in enumerate(zip(tags, numbers, strict=True)):
             if isnan(number):
-                raise InputError(f"The {name} of “{tag['tag']}” is not a number.")
+                raise InputError(f"The {name} of “{tag['tag']}” is not a number, in {table.place(row)}.")
             tag[name] = number
-    return tags, table.notes
+    return TagTable(tags, table.notes, table.row_numbers)
+
+
+def read_tag_file(upload: "UploadedFile[bytes]") -> TagTable:
+    table = read_tags(upload.name or "The file", upload.read(MAX_BYTES + 1))
+    if not table.tags:
+        raise ValidationError({"file": [f"{upload.name} has no tags below its header."]})
+    return table
 
 
 def _score(row: list[str]) -> int:

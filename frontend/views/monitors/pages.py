@@ -20,8 +20,9 @@ from frontend.views.posted import faults_as_messages
 from frontend.views.records import find, has_role, may_plan, render_list, user_of
 from studies.assessment.services import BY_URGENCY, AlarmLevel
 from studies.audits.models import standing_failures
-from studies.monitors import services, webhooks
-from studies.monitors.assessing import tag_warning, why_idle
+from studies.monitors import replays, services, webhooks
+from studies.monitors.assessing import why_idle
+from studies.monitors.coverage import silence_warning, tag_warnings
 from studies.monitors.models import TAKEN_AT, Assessed, Monitor, Replay
 from studies.teams.models import Role
 from studies.teams.scope import require_role
@@ -79,9 +80,10 @@ def monitor_page(request: HttpRequest, pk: int) -> HttpResponse:
         context["failed_audits"] = standing_failures(monitor.version.model_id)
         context["owns_model"] = has_role(request, monitor.version.registered, Role.VIEWER)
     if not request.headers.get("HX-Request"):
-        context["tag_warning"] = tag_warning(monitor)
+        context["tag_warnings"] = list(tag_warnings(monitor))
+    context |= {"silence": silence_warning(monitor), "clock": monitor.clock_fault}
     context["failing_webhooks"] = webhooks.failing(request.user).filter(monitor=monitor)
-    context |= {"may_plan": may_plan(request, monitor), "now": timezone.now(), "replays_kept": services.REPLAYS_KEPT}
+    context |= {"may_plan": may_plan(request, monitor), "now": timezone.now(), "replays_kept": replays.REPLAYS_KEPT}
     return render(request, "monitors/monitor.html", context)
 
 
@@ -105,7 +107,7 @@ def upload_replay(request: HttpRequest, pk: int) -> HttpResponse:
     require_role(user_of(request), monitor.team, Role.PLANNER)
     with faults_as_messages(request):
         for upload in request.FILES.getlist("file"):
-            return redirect(services.replay_series(user=user_of(request), monitor=monitor, upload=upload))
+            return redirect(replays.replay_series(user=user_of(request), monitor=monitor, upload=upload))
         raise InputError("Choose a file to replay.")
     return redirect(monitor)
 

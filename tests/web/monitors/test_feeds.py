@@ -1,13 +1,16 @@
 """Feeds that send only changes, that freeze, that spell names in their own way, or whose clocks are wrong."""
 
+import json
 import random
 
 import pytest
 
 from studies.monitors import feeds, services
-from studies.monitors.models import Reading
+from studies.monitors.coverage import lacking
+from studies.monitors.models import Delivery, Monitor, Reading, Webhook
 from studies.registry.models import RegisteredModel
 from tests.small_model import NORMAL, V1, V2, Q
+from tests.web.monitors.conftest import put_in_production, small_model
 from tests.web.monitors.test_monitors import TAGS, change, now, post, replay
 
 WHOLE = {"RIVER.KV": 125, V2: 1.0, "U1.MVAR": -20}
@@ -156,8 +159,14 @@ def test_a_misspelt_measurement_is_named_when_it_is_saved(ada, monitor):
     assert monitor["warnings"] == []
     (warning,) = change(ada, monitor, tags=[{"tag": "KV", "measurement": "bus.1.vm_p"}]).json()["warnings"]
     assert f"bus.1.vm_p (is it {V1}?)" in warning
-    saved = ada.post(f"{monitor['page']}settings/", {"tags": "tag,measurement\nKV,bus.1.volts"}, follow=True)
-    assert "has no use for: bus.1.volts." in saved.text
+    page = f"{monitor['page']}settings/"
+    typed = {"tags": "tag,measurement\nKV,bus.1.vm_p\n\nQ,gen.1-1.mvar"}
+    (error,) = ada.post(page, typed).context["errors"]
+    assert error == f"Row 4 of the tag map: “gen.1-1.mvar” is not a measurement that volts@1 knows. Is it {Q}?"
+    assert len(now(ada, monitor)["tags"]) == 1
+    saved = ada.post(page, typed | {"keep_unknown": "on"}, follow=True)
+    assert f"gen.1-1.mvar (is it {Q}?) for the tag Q." in saved.text
+    assert ada.post(page, typed | {"name": "Renamed"}).status_code == 302
 
 
 @pytest.mark.parametrize("was_right", [False, True])
@@ -172,3 +181,78 @@ def test_a_clock_that_is_behind_is_named_as_the_cause(ada, monitor, clock, was_r
     page = ada.get(monitor["page"]).text
     assert ("stamped 5.0 h earlier" in page, "No snapshot for" in page) == (True, False)
     assert post(ada, monitor, (0, NORMAL)).json()["warnings"] == []
+
+
+def alarms_of(monitor):
+    return [
+        body for (body,) in Delivery.objects.filter(webhook__monitor=monitor["id"]).order_by("id").values_list("body")
+    ]
+
+
+@pytest.fixture
+def listening(monitor):
+    Webhook.objects.create(monitor_id=monitor["id"], url="http://127.0.0.1/", secret="")
+
+
+def test_a_wrong_clock_at_a_monitor_that_is_stale_already_raises_one_alarm(ada, monitor, clock, listening):
+    post(ada, monitor, (0, NORMAL))
+    for _ in range(3):
+        clock.wait(90)
+        post(ada, monitor, (5 * 3600, NORMAL))
+    live, stale, wrong_clock = alarms_of(monitor)
+    assert (live["data"]["snapshot"]["class_name"], stale["data"]["state"]) == ("Normal", "stale")
+    assert (wrong_clock["type"], wrong_clock["data"]["offset_s"]) == ("monitor.clock", -5 * 3600)
+    assert wrong_clock["data"]["summary"].startswith("Snapshots arrive, but are stamped 5.0 h ago.")
+    assert "The time zone is the likely cause" in wrong_clock["data"]["summary"]
+    clock.wait(600)
+    assert "Snapshots arrive" not in ada.get(monitor["page"]).text + ada.get("/monitors/").text
+
+
+def test_a_clock_that_is_ahead_is_refused_and_named(ada, monitor, listening):
+    assert [post(ada, monitor, (-400, NORMAL)).status_code for _ in range(2)] == [400, 400]
+    (alarm,) = alarms_of(monitor)
+    (warning,) = now(ada, monitor)["warnings"]
+    assert warning.endswith("stamped 7 min later, so it was refused. Check the feed's clock and time zone.")
+    assert (alarm["type"], now(ada, monitor)["state"]) == ("monitor.clock", "waiting")
+    post(ada, monitor, (0, NORMAL))
+    assert (now(ada, monitor)["state"], now(ada, monitor)["warnings"]) == ("clear", [])
+
+
+def test_history_that_is_filled_in_is_no_fault_of_the_clock_or_the_feed(ada, monitor, version, listening):
+    post(ada, monitor, (0, NORMAL))
+    post(ada, monitor, (5 * 3600, {}))
+    assert (len(alarms_of(monitor)), now(ada, monitor)["warnings"]) == (1, [])
+    assert lacking(Monitor.objects.get(), version.model) == []
+
+
+@pytest.mark.parametrize("keep_values_s", [0, 300])
+def test_a_version_that_needs_what_the_feed_lacks_is_foreseen_and_named(ada, monitor, send, listening, keep_values_s):
+    other = small_model(ada)
+    other.definition = json.loads(json.dumps(other.definition).replace(V2, "bus.3.vm_pu"))
+    other.save()
+    assert lacking(Monitor.objects.get(), other) == ["bus.3.vm_pu"]
+    change(ada, monitor, keep_values_s=keep_values_s)
+    send(1, WHOLE | {"BUS.3.VM_PU": 1})
+    assert lacking(Monitor.objects.get(), other) == []
+    change(ada, monitor, keep_values_s=0)
+    send(1, WHOLE)
+    put_in_production(ada, other)
+    assert send(1, WHOLE)["state"] == "declined"
+    said = "The feed lacks 1 measurement that volts@2 needs: bus.3.vm_pu."
+    assert said in now(ada, monitor)["warnings"][0]
+    assert [said in alarm["data"]["summary"] for alarm in alarms_of(monitor)] == [False, True, True]
+
+
+def test_a_name_that_fits_two_tags_is_never_guessed(ada, monitor, send):
+    tags = [{"tag": "Va", "measurement": V1}, {"tag": "VA", "measurement": V2}]
+    (warning,) = change(ada, monitor, tags=tags).json()["warnings"]
+    assert "must spell them exactly: Va and VA." in warning
+    doubt = "“va” could be Va or VA. Spell it exactly as one of them."
+    assert doubt in send(1, {"va": 0.98, "VA": 1, Q: 20})["result"]["warnings"]
+    assert doubt in replay(ada, monitor, f"time,va,VA,{Q}\n2020-01-01 00:00,0.98,1,20\n").json()["detail"]
+    assert replay(ada, monitor, f"time,Va,VA,{Q}\n2020-01-01 00:00,0.98,1,20\n").status_code == 201
+
+
+def test_any_measurement_of_the_grid_may_have_a_tag(ada, monitor):
+    changed = change(ada, monitor, tags=[{"tag": "A", "measurement": "bus.3.load_mw"}, *TAGS]).json()
+    assert (changed["warnings"], changed["untagged"]) == ([], [V2])

@@ -250,10 +250,10 @@ def test_the_form_makes_a_monitor_and_saves_it_unchanged(ada, version):
     before = ada.read(url[1:])
     assert before["tags"] == [{"tag": "A,1", "measurement": V1, "sign": -1, "scale": 0.008}]
     page = ada.get(f"{url}settings/")
-    assert (page.context["unmapped"], "<script>" in page.text + ada.get(url).text) == ([V2, Q], False)
+    assert (page.context["untagged"], "<script>" in page.text + ada.get(url).text) == ([V2, Q], False)
     assert ada.post(f"{url}settings/", page.context["values"]).status_code == 302
     assert ada.read(url[1:]) == before
-    assert "Tag 1, measurement" in ada.post(f"{url}settings/", {"tags": "tag,measurement\nA,"}).text
+    assert "Row 2 of the tag map, measurement" in ada.post(f"{url}settings/", {"tags": "tag,measurement\nA,"}).text
 
 
 def test_a_replay_never_touches_the_live_state(ada, monitor):

@@ -10,7 +10,7 @@ from studies.models import Study
 from studies.monitors.tags import read_tags
 from studies.monitors.times import read_times
 from tests.small_model import V1, V2, Q
-from tests.table_files import COVER, INPUTS, workbook
+from tests.table_files import COVER, INPUTS, as_csv, workbook
 
 NOTE = "Read the sheet “Data” of book.xlsx. Not read: “Cover”."
 TAGS = [["Tag", "Measurement", "Scale"], ["RIVER.KV", V1.upper(), (0.008, "0.0%")]]
@@ -43,7 +43,7 @@ def steps(ada, made):
 
 def test_a_tag_maps_error_cells_are_named_and_nothing_is_lost(ada, monitor):
     refused = change(ada, monitor, {"file": given("tags-error-cell.xlsx")})
-    assert "column sign, data row 1: “#N/A”, column scale, data row 1: “#REF!”" in refused.json()["detail"]
+    assert "column sign, row 2: “#N/A”, column scale, row 2: “#REF!”" in refused.json()["detail"]
     for rows in (TAGS[:1], [["tag", "measurement", "sign"], ["A", V1, 2]]):
         assert change(ada, monitor, {"file": book(rows)}).status_code == 400
     assert ada.read(f"monitors/{monitor['id']}/") == monitor
@@ -58,7 +58,7 @@ def test_a_tag_map_names_its_sheet_until_the_tags_change(ada, monitor):
     assert (monitor["warnings"], monitor["tags"][0]["scale"]) == ([NOTE], 0.008)
     settings = f"{monitor['page']}settings/"
     page = ada.get(settings)
-    assert (NOTE in page.text, page.context["tag_warning"]) == (True, None)
+    assert (NOTE in page.text, page.context["tag_warnings"]) == (True, [])
     assert change(ada, monitor, {"tags": []}, format="json").json()["warnings"] == []
     assert NOTE in ada.post(settings, {"file": book(TAGS)}, follow=True).text
 
@@ -66,7 +66,7 @@ def test_a_tag_map_names_its_sheet_until_the_tags_change(ada, monitor):
 def test_the_form_makes_a_monitor_from_a_file(ada, version):
     form = {"name": "South", "model": "North/volts@production", "team": "North"}
     refused = ada.post("/monitors/new/", form | {"file": book([["tag", "measurement"], ["A", None]])})
-    assert "Tag 1, measurement" in refused.text
+    assert "Row 2 of the tag map, measurement" in refused.text
     assert NOTE in ada.post("/monitors/new/", form | {"file": book(TAGS)}, follow=True).text
 
 
@@ -131,3 +131,53 @@ def test_lists_and_profiles_name_their_sheet(ada):
     assert page.text.count(NOTE) == 2
     parameters = ada.read(f"studies/{Study.objects.get().pk}/")["parameters"]
     assert all(NOTE in parameters[name] for name in ("profile", "meters"))
+
+
+TITLED = [
+    ["Winter cases"],
+    [],
+    ["Scenario", "Time", V1, V2, Q],
+    ["", "", "pu", "pu", "Mvar"],
+    ["Peak", "2020-01-01 18:00", 0.85, 1, 20],
+    [],
+    ["Night", "2020-01-01 03:00", 0.98, 1, 20],
+]
+
+
+def assess_file(ada, model, content):
+    return ada.post(f"/api/v1/models/{model.pk}/assess/", {"file": SimpleUploadedFile("states", content)})
+
+
+@pytest.mark.parametrize("save", [as_csv, lambda rows: workbook(Data=rows)], ids=["csv", "xlsx"])
+@pytest.mark.parametrize("above", [0, 2])
+def test_results_and_refusals_have_the_sheets_own_rows(ada, version, monitor, save, above):
+    rows = [[]] * above + TITLED
+    answer = assess_file(ada, version.model, save(rows)).json()
+    assert [(each["row"], each["name"], each["time"], each["label"]) for each in answer["results"]] == [
+        (5 + above, "Peak", "2020-01-01 18:00", "A"),
+        (7 + above, "Night", "2020-01-01 03:00", "N"),
+    ]
+    assert "Scenario" not in " ".join(answer["warnings"])
+    replayed = steps(ada, replay(ada, monitor, SimpleUploadedFile("day", save(rows))))
+    assert [(step["result"]["row"], step["result"]["name"]) for step in replayed] == [
+        (7 + above, "Night"),
+        (5 + above, "Peak"),
+    ]
+    bad_number = assess_file(ada, version.model, save([*rows, ["Dawn", "2020-01-01 06:00", "0.9.8", 1, 20]]))
+    assert f"column {V1}, row {8 + above}: “0.9.8”" in bad_number.json()["detail"]
+    bad_time = replay(ada, monitor, SimpleUploadedFile("day", save([*rows, ["Dawn", "soon", 0.98, 1, 20]])))
+    assert f"Row {8 + above}: “soon”" in bad_time["detail"]
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "name"),
+    [
+        (["Lastfall"], ["Winter"], "Winter"),
+        ([""], ["17"], "17"),
+        (["case_id", "Hour"], ["007", "3"], "007, 3"),
+        (["bus.9.va_deg"], ["-4.2"], None),
+    ],
+)
+def test_which_columns_name_a_row(ada, version, header, cells, name):
+    content = as_csv([[*header, V1, V2, Q], [*cells, 0.98, 1, 20]])
+    assert assess_file(ada, version.model, content).json()["results"][0]["name"] == name
