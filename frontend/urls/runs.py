@@ -1,20 +1,18 @@
 from django.urls import path
 
-from frontend.views import networks, records
-from frontend.views.runs import pages
+from frontend.views import home, networks, records
+from frontend.views.runs import form, pages
 from studies.models import Network, SampleSet, Study
 
 urlpatterns = [
-    path("", networks.home, name="home"),
+    path("", home.home, name="home"),
     path("networks/", networks.network_list, name="networks"),
     path("networks/upload/", networks.upload, name="network-upload"),
     path("networks/<int:pk>/", networks.network_page, name="network"),
     path("networks/<int:pk>/master/", networks.master, name="network-master"),
     path("networks/<int:pk>/diagram.json", networks.diagram, name="network-diagram"),
-    path("networks/<int:pk>/new-study/<slug:kind>/", pages.new_study, name="study-new"),
-    path(
-        "sample-sets/<int:pk>/new-study/<slug:kind>/", pages.new_study, {"model": SampleSet}, name="samples-study-new"
-    ),
+    path("networks/<int:pk>/new-study/<slug:kind>/", form.new_study, name="study-new"),
+    path("sample-sets/<int:pk>/new-study/<slug:kind>/", form.new_study, {"model": SampleSet}, name="samples-study-new"),
     path("studies/", pages.study_list, name="studies"),
     path("studies/<int:pk>/", pages.study_page, name="study"),
     path("studies/<int:pk>/cancel/", pages.cancel, name="study-cancel"),

@@ -1,4 +1,4 @@
-"""The home page and the pages of networks."""
+"""The pages of networks."""
 
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
@@ -10,10 +10,9 @@ from engine.grid.formats.writers import FORMAT_NAMES
 from frontend.figures.diagram import voltage_diagram
 from frontend.figures.feeder_overview import feeder_overview
 from frontend.figures.theme import figure_response
-from frontend.methods import METHODS
 from frontend.views.posted import ApiForm, Input, MultipleFileInput, error_lines, faults_as_messages
 from frontend.views.records import find, may_plan, render_list, user_of
-from studies.models import Family, Network, Status, Study
+from studies.models import Family, Network
 from studies.networks.serializers import MasterSerializer, NetworkUploadSerializer
 from studies.networks.services import (
     NOT_SOLVED,
@@ -25,27 +24,6 @@ from studies.networks.services import (
 )
 from studies.teams.models import Role
 from studies.teams.scope import teams_of
-
-
-@require_GET
-def home(request: HttpRequest) -> HttpResponse:
-    offer_examples()
-    networks = Network.objects.visible_to(request.user).select_related("job", "team")
-    studies = Study.objects.visible_to(request.user).select_related("job", "network", "team")
-    planning = teams_of(request.user, Role.PLANNER)
-    usable = networks.filter(team__in=planning).exclude(example="").exclude(job__status=Status.FAILED)
-    examples = {network.example: network for network in usable}
-    finished = studies.filter(job__status=Status.SUCCEEDED)
-    methods = [(each, examples.get(each.example), finished.filter(kind=each.kind).first()) for each in METHODS]
-    context = {
-        "methods": methods,
-        "has_examples": any(example for _, example, _ in methods),
-        "networks": networks[:6],
-        "studies": studies[:8],
-        "may_plan": planning.exists(),
-        "has_team": teams_of(request.user).exists(),
-    }
-    return render(request, "home.html", context)
 
 
 @require_GET
