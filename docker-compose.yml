@@ -1,4 +1,4 @@
-# A team server. docs/deployment.md says what to put in .env.
+# A team server. docs/guides/set-up-a-team-server.md says what to put in .env.
 name: gridlore
 
 x-gridlore: &gridlore

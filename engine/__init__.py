@@ -1,4 +1,4 @@
-"""Gridlore's numerical library. It needs no server: see docs/python.md.
+"""Gridlore's numerical library. It needs no server: see docs/guides/use-python.md.
 
 Its names are imported when they are first used, so that a process loads only what it needs.
 """

@@ -84,7 +84,9 @@ def clean_up() -> list[str]:
     Worker.objects.filter(seen_at__lt=now - _GRACE).delete()
     SessionStore.clear_expired()
     if not _owns_store():
-        logger.warning("The stored files belong to another database, so none is deleted. See docs/deployment.md.")
+        logger.warning(
+            "The stored files belong to another database, so none is deleted. See docs/reference/deployment.md."
+        )
         return []
     if Backup.running().exists():
         return []

@@ -15,7 +15,7 @@ from tests.cases import case_path
 from tests.formats import zipped
 from tests.web.audits import audit
 
-MANUAL = Path(__file__).parents[2] / "docs" / "python.md"
+MANUAL = Path(__file__).parents[2] / "docs" / "reference" / "python.md"
 EXAMPLES = {
     re.search(r"engine\.(?!read_)(\w+)\(", code)[1]: code
     for code in re.findall(r"```python\n(.*?)```", MANUAL.read_text(), re.S)
