@@ -11,6 +11,8 @@ from studies.teams.scope import teams_of
 
 register = template.Library()
 
+_TYPE_TITLES = {"locator": "Fault locator", "severity": "Contingency severity"}
+
 
 @register.filter
 def study_kinds(network: Network) -> list[Kind]:
@@ -22,3 +24,8 @@ def study_kinds(network: Network) -> list[Kind]:
 @register.filter
 def planning_teams(user: User) -> list[int]:
     return list(teams_of(user, Role.PLANNER).values_list("pk", flat=True))
+
+
+@register.filter
+def type_title(model_type: str) -> str:
+    return _TYPE_TITLES.get(model_type, model_type.replace("_", " ").capitalize())

@@ -1,6 +1,6 @@
 from django.urls import path
 
-from frontend.views.registry import forms, models, pages
+from frontend.views.registry import forms, models, pages, steps
 from studies.registry import production
 from studies.registry.production import Action
 
@@ -18,8 +18,10 @@ urlpatterns = [
     path("registry/compare/", pages.comparison, name="version-compare"),
     path("registry/<int:pk>/", pages.registered_page, name="registered"),
     path("registry/<int:pk>/describe/", forms.describe, name="registered-describe"),
-    path("registry/<int:pk>/rollback/", forms.step_back, {"action": Action.ROLLED_BACK}, name="registered-rollback"),
-    path("registry/<int:pk>/retire/", forms.step_back, {"action": Action.RETIRED}, name="registered-retire"),
+    path("registry/<int:pk>/rollback/", steps.step_back, {"action": Action.ROLLED_BACK}, name="registered-rollback"),
+    path("registry/<int:pk>/retire/", steps.step_back, {"action": Action.RETIRED}, name="registered-retire"),
+    path("registry/<int:pk>/publish/", steps.publish, {"published": True}, name="registered-publish"),
+    path("registry/<int:pk>/unpublish/", steps.publish, {"published": False}, name="registered-unpublish"),
     path("registry/<int:pk>/delete/", forms.delete_registered, name="registered-delete"),
     path("registry/versions/<int:pk>/request/", forms.request_promotion, name="version-request"),
     path("registry/versions/<int:pk>/notes/", forms.edit_notes, name="version-notes"),

@@ -42,15 +42,21 @@ _STREAM = 0xA0D17
 
 
 class AuditParameters(Parameters):
-    model = serializers.IntegerField(min_value=1, max_value=2**63 - 1, help_text="The id of one of the team's models.")
+    model = serializers.IntegerField(
+        min_value=1, max_value=2**63 - 1, label="Model", help_text="The id of the team's model that is to be audited."
+    )
     states = serializers.IntegerField(
         default=None,
         allow_null=True,
         min_value=MIN_STATES,
         max_value=MAX_STATES,
-        help_text="About how many to simulate. Null for half as many as it was validated on, within 1,000 to 6,000.",
+        label="States",
+        help_text="About how many fresh states to simulate. Leave it empty for half as many as the model was "
+        "validated on, but no fewer than 1,000 and no more than 6,000.",
     )
-    series = SeriesField(help_text="Audit it on these hours as they are, in place of states around the case.")
+    series = SeriesField(
+        label="Series", help_text="The model is audited on these hours as they are, in place of states around the case."
+    )
     seed = seed_field("states")
 
     def check(self, subject: Network | SampleSet) -> None:

@@ -70,7 +70,7 @@ def audit_parameters(
         parameters = {**parameters, **NO_SCATTER, "profile": "", "series": series}
     checked = kind.parameters(data=parameters, context={"user": user, "team": model.team})
     if not checked.is_valid():
-        names = ", ".join(checked.errors)
+        names = ", ".join(f"`{name}`" for name in checked.errors)
         advice = "".join(f" {error}" for error in checked.errors.get("series", ()))
         raise InputError(f"The settings that “{model}” was trained with cannot be used again: {names}.{advice}")
     valid = dict(checked.validated_data)

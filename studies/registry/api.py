@@ -25,6 +25,12 @@ from studies.runs.serializers import StudySerializer
 
 
 class RegistryViewSet(BaseViewSet):
+    list_serializer_class: type[Any] | None = None
+    """Where one record says more than a list of them has the time to."""
+
+    def get_serializer_class(self) -> type[Any]:
+        return (self.action == "list" and self.list_serializer_class) or super().get_serializer_class()
+
     def fresh(self, record: Any, code: int = status.HTTP_200_OK) -> Response:
         """The record as it stands after an operation."""
         return Response(self.get_serializer(self.get_queryset().get(pk=record.pk)).data, code)
@@ -36,7 +42,8 @@ class RegistryViewSet(BaseViewSet):
 class RegisteredModelViewSet(mixins.DestroyModelMixin, RegistryViewSet):
     """Named models: your teams' own, and those that other teams publish. Registering a version makes one."""
 
-    serializer_class = serializers.RegisteredModelSerializer
+    serializer_class = serializers.RegisteredDetailSerializer
+    list_serializer_class = serializers.RegisteredModelSerializer
     filterset_class = filters.RegisteredFilter
     filter_backends = (DjangoFilterBackend,)
     edits = ("partial_update", "rollback", "retire")
@@ -146,7 +153,8 @@ class VersionViewSet(mixins.DestroyModelMixin, RegistryViewSet):
 class PromotionViewSet(RegistryViewSet):
     """Requests to put a version in production."""
 
-    serializer_class = serializers.PromotionSerializer
+    serializer_class = serializers.PromotionDetailSerializer
+    list_serializer_class = serializers.PromotionSerializer
     filterset_class = filters.PromotionFilter
     search_fields = ("version__registered__name", "reason", "comment")
     edits = ("approve",)
@@ -167,7 +175,7 @@ class PromotionViewSet(RegistryViewSet):
     @extend_schema(request=serializers.ApprovalSerializer)
     @action(detail=True, methods=["post"])
     def approve(self, request: Request, pk: str) -> Response:
-        """Put the version in production. This takes an approver other than the one who asked."""
+        """Put the version in production. The one who asked may do so only if the team has no other approver."""
         return self._decide(production.approve, serializers.ApprovalSerializer)
 
     @extend_schema(request=serializers.DecisionSerializer)

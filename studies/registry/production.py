@@ -2,14 +2,15 @@
 
 from django.core.exceptions import PermissionDenied
 from django.db import transaction
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from engine.errors import InputError
 from studies.registry.models import ProductionChange, Promotion, RegisteredModel, Version
 from studies.registry.services import locked
 from studies.teams import audit_log
-from studies.teams.models import Role, User
-from studies.teams.scope import require_role
+from studies.teams.models import Membership, Role, User
+from studies.teams.scope import require_role, teams_of
 
 Outcome = Promotion.Outcome
 Action = ProductionChange.Action
@@ -30,9 +31,30 @@ def request_promotion(*, user: User, version: Version, reason: str = "") -> Prom
     return promotion
 
 
-def has_colleagues(user: User, registered: RegisteredModel) -> bool:
-    """Only someone alone in their team may approve their own request."""
-    return registered.team.memberships.filter(user__is_active=True).exclude(user=user).exists()
+def _other_approvers(user: User) -> QuerySet[Membership]:
+    return Membership.objects.filter(role__in=(Role.APPROVER, Role.ADMIN), user__is_active=True).exclude(user=user)
+
+
+def has_other_approver(user: User, registered: RegisteredModel) -> bool:
+    """An approver may approve their own request only where nobody else could."""
+    return _other_approvers(user).filter(team=registered.team).exists()
+
+
+def waiting_for(user: User) -> QuerySet[Promotion]:
+    """The open requests that this user may approve."""
+    requests = Promotion.objects.visible_to(user).filter(
+        state=Outcome.PENDING, version__registered__team__in=teams_of(user, Role.APPROVER).values("pk")
+    )
+    for_others = Q(requested_by=user, version__registered__team__in=_other_approvers(user).values("team"))
+    return requests.exclude(for_others)
+
+
+def standing_rejections(user: User) -> QuerySet[Promotion]:
+    """A rejection stands until someone asks to promote a version of the same model."""
+    later = Promotion.objects.filter(
+        version__registered=OuterRef("version__registered"), requested_at__gte=OuterRef("decided_at")
+    ).exclude(pk=OuterRef("pk"))
+    return Promotion.objects.visible_to(user).filter(~Exists(later), state=Outcome.REJECTED)
 
 
 @transaction.atomic
@@ -40,7 +62,7 @@ def approve(*, user: User, promotion: Promotion, comment: str = "") -> None:
     version = promotion.version
     registered = locked(user, version.registered, Role.APPROVER)
     if _decide(user, promotion, Outcome.APPROVED, comment):
-        if promotion.requested_by_id == user.pk and has_colleagues(user, registered):
+        if promotion.requested_by_id == user.pk and has_other_approver(user, registered):
             raise PermissionDenied("You made this request, so another approver of your team must approve it.")
         if registered.production_id != version.pk:  # A rollback may have brought it back meanwhile.
             last = registered.history.first() if registered.production_id else None

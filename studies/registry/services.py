@@ -5,7 +5,7 @@ from datetime import date
 from typing import Any
 
 from django.db import transaction
-from django.db.models import ProtectedError
+from django.db.models import ProtectedError, QuerySet
 
 from engine.errors import InputError
 from studies.models import Study, TrainedModel
@@ -14,8 +14,11 @@ from studies.registry.models import DeletedModel, RegisteredModel, Tag, Version
 from studies.registry.text import MAX_TAGS
 from studies.runs.services import start_study
 from studies.teams import audit_log
-from studies.teams.models import Role, User
+from studies.teams.models import AuditEntry, Role, User
 from studies.teams.scope import require_role
+
+_PUBLISHED = "published"
+_UNPUBLISHED = "unpublished"
 
 
 def locked(user: User, registered: RegisteredModel, role: Role) -> RegisteredModel:
@@ -82,10 +85,11 @@ def describe(
     description: str | None = None,
     tags: list[str] | None = None,
     published: bool | None = None,
+    comment: str = "",
 ) -> None:
     """What is None stays as it is."""
     if published is not None:
-        publish(user=user, registered=registered, published=published)
+        publish(user=user, registered=registered, published=published, comment=comment)
     registered = locked(user, registered, Role.PLANNER)
     if description is not None and description != registered.description:
         registered.description = description
@@ -105,14 +109,20 @@ def edit_notes(*, user: User, version: Version, notes: str | None = None) -> Non
 
 
 @transaction.atomic
-def publish(*, user: User, registered: RegisteredModel, published: bool) -> None:
+def publish(*, user: User, registered: RegisteredModel, published: bool, comment: str = "") -> None:
     """Let every other team read and apply all of its versions, or stop them."""
     registered = locked(user, registered, Role.APPROVER)
     if registered.published != published:
         registered.published = published
         registered.save(update_fields=["published"])
         TrainedModel.objects.filter(version__registered=registered).update(published=published)
-        audit_log.record(registered.team, user, "published" if published else "unpublished", registered)
+        audit_log.record(registered.team, user, _PUBLISHED if published else _UNPUBLISHED, registered, comment)
+
+
+def publications(user: User, registered: RegisteredModel) -> QuerySet[AuditEntry]:
+    """When it was published or no longer so, by whom and why. A deleted model may have had its name."""
+    entries = audit_log.entries_for(user).filter(team=registered.team, time__gte=registered.created_at)
+    return entries.filter(action__in=(_PUBLISHED, _UNPUBLISHED), subject=registered.name)
 
 
 @transaction.atomic

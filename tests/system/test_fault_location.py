@@ -9,9 +9,6 @@ from tests.records import record_files
 from tests.web.faults import LINE, known_fault
 
 
-expect.set_options(timeout=30_000)
-
-
 def locator_study(server, files, **sensors):
     api = Api(server.url, server.gridlore("token", "finn", "--team", "Crews").strip())
     network = api.post("networks/", files=[("file", item) for item in files.items()]).raise_for_status().json()

@@ -62,6 +62,8 @@ def test_two_users_request_approve_assess_with_and_roll_back_a_model(server, pag
         assessed_by(f"coast@{number}")
 
     page.goto(registered)
+    page.get_by_role("link", name="Roll back to version 1").click()
+    page.get_by_label("Reason").fill("Too many alarms")
     page.get_by_role("button", name="Roll back to version 1").click()
     expect(page.locator("#history tbody tr").first).to_contain_text("Rolled back to version 1")
     assessed_by("coast@1")

@@ -106,7 +106,7 @@ def test_an_imported_model_is_audited_by_its_lineage_and_on_next_seasons_case(ad
     tampered = json.loads(exported)
     tampered["lineage"]["parameters"]["states"] = 10**12
     other = imported(json.dumps(tampered).encode(), "tampered")
-    assert "cannot be used again: states" in eve.send(f"models/{other['model']}/audit/", {}).json()["detail"]
+    assert "cannot be used again: `states`" in eve.send(f"models/{other['model']}/audit/", {}).json()["detail"]
     assert eve.read(f"versions/{version['id']}/compare/{other['id']}/")["measurements_added"] == []
 
 

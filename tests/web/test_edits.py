@@ -8,7 +8,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.urls import URLResolver, get_resolver, resolve, reverse
 
 from studies.people.accounts import ensure_member
-from studies.registry import production
+from studies.registry import production, services
 from tests.small_model import V1, V2
 from tests.web.conftest import Caller
 from tests.web.faults import LINE, add_event, stored_locator
@@ -124,6 +124,7 @@ EDITS = [
     Edit(monitor, "stale_after_s", "120", "300", stored=int),
     Edit(event, "confirmed_line", LINE, "head"),
     Edit(event, "note", "A branch", "A <b>fox</b>"),
+    Edit(event, "name", "Ticket 7", "Ticket 8"),
     Edit(outage_list, "outages", "gen.3-1", "gen.6-1", stored=lambda text: [text]),
     Edit(outage_list, "name", "Winter", "Summer"),
     Edit(registered, "description", "Theirs", "Mine"),
@@ -173,7 +174,10 @@ def test_every_form_of_a_guarded_page_states_its_revision(ada, bob):
         promote(each, ada, bob)
     production.request_promotion(user=bob.user, version=three)
     found = set()
-    for page in [*pages, one.registered.get_absolute_url()]:
+    pages += [f"{one.registered.get_absolute_url()}{step}" for step in ("", "rollback/", "retire/", "publish/")]
+    shared = add_version(ada, "watts").registered
+    services.publish(user=ada.user, registered=shared, published=True)
+    for page in [*pages, reverse("registered-unpublish", args=[shared.pk])]:
         for form in forms_of(ada, page):
             if is_guarded((route := resolve(form.action)).func):
                 assert form["revision"], route.url_name
@@ -232,12 +236,12 @@ def test_a_double_click_on_roll_back_is_one_step_and_no_error(ada, bob):
     versions = [add_version(ada) for _ in range(3)]
     for each in versions:
         promote(each, ada, bob)
-    page = versions[0].registered.get_absolute_url()
-    older, newer = (next(form for form in forms_of(each, page) if "rollback" in form.action) for each in (ada, bob))
+    page = reverse("registered-rollback", args=[versions[0].registered_id])
+    older, newer = (form_with(each, page, "comment") for each in (ada, bob))
     for _ in range(2):
-        shown = bob.get(newer.send().url).text
+        shown = bob.get(newer.send(comment="Worse").url).text
         assert ("volts@2 is now in production" in shown, "Nothing was changed" in shown) == (True, False)
-    assert "bob changed that at" in ada.get(older.send().url).text
+    assert "bob changed that at" in ada.get(older.send(comment="Worse").url).text
 
 
 def test_a_change_that_came_another_way_is_guarded_and_blamed_on_nobody(ada, bob):

@@ -1,7 +1,6 @@
 """What the registry's forms and buttons do. Each checks its fields as the API does, and calls the same service."""
 
 from collections.abc import Callable
-from typing import Any
 
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
@@ -68,25 +67,6 @@ def describe(request: HttpRequest, pk: int) -> HttpResponse:
     with faults_as_messages(request):
         body = ApiForm(request, serializers.RegisteredChangeSerializer, tags=Input(comma_list)).checked()
         services.describe(user=user_of(request), registered=registered, **body)
-    return redirect(registered)
-
-
-@require_POST
-@edits(_registered)
-def step_back(request: HttpRequest, pk: int, action: str) -> HttpResponse:
-    registered = _registered(request, pk)
-    operation = production.retire if action == production.Action.RETIRED else production.roll_back
-    with faults_as_messages(request):
-        body = ApiForm(request, serializers.StepBackSerializer).checked()
-        step: dict[str, Any] = {
-            "user": user_of(request),
-            "registered": registered,
-            "from_version": body["from_version"],
-        }
-        if not production.is_last_step(action=action, **step):
-            operation(comment=body["comment"], **step)
-        registered.refresh_from_db()
-        messages.success(request, f"{registered.production or 'No version'} is now in production.")
     return redirect(registered)
 
 

@@ -25,9 +25,11 @@ from studies.core.tables import read_table
 from studies.kinds import KINDS
 from studies.models import TrainedModel
 from studies.registry.exports import EXPORTS, MODEL_FILE, exports_of
+from studies.registry.followers import followers
 from studies.registry.models import Promotion
 from studies.registry.rule_tables import attribute_rows
 from studies.runs.lineage import is_member, lineage
+from studies.runs.parameter_text import as_typed, choices_of, readable_parameters
 from studies.teams.models import Role
 
 
@@ -38,16 +40,27 @@ def model_list(request: HttpRequest) -> HttpResponse:
     return render_list(request, "registry/models.html", models.prefetch_related("version__registered"))
 
 
+def _stated_settings(source: dict[str, Any]) -> list[tuple[str, str]]:
+    """Those in an imported file, in the form's words. A file may hold any name and any value."""
+    fields = KINDS[source["kind"]].parameters().fields if source["kind"] in KINDS else {}
+    settings = []
+    for name, value in source["parameters"].items():
+        field = fields.get(name)
+        typed = as_typed(value)
+        label = str(field.label) if field else name.replace("_", " ").capitalize()
+        settings.append((label, choices_of(field).get(typed, typed or "Not set")))
+    return settings
+
+
 def _about(user: Any, model: TrainedModel) -> dict[str, Any]:
     """Another team sees the model, but not what it was made from."""
     member = is_member(user, model)
     study, source = (model.study, lineage(model)) if member else (None, None)
     if study:
-        fields = study_form.settings(KINDS[study.kind].parameters, study.parameters)
+        fields = study_form.settings(KINDS[study.kind].parameters, readable_parameters(study))
         settings = [(field.label, field.shown) for field in fields]
     else:
-        stated = source["parameters"].items() if source else ()
-        settings = [(name, "Not set" if value is None else value) for name, value in stated]
+        settings = _stated_settings(source) if source else []
     version = getattr(model, "version", None)
     return {
         "model": model,
@@ -63,13 +76,19 @@ def _about(user: Any, model: TrainedModel) -> dict[str, Any]:
 def model_page(request: HttpRequest, pk: int) -> HttpResponse:
     model = find(request, TrainedModel, pk)
     context = _about(request.user, model)
+    version = context["version"]
+    last_request = Promotion.objects.visible_to(request.user).filter(version__model=model).first()
+    state = last_request and last_request.state
+    is_candidate = version and context["member"] and not version.in_production
     context |= {
         "exports": [
             (EXPORTS[name].title, reverse(f"api:model-{name}", args=[pk]))
             for name in exports_of(model)
             if context["member"] or name != MODEL_FILE
         ],
-        "pending": Promotion.objects.visible_to(request.user).filter(version__model=model, state="pending").first(),
+        "pending": last_request if state == Promotion.Outcome.PENDING else None,
+        "rejection": last_request if is_candidate and state == Promotion.Outcome.REJECTED else None,
+        "followers": followers(version.registered, version) if is_candidate else [],
         "has_guide": model.type in ("rules", "transfer_limits") and model.rule_count,
         "may_plan": may_plan(request, model),
         "may_approve": has_role(request, model, Role.APPROVER),

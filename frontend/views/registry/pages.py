@@ -10,9 +10,10 @@ from django.views.decorators.http import require_GET
 
 from frontend.views.records import has_role, may_plan, user_of
 from studies.models import TrainedModel
-from studies.registry import production
+from studies.registry import production, services
 from studies.registry.comparing import compare
 from studies.registry.filters import RegisteredFilter
+from studies.registry.followers import followers
 from studies.registry.lookup import registered_models
 from studies.registry.models import ProductionChange, Promotion, Tag, Version
 from studies.teams.models import Role
@@ -36,7 +37,8 @@ def registry(request: HttpRequest) -> HttpResponse:
         "filtered": any(request.GET.get(name) for name in RegisteredFilter.base_filters),
         "teams": visible.order_by("team__name").values_list("team__name", flat=True).distinct(),
         "tags": tags.distinct()[:_OFFERED],
-        "pending": _pending(request)[:10],
+        "waiting": _pending(request)[:10],
+        "waiting_count": _pending(request).count(),
         "may_import": teams_of(request.user, Role.PLANNER).exists(),
     }
     return render(request, "registry/list.html", context)
@@ -49,6 +51,7 @@ def registered_page(request: HttpRequest, pk: int) -> HttpResponse:
     history = ProductionChange.objects.visible_to(request.user).filter(registered=registered)
     requests = Promotion.objects.visible_to(request.user).filter(version__registered=registered)
     pending = list(_pending(request).filter(version__registered=registered)[:20])
+    member = has_role(request, registered, Role.VIEWER)
     context = {
         "registered": registered,
         "current": registered.production,
@@ -56,11 +59,14 @@ def registered_page(request: HttpRequest, pk: int) -> HttpResponse:
         "choices": list(versions.values_list("pk", "number")[:_OFFERED]),
         "history": Paginator(history, 10).get_page(request.GET.get("history")),
         "decided": requests.exclude(state=Promotion.Outcome.PENDING)[:10],
-        "pending": pending,
+        "pending": [(promotion, followers(registered, promotion.version)) for promotion in pending],
+        "rejected": production.standing_rejections(user_of(request)).filter(version__registered=registered)[:5],
+        "current_followers": followers(registered, registered.production) if member and registered.production else [],
+        "publications": services.publications(user_of(request), registered)[:10],
         "requested": {promotion.version_id for promotion in pending},
-        "has_colleagues": production.has_colleagues(user_of(request), registered),
+        "has_other_approver": production.has_other_approver(user_of(request), registered),
         "target": production.rollback_target(registered),
-        "member": has_role(request, registered, Role.VIEWER),
+        "member": member,
         "may_plan": may_plan(request, registered),
         "may_approve": has_role(request, registered, Role.APPROVER),
         "may_delete": has_role(request, registered, Role.ADMIN),

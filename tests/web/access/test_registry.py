@@ -37,6 +37,8 @@ OWN_READS = {
 DEEDS = {
     "model-register": ("unregistered", "planner", {"name": "amps"}),
     "registered-describe": ("registered", "planner", {"description": "New"}),
+    "registered-publish": ("registered", "approver", {"comment": "To share"}),
+    "registered-unpublish": ("registered", "approver", {"comment": "Too old"}),
     "registered-delete": ("registered", "admin", {}),
     "version-request": ("candidate", "planner", {}),
     "version-notes": ("candidate", "planner", {"notes": "New"}),
@@ -45,8 +47,8 @@ DEEDS = {
         f"{api}{name}": row
         for api in ("", "api:")
         for name, row in {
-            "registered-rollback": ("registered", "approver", {"from_version": 2}),
-            "registered-retire": ("registered", "approver", {"from_version": 2}),
+            "registered-rollback": ("registered", "approver", {"from_version": 2, "comment": "Worse"}),
+            "registered-retire": ("registered", "approver", {"from_version": 2, "comment": "Too old"}),
             "promotion-approve": ("promotion", "approver", {}),
             "promotion-reject": ("promotion", "approver", {}),
             "promotion-withdraw": ("promotion", "approver", {}),
@@ -98,6 +100,9 @@ def test_each_route_admits_only_those_it_should(things, published):
         ok = 302 if not name.startswith("api:") else 201 if name.endswith("again") else 200
         outsider = write if owner in ("registered", "candidate") else 404
         callers.check("post", url(name, owner), body, least=least, ok=ok, outsider=outsider)
+
+    for name in ("registered-rollback", "registered-retire", f"registered-{'un' * published}publish"):
+        callers.check("get", url(name, "registered"), least="approver", outsider=write)
 
     old, new = things["current"].pk, things["candidate"].pk
     callers.check("get", url("version-compare"), {"old": old, "new": new}, outsider=read)

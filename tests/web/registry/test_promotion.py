@@ -44,11 +44,48 @@ def test_a_request_takes_another_approver_and_counts_once(ada, bob):
     assert "already in production" in ask(ada, version)["detail"]
 
 
-def test_someone_alone_in_a_team_may_approve_their_own(eve):
+@pytest.mark.parametrize(("role", "status"), [("viewer", 200), ("planner", 200), ("approver", 403), ("admin", 403)])
+def test_an_approver_may_approve_their_own_only_if_nobody_else_could(eve, bob, role, status):
     first, second = add_version(eve), add_version(eve)
     assert eve.send(f"promotions/{ask(eve, first)['id']}/approve/").status_code == 200
-    ensure_member("vic", "South", "viewer")
-    assert eve.send(f"promotions/{ask(eve, second)['id']}/approve/").status_code == 403
+    colleague = ensure_member("vic", "South", role).user
+    approval = f"promotions/{ask(eve, second)['id']}/approve/"
+    assert ("Waiting for your approval" in eve.get("/").text) == (status == 200)
+    assert eve.send(approval).status_code == status
+    colleague.is_active = False
+    colleague.save()
+    assert eve.send(approval).status_code == 200
+
+
+def test_home_shows_a_request_to_those_who_can_approve_it_and_its_rejection_to_who_asked(ada, bob, eve):
+    version = add_version(ada)
+    request = ask(ada, version)["id"]
+    assert ["volts@1" in caller.get("/").text for caller in (ada, bob, eve)] == [False, True, False]
+    bob.send(f"promotions/{request}/reject/", {"comment": "Audit it first"})
+    bob.patch(f"/api/v1/registered-models/{version.registered_id}/", {"published": True}, format="json")
+    pages = ["/", version.get_absolute_url(), version.registered.get_absolute_url()]
+
+    def shown(caller):
+        return ["bob rejected" in caller.get(page).text for page in pages]
+
+    assert [shown(caller) for caller in (ada, bob, eve)] == [[True] * 3, [False, True, True], [False] * 3]
+    ask(ada, add_version(ada))
+    assert shown(ada) == [False, True, False]
+
+
+def test_a_page_insists_on_a_reason_and_rest_keeps_one_if_it_is_given(ada, bob):
+    versions = [add_version(ada) for _ in range(2)]
+    for version in versions:
+        promote(version, ada, bob)
+    page, logged = versions[0].registered.get_absolute_url(), operations()
+    for step in ("rollback/", "retire/", "publish/"):
+        assert "Give a reason" in bob.post(page + step, {"from_version": 2, "comment": " "}, follow=True).text
+    assert operations() == logged
+    url = f"/api/v1/registered-models/{versions[0].registered_id}/"
+    bob.patch(url, {"published": True, "comment": "For the South"}, format="json")
+    assert bob.patch(url, {"published": False}, format="json").json()["published"] is False
+    log = [(entry["action"], entry["detail"]) for entry in ada.read("audit/")["results"][:2]]
+    assert log == [("unpublished", ""), ("published", "For the South")]
 
 
 def test_a_closed_request_cannot_be_approved_but_can_be_made_again(ada, bob):
