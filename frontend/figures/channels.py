@@ -32,8 +32,8 @@ def channel_plots(
     for name in list(channels)[1:]:
         plots[_title(name)].append(name)
     height = len(plots) * (_PLOT_PX + _GAP_PX)
-    kinds = network.bus_names, network.branch_names, network.generator_names
-    places = {element: place for elements in kinds for place, element in enumerate(elements)}
+    places: defaultdict[str, dict[str, int]] = defaultdict(dict)
+    places["gen"] = {name: place for place, name in enumerate(network.generator_names)}
     traces = []
     layout: dict[str, Any] = {}
     for number, (title, names) in enumerate(plots.items(), 1):
@@ -46,8 +46,9 @@ def channel_plots(
         layout[f"legend{suffix}"] = {"x": 1.01, "y": top, "yanchor": "top", "maxheight": _PLOT_PX}
         for rank, name in enumerate(names):
             element = split(name)[0]
+            of_kind = places[element.partition(".")[0]]
             trace = {"name": plain(element), "x": time_s, "y": np.round(channels[name][rows], 6)}
-            trace |= element_style(places.get(element, rank), faint=rank >= NAMED_LINES)
+            trace |= element_style(of_kind.setdefault(element, len(of_kind)), faint=rank >= NAMED_LINES)
             trace |= {"xaxis": f"x{suffix}", "yaxis": f"y{suffix}", "legend": f"legend{suffix}"}
             traces.append(trace | {"hovertemplate": "%{fullData.name}: %{y:.5~g} at %{x:.3f} s<extra></extra>"})
     shapes = [fault_band(start, min(end, time_s[-1])) for start, end in faults_s if start < time_s[-1]]

@@ -27,7 +27,7 @@ def text_colour(background: str) -> str:
 
 
 def element_style(place: int, *, faint: bool = False) -> dict[str, Any]:
-    """Of the line of a machine, bus or branch, by its place in the network, so that it is alike in every figure.
+    """Of an element's line. A machine's place is its row in the network, so that it is alike in every figure.
 
     The colours come round first, then the dashes, and then a few marks along the line.
     """

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable
 
 from django.http import Http404, QueryDict
 
-from engine.arrays import Floats
 from engine.errors import InputError
 from engine.voltage.weak_buses import fall_rates
 from frontend.figures.diagram import weakness_diagram
@@ -142,11 +141,6 @@ def qv_curves(study: Study, query: QueryDict) -> Figure:
 def weak_buses(study: Study, query: QueryDict) -> Figure:
     traced = trace_again(study, query.get("outage", ""))
     return weakness_diagram(study.required_network, fall_rates(traced.solver, traced.curve))
-
-
-def bus_participation(study: Study, query: QueryDict) -> Floats:
-    traced = trace_again(study, query.get("outage", ""))
-    return fall_rates(traced.solver, traced.curve)
 
 
 def participation(study: Study, query: QueryDict) -> Figure:

@@ -17,7 +17,7 @@ from studies.models import Status, Study
 from studies.outages.services import outage_table
 from studies.runs.curves import trace_again
 from studies.runs.limit_today import limit_sentences
-from studies.runs.parameter_text import applies, as_used
+from studies.runs.parameter_text import applies, as_used, readable_parameters
 
 
 def study_workbook(study: Study) -> HttpResponse:
@@ -63,8 +63,9 @@ def _settings(study: Study) -> pa.Table:
     rows += [("Result", sentence, "") for sentence in limit_sentences(study)]
     if "margins" in study.job.tables:
         rows += [("Result", sentence, "") for sentence in margin_summary(study.job).sentences()]
+    parameters = readable_parameters(study)
     rows += [
-        (str(field.label), as_used(field, study.parameters[name], study.parameters), name)
+        (str(field.label), as_used(field, parameters[name], parameters), name)
         for name, field in kind.parameters().fields.items()
         if name in study.parameters and applies(field, study.parameters)
     ]

@@ -1,6 +1,8 @@
 from playwright.sync_api import expect
 
 from tests.cases import case_path
+from tests.system.accessibility import faults_of
+from tests.system.answers import expect_answer
 
 
 def test_a_pv_result_leads_to_a_plan_and_the_plan_to_a_variant(server, page):
@@ -22,6 +24,9 @@ def test_a_pv_result_leads_to_a_plan_and_the_plan_to_a_variant(server, page):
 
     expect(page.locator("#answer")).to_contain_text("which meets the target of 50.0 MW", timeout=120_000)
     expect(page.locator("#plan")).not_to_contain_text("gen.30-1")
+    expect_answer(page, "the margin from")
+    assert faults_of(page) == []
+    assert page.locator("#plan td.words").first.bounding_box()["width"] > 150
     page.get_by_role("button", name="Make it a variant").dblclick()
     expect(page.get_by_role("heading", level=1)).to_contain_text("with the plan for")
     assert len([each for each in api.read("networks/")["results"] if each["parent"] == network["id"]]) == 1

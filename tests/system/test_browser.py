@@ -3,6 +3,7 @@ import re
 from playwright.sync_api import expect
 
 from tests.cases import case_path
+from tests.system.answers import expect_answer, open_fold
 
 expect.set_options(timeout=30_000)
 
@@ -24,6 +25,8 @@ def test_from_upload_to_tree_rules_and_matrix(server, page):
     expect(page.get_by_role("progressbar")).to_be_visible()
 
     expect(page.locator("#accuracy .stats")).to_contain_text("Unseen states", timeout=180_000)
+    expect_answer(page, "MW")
+    open_fold(page, "How it was tested")
     expect(page.locator("#confusion")).to_contain_text(re.compile("%.*Emergency", re.DOTALL))
     expect(page.locator("#table-rules tbody tr").first).to_contain_text(
         re.compile(r"(pu|Mvar|°).*Emergency.*%", re.DOTALL)

@@ -1,6 +1,8 @@
 from playwright.sync_api import expect
 
 from tests.dynamics import ANDES, kundur_dyr
+from tests.system.accessibility import faults_of
+from tests.system.answers import expect_answer, styles_in
 
 expect.set_options(timeout=30_000)
 
@@ -21,9 +23,14 @@ def test_from_a_dyr_file_to_swing_curves(server, page):
     page.get_by_role("button", name="Run study").click()
     expect(page.locator("#dynamics-used")).to_contain_text("A typical simple exciter", timeout=120_000)
     expect(page.locator("[data-figure*=longer]")).to_contain_text("Unstable")
+    expect_answer(page, "must be cleared within")
+    in_time, too_long = (styles_in(page, f"[data-figure*='/{name}']") for name in ("swings", "longer-swings"))
+    assert in_time == too_long
+    assert len({line["color"] for line in in_time.values()}) == 4
 
     page.locator("#table-clearing_times td.column-bus", has_text="8").click()
     expect(page.get_by_label("Fault", exact=True)).to_have_value("bus.8")
     page.locator("[data-figure*=ranked] .point").nth(2).click(force=True)
     expect(page.get_by_label("Fault", exact=True)).not_to_have_value("bus.8")
     expect(page.locator("[data-figure] .empty")).to_have_count(0)
+    assert faults_of(page) == []

@@ -1,6 +1,7 @@
 from playwright.sync_api import expect
 
 from tests.cases import case_path
+from tests.system.answers import expect_answer, open_fold
 
 
 def test_a_severity_study_runs_and_its_model_ranks_a_snapshot(server, page):
@@ -19,6 +20,13 @@ def test_a_severity_study_runs_and_its_model_ranks_a_snapshot(server, page):
     page.get_by_role("button", name="Run study").click()
 
     expect(page.locator("#severities tbody tr").first).to_contain_text("gen.39-1", timeout=120_000)
+    expect_answer(page, "the grid collapses after gen.39-1")
+    api = server.api("sev", "Severity")
+    (study,) = api.read("studies/")["results"]
+    left = {row["contingency"]: float(row["margin_mw"]) for row in api.table(study, "margins")}
+    expect(page.locator("#severities td b")).to_have_text([f"{left[n]:,.0f}" for n in ("gen.39-1", "branch.21-22-1")])
+    expect(page.get_by_role("columnheader", name="Perceptron")).to_be_hidden()
+    open_fold(page, "How it was tested")
     for contingency in "gen.39-1", "branch.21-22-1":
         page.get_by_label("Show contingency").select_option(contingency)
         expect(page.locator("[data-figure][aria-busy=false] .plot-container")).to_have_count(5, timeout=30_000)

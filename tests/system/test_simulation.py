@@ -1,6 +1,10 @@
+import re
+
 from playwright.sync_api import expect
 
 from tests.dynamics import ANDES
+from tests.system.accessibility import faults_of
+from tests.system.answers import expect_answer
 
 expect.set_options(timeout=30_000)
 
@@ -24,6 +28,7 @@ def test_from_typed_events_to_any_curve(server, page):
     editor.get_by_label("Where").nth(1).fill("branch.7-8-1")
     page.get_by_role("button", name="Run study").click()
     expect(page.locator("#verdict h2")).to_contain_text("Fails", timeout=120_000)
+    expect_answer(page, re.compile(r"\d s"))
 
     page.get_by_label("Element").fill("branch.8-9-1")
     page.get_by_label("Quantity").select_option("q_mvar")
@@ -32,3 +37,4 @@ def test_from_typed_events_to_any_curve(server, page):
     with page.expect_download() as download:
         page.get_by_role("link", name="Download these curves").click()
     assert download.value.path().read_text().startswith("time_s,branch.8-9-1.q_mvar\n")
+    assert faults_of(page) == []

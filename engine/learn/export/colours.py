@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from itertools import cycle, islice
 
 BLUE, ORANGE, RED = "#0072b2", "#e69f00", "#b8322a"
-_BETWEEN = (ORANGE, "#cc79a7", "#56b4e9", "#009e73", "#34424f", "#f0e442")
+# Those that are hardest to tell from the others come last.
+_BETWEEN = (ORANGE, "#56b4e9", "#f0e442", "#009e73", "#34424f", "#cc79a7")
 _BY_NAME = {"normal": BLUE, "alert": ORANGE, "emergency": RED}
 
 

@@ -70,7 +70,7 @@ def test_the_double_outage_that_collapses_nordic_44_leads_everywhere(ada):
     assert [row["collapses_today"] for row in others] == ["false", "false"]
 
     page, bars, sheet = shown(ada, study)
-    assert "-138.1%<small>HASLE-RINGHALS DBL" in page
+    assert " MW<small>-138.1%: HASLE-RINGHALS DBL" in page
     assert 'collapse today</dt><dd class="bad">1<' in page
     assert (bars["y"][0], bars["text"][0]) == ("HASLE-RINGHALS DBL", "-138.1%")
     for heading in ("Result", "Log"):

@@ -59,9 +59,12 @@ def test_no_route_breaks_on_another_kind_and_every_retrained_model_can_be_audite
     uploads.run_on(ada, uploaded, folds=2, learner="elm")
     studies = {study.kind: study for study in Study.objects.all()}
     assert {kind: study.job.status for kind, study in studies.items()} == dict.fromkeys(KINDS, "succeeded")
+    for page in [*studies.values(), *TrainedModel.objects.all()]:
+        in_view = ada.get(page.get_absolute_url()).text.partition('class="card fold"')[0]
+        assert re.search(r'<p class="answer[^>]*>\s*\w', in_view), page
 
     choices = {
-        "name": ["pv", "qv", "reactive_limits", "margins", "curves"],
+        "name": ["pv", "qv", "reactive_limits", "weak_buses", "margins", "curves"],
         "figure": {name for study in studies.values() for name in results_of(study).FIGURES} | {"tree", "worst"},
         "extension": ["m"],
         "after": [margins["id"], times["id"]],

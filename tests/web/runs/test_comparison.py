@@ -71,7 +71,8 @@ def test_the_workbook_holds_the_settings_and_every_table(ada):
     outage = {"name": "=1+1", "elements": ["branch.1-2-1"]}
     study = ada.run("pv_margins", two_bus(ada, 2), contingencies=[outage], **TEXTBOOK)
     book = openpyxl.load_workbook(io.BytesIO(ada.get(f"/api/v1/studies/{study['id']}/workbook.xlsx").content))
-    assert book.sheetnames == ["settings", *study["tables"], "listed outages"]
+    of_the_curves = ["weakest buses", "weak buses and Q-V margins"]
+    assert book.sheetnames == ["settings", *study["tables"], "listed outages", *of_the_curves]
     assert {name: value for _, value, name in book["settings"].values}["q_limits"] == "No"
     header, *rows = book["margins"].values
     assert list(header) == list(ada.table(study, "margins")[0])
