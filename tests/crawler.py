@@ -17,6 +17,7 @@ class Page(HTMLParser):
     def __init__(self, text):
         super().__init__()
         self.addresses = []
+        self.links = []
         self.inputs = {}
         self._controlled = []
         self._last_options = {}
@@ -31,7 +32,9 @@ class Page(HTMLParser):
         self.addresses += [given[name] for name in _ADDRESSES if given.get(name)]
         if "data-controls" in given:
             self._controlled.append((given["data-figure"], given["data-controls"]))
-        if tag == "form":
+        if tag == "a" and given.get("href"):
+            self.links.append(given["href"])
+        elif tag == "form":
             self._form = given.get("id")
         elif tag == "select":
             self._select = given.get("name")

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
+from django.db.models import BigIntegerField
+
 GENERATED = "This page is made from the product's own declarations, by `python manage.py write_reference`."
 
 
@@ -19,6 +21,9 @@ def document(blocks: Iterable[str]) -> str:
 
 
 def value_range(low: float | None, high: float | None) -> str:
+    """Nothing for an id, whose range is the database's."""
+    if high == BigIntegerField.MAX_BIGINT:
+        return ""
     if low is not None and high is not None:
         return f"From {low:,.10g} to {high:,.10g}."
     if low is not None:

@@ -87,8 +87,7 @@ def _type(field: Schema) -> str:
 def _meaning(field: Schema) -> str:
     # The schema lists the choices under the description, as Markdown of its own.
     parts = [field.get("description", "").partition("* `")[0]]
-    if _type(field) != "id":
-        parts.append(value_range(field.get("minimum"), field.get("maximum")))
+    parts.append(value_range(field.get("minimum"), field.get("maximum")))
     if "enum" in field:
         parts.append(f"One of {', '.join(f'`{choice}`' for choice in field['enum'])}.")
     if "maxLength" in field:

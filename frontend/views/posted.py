@@ -102,7 +102,8 @@ def faults_as_messages(request: HttpRequest) -> Iterator[None]:
         yield
     except ValidationError as error:
         fields = serializers.as_serializer_error(error).items()
-        lines = [f"{name.capitalize()}: {line}" for name, errors in fields for line in error_lines(errors)]
+        titled = {name.replace("_", " ").capitalize(): errors for name, errors in fields}
+        lines = [f"{title}: {line}" for title, errors in titled.items() for line in error_lines(errors)]
         messages.error(request, " ".join(lines))
     except exceptions.ValidationError as error:
         messages.error(request, " ".join(error.messages))

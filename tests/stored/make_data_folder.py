@@ -32,7 +32,7 @@ django.setup()
 from engine.stop import StopFlag
 from studies.assessment.services import open_model
 from studies.kinds import KINDS
-from studies.kinds.base import Exam
+from studies.kinds.base import AuditRequest
 from studies.models import TrainedModel
 
 states = {}
@@ -40,8 +40,9 @@ for model in TrainedModel.objects.all():
     if study := model.study.source.study if model.study.source else model.study:
         read_by = model if model.type == study.model.type else study.model
         rng = numpy.random.default_rng(0)
-        exam = Exam(study.case, study.settled_parameters, open_model(read_by.key), 24, rng, StopFlag())
-        cases = list(KINDS[study.kind].examine(exam))
+        read = open_model(read_by.key)
+        request = AuditRequest(study.required_network, study.settled_parameters, read, 24, rng, StopFlag())
+        cases = list(KINDS[study.kind].examine(request))
         states[model.pk] = [dict(case.snapshot) for case in rng.permutation(cases)[:12]]
 print(json.dumps(states, default=float))
 """
