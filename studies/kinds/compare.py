@@ -35,7 +35,7 @@ class CompareParameters(Parameters):
     folds = serializers.IntegerField(
         style=BASIC,
         label="Folds",
-        help_text="The samples are cut into so many parts. Every learner is tested on each part after learning "
+        help_text="The samples are cut into this many parts. Every learner is tested on each part after learning "
         "from the others.",
     )
     model = serializers.IntegerField(

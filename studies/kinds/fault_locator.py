@@ -67,7 +67,7 @@ class FaultLocatorParameters(FeederParameters):
         "to simulate.",
     )
     test_faults = serializers.IntegerField(
-        label="Test faults", help_text="The stated accuracy is measured on so many fresh faults."
+        label="Test faults", help_text="The stated accuracy is measured on this many fresh faults."
     )
     seed = seed_field("locator")
 

@@ -41,7 +41,7 @@ class FaultSweepParameters(FeederParameters):
     )
     points_per_line = serializers.IntegerField(
         label="Points along each line",
-        help_text="So many faults are spaced evenly along the line that feeds each bus, besides those at the buses.",
+        help_text="This many faults are spaced evenly along the line that feeds each bus, besides those at the buses.",
     )
     load_pct = serializers.FloatField(
         style=_LOADS, label="Load (%)", help_text="Every load is set to this share of the file's."
@@ -49,7 +49,7 @@ class FaultSweepParameters(FeederParameters):
     states = serializers.IntegerField(
         style=_LOADS,
         label="Load states",
-        help_text="The sweep is repeated in so many states. After the first, the whole load varies by ±30%, each "
+        help_text="The sweep is repeated in this many states. After the first, the whole load varies by ±30%, each "
         "customer's by ±20% more, and generation from 0 to 100%.",
     )
     seed = seed_field("load states")

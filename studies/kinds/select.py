@@ -30,7 +30,7 @@ class SelectParameters(Parameters):
     selection = selection_field(offer_none=False)
     attributes_kept = serializers.IntegerField(
         label="Attributes kept",
-        help_text="So many of the best attributes are kept. Leave it empty, and the study chooses the number.",
+        help_text="This many of the best attributes are kept. Leave it empty, and the study chooses the number.",
     )
     seed = seed_field()
 

@@ -51,7 +51,7 @@ class SeverityParameters(CurveParameters, StateParameters):
     states = serializers.IntegerField(
         style=BASIC,
         label="States",
-        help_text="So many operating states are simulated. The model learns from seven in ten of them.",
+        help_text="This many operating states are simulated. The model learns from seven in ten of them.",
     )
     noise = serializers.BooleanField(
         label="Measurement noise",

@@ -40,7 +40,7 @@ class TrainParameters(SelectParameters):
     )
     folds = serializers.IntegerField(
         label="Folds",
-        help_text="The samples are cut into so many parts. Each part in turn tests a model that was learned from "
+        help_text="The samples are cut into this many parts. Each part in turn tests a model that was learned from "
         "the others.",
     )
     trade_offs = serializers.BooleanField(

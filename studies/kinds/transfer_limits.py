@@ -68,7 +68,7 @@ class TransferLimitsParameters(CurveParameters, StateParameters, FaultParameters
     max_terms = serializers.IntegerField(
         style=BASIC,
         label="Most terms in an equation",
-        help_text="Each equation has at most so many terms, beside its constant.",
+        help_text="Each equation has at most this many terms, beside its constant.",
     )
     terms = NamesField(
         label="Only these terms",
@@ -77,7 +77,7 @@ class TransferLimitsParameters(CurveParameters, StateParameters, FaultParameters
     )
     states = serializers.IntegerField(
         label="States",
-        help_text=f"So many operating states are simulated. Leave it empty for {USUAL_STATES[1]:,}, or down to "
+        help_text=f"This many operating states are simulated. Leave it empty for {USUAL_STATES[1]:,}, or down to "
         f"{USUAL_STATES[0]:,} on a large network.",
     )
     noise = serializers.BooleanField(

@@ -98,7 +98,7 @@ class VoltageRulesParameters(StateParameters, CurveParameters):
     max_measurements = serializers.IntegerField(
         style=BASIC,
         label="Most measurements",
-        help_text="The study chooses so many measurements, and the whole model then needs no others. Leave it "
+        help_text="The study chooses this many measurements, and the whole model then needs no others. Leave it "
         "empty for no cap.",
     )
     noise = serializers.BooleanField(
@@ -144,7 +144,7 @@ class VoltageRulesParameters(StateParameters, CurveParameters):
     )
     sum_terms = _count(
         "Terms in a sum",
-        "A condition may test a weighted sum of up to so many readings. With 1, each tests a single reading.",
+        "A condition may test a weighted sum of up to this many readings. With 1, each tests a single reading.",
     )
     derived_attributes = _switch(
         "Derived attributes", "The rules may also test reserves, interface flows and the weak buses' voltages together."
@@ -162,29 +162,29 @@ class VoltageRulesParameters(StateParameters, CurveParameters):
     )
     load_patterns = _count(
         "Load patterns",
-        "So many P-V curves are traced for each outage, or in all if the rules are for after the worst "
+        "This many P-V curves are traced for each outage, or in all if the rules are for after the worst "
         "outage. Leave it empty for a few thousand in all.",
     )
     points_per_band = serializers.IntegerField(
         style=_LEARNING,
         label="Points per class",
-        help_text="So many states of each class are taken from each curve.",
+        help_text="This many states of each class are taken from each curve.",
     )
     key_buses = _count(
         "Key buses",
-        "So many of the buses that take most part in a collapse are kept. Leave it empty, and the study "
+        "This many of the buses that take most part in a collapse are kept. Leave it empty, and the study "
         "chooses the number.",
     )
     key_branches = _count(
-        "Key branches", "So many branches are kept in the same way. Leave it empty, and the study chooses the number."
+        "Key branches", "This many branches are kept in the same way. Leave it empty, and the study chooses the number."
     )
     key_generators = _count(
         "Key generators",
-        "So many generators are kept in the same way. Leave it empty, and the study chooses the number.",
+        "This many generators are kept in the same way. Leave it empty, and the study chooses the number.",
     )
     attributes_kept = _count(
         "Attributes kept",
-        "So many of Relief-F's best attributes are kept. Giving a number turns Relief-F on. Leave it "
+        "This many of Relief-F's best attributes are kept. Giving a number turns Relief-F on. Leave it "
         "empty, and the study chooses.",
     )
     seed = seed_field("rules")

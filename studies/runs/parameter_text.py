@@ -88,7 +88,7 @@ def in_words(field: Any, value: Any) -> str:
     if isinstance(field, TableField) and value:
         # The digest tells two tables of one size apart, where studies are compared.
         notes, text = split_notes(value)
-        lines = text.strip().splitlines()
+        lines = [line for line in text.splitlines() if line.strip(' ,"')]
         table = f"A table of {len(lines):,} lines ({sha256(''.join(lines).encode()).hexdigest()[:6]})"
         return f"{table}. {' '.join(notes)}" if notes else table
     text = as_typed(value)

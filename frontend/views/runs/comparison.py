@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import pyarrow as pa
 from django.contrib import messages
 from django.core.paginator import Paginator
 from django.db.models import Q
@@ -13,6 +14,7 @@ from django.views.decorators.http import require_GET
 from engine.errors import InputError
 from frontend.figures.study_comparison import FIGURES
 from frontend.figures.theme import figure_response
+from frontend.result_words import CURVE_ENDS
 from frontend.tables import table_page
 from frontend.views.records import find, may_plan
 from studies.models import Status, Study
@@ -23,12 +25,12 @@ from studies.runs.side_by_side import SideBySide, compare
 _SHOWN = {
     "contingency": "outage",
     "outcome": "outcome",
-    "before_margin_pct": "margin_before_pct",
-    "after_margin_pct": "margin_after_pct",
-    "change_pct": "change_pct",
     "before_margin_mw": "margin_before_mw",
     "after_margin_mw": "margin_after_mw",
     "change_mw": "change_mw",
+    "before_margin_pct": "margin_before_pct",
+    "after_margin_pct": "margin_after_pct",
+    "change_pct": "change_pct",
     "before_end": "end_before",
     "after_end": "end_after",
 }
@@ -74,11 +76,18 @@ def _part_of_page(request: HttpRequest, pk: int, after: int) -> Comparison | Sid
         raise Http404(str(error)) from None
 
 
+def _in_words(margins: pa.Table) -> pa.Table:
+    columns = {shown: margins[name] for name, shown in _SHOWN.items()}
+    for name in ("end_before", "end_after"):
+        columns[name] = pa.array([CURVE_ENDS.get(end, end) for end in columns[name].to_pylist()], pa.string())
+    return pa.table(columns)
+
+
 @require_GET
 def table(request: HttpRequest, pk: int, after: int) -> HttpResponse:
     comparison = _part_of_page(request, pk, after)
     if isinstance(comparison, Comparison):
-        shown = comparison.table.select(list(_SHOWN)).rename_columns(list(_SHOWN.values()))
+        shown = _in_words(comparison.table)
         route = "api:study-comparison-csv"
     elif comparison.compared:
         shown = comparison.table

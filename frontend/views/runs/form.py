@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from django.http import Http404, HttpRequest, HttpResponse
@@ -116,11 +117,17 @@ def new_study(request: HttpRequest, pk: int, kind: str, model: type[Network | Sa
     return _draw(request, subject, Draft(kind, shown.after(request.POST, request.FILES).chosen), name, refusal)
 
 
+def _with_typed_outages(field: study_form.FormField, request: HttpRequest) -> study_form.FormField:
+    """They stay as they were written, even while another choice hides them."""
+    return field if field.names is None else replace(field, names=request.POST.get(f"{field.name}_names", field.names))
+
+
 def _draw(
     request: HttpRequest, subject: Network | SampleSet, draft: Draft, name: str, refusal: _Refusal
 ) -> HttpResponse:
     kind = KINDS[draft.kind]
-    fields = study_form.fields(kind.parameters, draft.values(), refusal.errors)
+    drawn = study_form.fields(kind.parameters, draft.values(), refusal.errors)
+    fields = [_with_typed_outages(field, request) for field in drawn]
     context = {
         "subject": subject,
         "network": subject if isinstance(subject, Network) else None,

@@ -6,12 +6,12 @@ from django.views.decorators.http import require_GET, require_POST
 
 from engine.errors import InputError
 from engine.grid.formats.writers import FORMAT_NAMES
+from engine.tables.tabular import split_notes
 from frontend import study_form
 from frontend.figures.theme import figure_response
 from frontend.results import results_of
 from frontend.views.posted import faults_as_messages
 from frontend.views.records import find, may_plan, render_list, user_of
-from frontend.views.runs.form import new_study as new_study
 from studies.kinds import KINDS
 from studies.models import Status, Study
 from studies.runs import services
@@ -36,6 +36,7 @@ def study_page(request: HttpRequest, pk: int) -> HttpResponse:
         "model": getattr(study, "model", None),
         "settings": study_form.settings(KINDS[study.kind].parameters, parameters),
         "has_meters": isinstance(parameters.get("meters"), list),
+        "meter_notes": split_notes(study.parameters.get("meters", ""))[0],
         "result": f"results/{study.kind}.html",
         "again": KINDS[study.kind].takes != "any",
         "may_plan": may_plan(request, study),

@@ -81,7 +81,7 @@ class StateParameters(Parameters):
     tap_steps = serializers.IntegerField(
         style=_GROUP,
         label="Tap scatter (± steps)",
-        help_text="Each tap changer moves by up to so many steps, within its range.",
+        help_text="Each tap changer moves by up to this many steps, within its range.",
     )
     unit_outage_pct = _percent(
         "States with units off (%)",

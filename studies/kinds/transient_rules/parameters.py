@@ -74,7 +74,7 @@ class TransientRulesParameters(EventParameters, StateParameters, PowerFlowParame
     samples = _count("Samples", "A sample is one simulated fault, or in preventive rules one operating state.", _FAULTS)
     faults_per_state = _count(
         "Faults in each state",
-        "So many faults are simulated in each operating state. Preventive rules try all the faults instead.",
+        "This many faults are simulated in each operating state. Preventive rules try all the faults instead.",
         _FAULTS,
     )
     same_faults = serializers.BooleanField(
@@ -84,7 +84,7 @@ class TransientRulesParameters(EventParameters, StateParameters, PowerFlowParame
     )
     load_levels = _count(
         "Load levels",
-        "The load takes so many even steps from the lightest to the heaviest. Leave it empty for any "
+        "The load takes this many even steps from the lightest to the heaviest. Leave it empty for any "
         "level between them.",
         _STATES,
     )
@@ -143,7 +143,7 @@ class TransientRulesParameters(EventParameters, StateParameters, PowerFlowParame
     )
     ants = _count(
         "Ants",
-        "Each generation of Ant-Miner's colony has so many ants. More ants search further, and take longer.",
+        "Each generation of Ant-Miner's colony has this many ants. More ants search further, and take longer.",
         _LEARNING,
     )
     persistence = serializers.FloatField(
