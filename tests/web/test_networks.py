@@ -62,6 +62,11 @@ def test_a_network_downloads_in_each_format_that_can_hold_it(ada):
 def test_a_case_of_ten_thousand_buses_uploads_and_draws(ada):
     network = ada.upload("case_ACTIVSg10k")
     assert network["report"]["stored_voltages"]["largest_vm_pu"] < 1e-4
-    lines, markers = ada.get(f"/networks/{network['id']}/diagram.json").json()["data"]
-    assert (len(lines["x"]), len(markers["x"])) == (3 * 12_706, 2500)
+    diagram = ada.get(f"/networks/{network['id']}/diagram.json").json()
+    lines, markers = diagram["data"]
+    assert (len(lines["x"]), len(markers["x"])) == (3 * 12_706, 10_000)
+    buses, between = diagram["places"]["buses"], diagram["places"]["between"]
+    assert (buses["x"], buses["y"]) == (markers["x"], markers["y"])
+    for key, start, end in zip(between["key"], between["start"], between["end"], strict=True):
+        assert key.startswith((f"branch.{buses['id'][start]}-{buses['id'][end]}-", f"gen.{buses['id'][start]}-"))
     assert "NEAH BAY 1" in ada.get(f"/networks/{network['id']}/tables/branches/?q=neah").text

@@ -3,7 +3,7 @@ import { labelTrace } from "./diagram_labels.js";
 import { Rows } from "./diagram_rows.js";
 import { make, searchBox } from "./diagram_search.js";
 import { MAX_MARKERS, chosenTrace, fitted } from "./diagram_traces.js";
-import { View, WHOLE, frame } from "./diagram_view.js";
+import { NOWHERE, View, WHOLE, frame } from "./diagram_view.js";
 import { Places, detailOf, nearest, titleOf } from "./places.js";
 
 const REACH_PX = 8;
@@ -38,6 +38,8 @@ class Diagram {
     element.before(this.bar);
     element.after(this.crowded);
     Object.assign(element, { tabIndex: 0, role: "group", ariaLabel: "Diagram. The arrow keys move it, and plus and minus zoom." });
+    // Plotly times a double click by its own clock, and misses one if the first click redraws a large diagram.
+    element.addEventListener("mousedown", (event) => (this.isSecondClick = event.detail > 1), { capture: true });
     element.addEventListener("click", (event) => this.clicked(event));
     element.addEventListener("keydown", (event) => {
       if (event.target !== element || !KEYS[event.key] || event.ctrlKey || event.metaKey || event.altKey) return;
@@ -60,8 +62,8 @@ class Diagram {
     frame(layout, this.places.buses);
     this.focus = (places.focus ?? []).map((key) => this.places.named(key));
     // The first drawing only finds the ranges of the axes, which decide what else there is to draw.
-    const outline = data.map((trace) => fitted(trace, () => false, this.places.buses.length));
-    await Plotly.newPlot(this.element, outline, layout, { ...config, doubleClick: "autosize", modeBarButtons: [["toImage", "zoom2d", "pan2d"]] });
+    const outline = data.map((trace) => fitted(trace, NOWHERE, 0));
+    await Plotly.newPlot(this.element, outline, layout, { ...config, doubleClick: false, modeBarButtons: [["toImage", "zoom2d", "pan2d"]] });
     if (!before && this.focus.length) await this.look((view) => view.around(this.focus, this.places.buses));
     this.element.on("plotly_relayout", (change) => "dragmode" in change || this.refresh());
     if (this.chosen) this.describe(this.places.named(this.chosen.key));
@@ -77,7 +79,7 @@ class Diagram {
     const view = new View(this.element);
     const buses = this.busesIn(view);
     // A click on the legend hides a trace.
-    const traces = this.traces.map((trace, n) => ({ ...fitted(trace, view.holds, buses.length), visible: this.element.data[n].visible }));
+    const traces = this.traces.map((trace, n) => ({ ...fitted(trace, view, buses.length), visible: this.element.data[n].visible }));
     const first = [...new Set([this.chosen, this.focus[0]])].filter((place) => place && view.holds(place));
     const labels = labelTrace(this.places, buses.slice(-MAX_MARKERS), view, first);
     const isThinned = buses.length > MAX_MARKERS && this.traces.every((trace) => trace.meta !== "close");
@@ -120,6 +122,7 @@ class Diagram {
 
   clicked({ target, clientX, clientY }) {
     if (!target.closest(".nsewdrag")) return;
+    if (this.isSecondClick) return this.look(() => WHOLE);
     const view = new View(this.element);
     const point = { x: clientX - view.left, y: clientY - view.top };
     const among = (places) => nearest(places, point, REACH_PX, view.toPixels);

@@ -2,6 +2,9 @@
 import { make } from "./diagram_search.js";
 import { turnTo } from "./tables.js";
 
+// The Tab key would take too long to leave a longer table. The diagram's search finds its places too.
+const MAX_TAB_ROWS = 100;
+
 const buttonsIn = (element) => [...element.querySelectorAll("button.locate")];
 
 function nameIn(cell) {
@@ -69,6 +72,7 @@ export class Rows {
       event.stopPropagation(); // The row may have a click of its own.
       this.show(place.key, button);
     });
+    if (cell.closest("table").rows.length > MAX_TAB_ROWS) button.tabIndex = -1;
     cell.append(button);
   }
 }

@@ -1,4 +1,6 @@
 // Fits a diagram's traces to what is in view: the fewer the buses, the more of them are drawn, and the larger.
+import { joined } from "./diagram_lines.js";
+
 // Each marker is an element of the page, so many more would make it slow.
 export const MAX_MARKERS = 1500;
 const MAX_CLOSE = 250;
@@ -23,9 +25,10 @@ function worthDrawing(trace, holds) {
 }
 
 /** `buses` counts those in view. A trace's `meta` is one of those in frontend/figures/places.py. */
-export function fitted(trace, holds, buses) {
-  if (!trace.meta) return { ...trace, line: thinner(trace.line, buses) };
-  const kept = worthDrawing(trace, holds);
+export function fitted(trace, view, buses) {
+  if (trace.mode === "lines") return { ...trace, ...joined(trace, view.isNear), line: { ...thinner(trace.line, buses), simplify: false } };
+  if (!trace.meta) return trace;
+  const kept = worthDrawing(trace, view.holds);
   const marker = pointsOf(trace.marker, kept, trace.x.length);
   if (Array.isArray(marker.size)) {
     marker.size = marker.size.map((extra) => Math.max(2, markerSize(buses) + extra));

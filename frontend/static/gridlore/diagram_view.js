@@ -19,6 +19,8 @@ export function frame(layout, buses) {
   }
 }
 
+export const NOWHERE = { holds: () => false, isNear: () => false };
+
 export class View {
   constructor(element) {
     const { xaxis, yaxis } = element.layout;
@@ -28,6 +30,13 @@ export class View {
   }
 
   holds = ({ x, y }) => this.x[0] <= x && x <= this.x[1] && this.y[0] <= y && y <= this.y[1];
+
+  /** Whether a segment may be seen in the view, or while it is dragged by half its size. */
+  isNear = ([start, end]) =>
+    ["x", "y"].every((axis) => {
+      const [centre, reach] = [middle(this[axis]), span(this[axis])];
+      return Math.min(start[axis], end[axis]) < centre + reach && Math.max(start[axis], end[axis]) > centre - reach;
+    });
 
   toPixels = ({ x, y }) => ({ x: ((x - this.x[0]) / span(this.x)) * this.width, y: ((this.y[1] - y) / span(this.y)) * this.height });
 
