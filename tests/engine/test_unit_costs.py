@@ -123,3 +123,9 @@ def test_cgmes_gives_the_generating_units_minimum_and_cost(written, cost):
     units = units_of("grid.zip", saved.getvalue())
     assert units.p_min_mw[:2].tolist() == [50, 50]
     assert units.cost_per_mwh[:2] == pytest.approx([cost, cost], nan_ok=True)
+
+
+def test_the_report_of_a_raw_file_does_not_call_its_minimum_outputs_unused():
+    found = read("case.raw", WRITERS["raw"](case("case24_ieee_rts")))
+    assert found.network.generators.p_min_mw.max() == 140
+    assert [note for note in found.ignored if "Pmin" in note] == []

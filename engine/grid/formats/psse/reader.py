@@ -74,4 +74,4 @@ def _unused(raw: Raw) -> list[str]:
         notes.append("Step-up transformers given in generator records, which PSS/E's power flow also ignores.")
     if any(device["J"] for device in sections["FACTS device"]):
         notes.append("Series FACTS devices that are out of service.")
-    return [*notes, "Ratings after the second, and machines' Pmin."]
+    return [*notes, "Ratings after the second."]
