@@ -59,8 +59,8 @@ def _threshold(study: Study, along: str) -> dict[str, Any]:
     mw = severity_model(study.model).threshold_mw
     other = "xy".replace(along, "")
     line = {"type": "line", f"{along}0": mw, f"{along}1": mw, f"{other}ref": "paper", f"{other}0": 0, f"{other}1": 1}
-    label = {"text": f"Threshold, {mw:,.0f} MW", "textposition": "end", "yanchor": "top", "font": {"color": MUTED}}
-    return line | {"line": {"color": INK, "dash": "dash", "width": 1}} | ({"label": label} if along == "y" else {})
+    named = {"name": f"Threshold, {mw:,.0f} MW", "showlegend": along == "y"}
+    return line | named | {"line": {"color": INK, "dash": "dash", "width": 1}}
 
 
 def _diagonal(name: str, values: Floats) -> dict[str, Any]:
@@ -111,7 +111,7 @@ def error_histogram(study: Study, query: QueryDict) -> Figure:
         "marker": {"color": ACCENT},
         "hovertemplate": "%{y} states near %{x:,.1f} MW<extra></extra>",
     }
-    title = "Estimated less computed margin (MW). Above zero is optimistic"
+    title = "Estimated less computed margin (MW)<br>Above zero is optimistic"
     return figure([bars], xaxis=axis(title), yaxis=axis("Held-out states"), bargap=0.05)
 
 
@@ -130,7 +130,7 @@ def importance(record: TrainedModel, query: QueryDict) -> Figure:
         "marker": {"color": ACCENT},
         "hovertemplate": "%{y}: %{x:.1%}<extra></extra>",
     }
-    x_axis = axis("Share of the severity's variance explained", tickformat=".0%")
+    x_axis = axis("Variance explained", tickformat=".0%")
     return figure([bars], xaxis=x_axis, yaxis=axis(autorange="reversed", type="category"))
 
 

@@ -19,6 +19,7 @@ from studies.registry.limit_tables import open_equations
 _POINTS = 1500
 _GRID = 41
 _LABEL_LENGTH = 48
+_TERM_LENGTH = 36
 _UNSAFE = CLASS_COLOURS[-1]
 
 
@@ -85,14 +86,14 @@ def given_away(study: Study, query: QueryDict) -> Figure:
         }
         for (name, values), colour in zip(unused.items(), (FADED, ACCENT), strict=True)
     ]
-    x_axis = axis("True limit less the stated one (MW). Below 0 is unsafe", zerolinecolor=_UNSAFE)
+    x_axis = axis("True limit less the stated one (MW)<br>Below 0 is unsafe", zerolinecolor=_UNSAFE)
     return figure(
         traces, xaxis=x_axis, yaxis=axis("Share of the states", tickformat=".0%"), barmode="overlay", bargap=0
     )
 
 
-def _short(label: str) -> str:
-    return plain(label if len(label) <= _LABEL_LENGTH else f"{label[: _LABEL_LENGTH - 1]}…")
+def _short(label: str, length: int = _LABEL_LENGTH) -> str:
+    return plain(label if len(label) <= length else f"{label[: length - 1]}…")
 
 
 def _terms_with_effects(study: Study) -> list[dict[str, Any]]:
@@ -115,14 +116,13 @@ def effects(study: Study, query: QueryDict) -> Figure:
         "customdata": [
             plain(f"{row['description']}, from {row['low']:.5g} to {row['high']:.5g} {row['unit']}") for row in rows
         ],
-        "texttemplate": "%{x:+,.0f}",
         "marker": {"color": [ACCENT if row["effect_mw"] > 0 else CLASS_COLOURS[1] for row in rows]},
         "hovertemplate": "%{customdata}: %{x:+,.0f} MW<extra></extra>",
     }
-    y_axis = axis(
-        tickvals=places, ticktext=[_short(row["description"]) for row in rows], showgrid=False, zeroline=False
-    )
-    return figure([bars], xaxis=axis("Change in the limit (MW)"), yaxis=y_axis)
+    # The figures are in the axis's labels, since one at a bar's end is cut short in a narrow plot.
+    labels = [f"{_short(row['description'], _TERM_LENGTH)}  <b>{row['effect_mw']:+,.0f}</b>" for row in rows]
+    y_axis = axis(tickvals=places, ticktext=labels, showgrid=False, zeroline=False)
+    return figure([bars], xaxis=axis("MW of limit", nticks=4), yaxis=y_axis)
 
 
 def _is_stepped(model: TransferLimitModel, term: str) -> bool:

@@ -28,7 +28,7 @@ def test_from_a_dyr_file_to_swing_curves(server, page):
     assert in_time == too_long
     assert len({line["color"] for line in in_time.values()}) == 4
 
-    page.locator("#table-clearing_times td.column-bus", has_text="8").click()
+    page.locator("#table-clearing_times").get_by_role("button", name="8", exact=True).click()
     expect(page.get_by_label("Fault", exact=True)).to_have_value("bus.8")
     page.locator("[data-figure*=ranked] .point").nth(2).click(force=True)
     expect(page.get_by_label("Fault", exact=True)).not_to_have_value("bus.8")
