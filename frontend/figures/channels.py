@@ -17,6 +17,7 @@ from frontend.figures.theme import CLASS_COLOURS, Figure, axis, element_style, f
 
 _PLOT_PX = 215
 _GAP_PX = 34
+_CRITERIA = {str(name): title.lower() for name, title in CRITERIA.items()}
 
 
 def channel_plots(
@@ -58,7 +59,7 @@ def channel_plots(
         at = {"x0": finding.time_s, "x1": finding.time_s, "yref": "paper", "y0": 0, "y1": 1}
         shapes.append({"type": "line", "line": line} | at)
         label = {
-            "text": f"Fails: {CRITERIA[finding.criterion].lower()}",
+            "text": f"Fails: {_CRITERIA[finding.criterion]}",
             "showarrow": False,
             "font": {"color": CLASS_COLOURS[2]},
         }
