@@ -4,16 +4,17 @@ from django import template
 
 from studies.assessment.services import AlarmLevel
 from studies.monitors import coverage
-from studies.monitors.models import STALE, SUPERSEDED, WAITING, Monitor
+from studies.monitors.models import STALE, SUPERSEDED, Monitor
 
 register = template.Library()
 
-_STATE_WORDS = dict(AlarmLevel.choices) | {WAITING: "No data yet", STALE: "Stale", SUPERSEDED: "Version changed"}
+_UNKNOWN = {AlarmLevel.DECLINED.value: "No answer", STALE: "Stale", SUPERSEDED: "Version changed"}
 
 
 @register.filter
-def state_words(state: str) -> str:
-    return _STATE_WORDS[state]
+def why_unknown(state: str) -> str:
+    """Empty for a state that has a class."""
+    return _UNKNOWN.get(state, "")
 
 
 @register.filter

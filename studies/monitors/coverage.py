@@ -60,7 +60,7 @@ def _nearest(name: str, free: list[str], model: TrainedModel) -> str | None:
     needed = set(open_model(model.key).measurements)
     of_element = [each for each in free if each.casefold().startswith(f"{element}.")]
     similar = of_element or [each for each in free if each.endswith(f".{quantity}") or each in needed]
-    return next(iter(get_close_matches(name.casefold(), similar, n=1)), None)
+    return next(iter(get_close_matches(name.casefold(), similar, n=1, cutoff=0.7)), None)
 
 
 def untagged(monitor: Monitor) -> list[str]:

@@ -140,6 +140,8 @@ def test_the_second_opinions_intervals_hold_on_fresh_states_and_disagreement_is_
     differs = [second["label"] != verdict.label for second, verdict in zip(seconds, verdicts, strict=True)]
     assert any(differs)
     assert differs == [not second["agrees"] for second in seconds] == [bool(each.warnings) for each in verdicts]
+    named = {warning.partition("which is ")[2].partition(".")[0] for each in verdicts for warning in each.warnings}
+    assert named <= {"Normal", "Alert", "Emergency"}
 
 
 def test_there_is_no_second_opinion_on_a_missing_or_unseen_reading(advised):

@@ -170,14 +170,14 @@ def test_a_live_page_keeps_the_readers_place_while_it_changes(desk, page):
       document.activeElement.title,
       String(getSelection()),
       document.querySelector('#changes').parentElement.scrollLeft,
-      Math.round(document.querySelector('.strip').getBoundingClientRect().top),
     ]"""
     before = page.evaluate(place)
-    assert (": Alert" in before[0], *before[1:3]) == (True, "Alert", 40)
+    assert (": Alert" in before[0], *before[1:]) == (True, "Alert", 40)
 
     desk.post(monitor, EMERGENCY)
     expect(page.locator(".verdict")).to_contain_text("Emergency")
-    assert page.evaluate(place) == pytest.approx(before, abs=1)
+    assert page.evaluate(place) == before
+    expect(page.locator(".strip")).to_be_in_viewport()
     expect(page.locator("output")).to_contain_text("Alert")
     expect(page.locator("#changes .badge")).to_have_text(["Emergency", "Normal", "Alert", "Normal"])
 

@@ -48,3 +48,6 @@ htmx.defineExtension("patch", {
     return true;
   },
 });
+
+// swaps.js would put the reader's place back by counting boxes, which goes wrong when one appears. Here it is never lost.
+document.querySelector("[hx-swap=patch]")?.addEventListener("htmx:beforeSwap", (event) => event.stopPropagation());

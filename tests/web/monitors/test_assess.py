@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
-from frontend.verdicts import beside
+from frontend.verdicts import beside, present
+from studies.assessment.services import unanswered
 from tests.small_model import ALERT, EMERGENCY, NORMAL, V1, V2, Q
 from tests.web.conftest import SMALL_RULES
 from tests.web.monitors.conftest import put_in_production
@@ -155,3 +156,20 @@ def test_further_measurements_never_override_a_typed_value(ada, version):
     for further in (f"{V1} = {EMERGENCY[V1]}", f"{V1},bus.3.vm_pu\n,1"):
         assert assessed(further).context["verdict"]["state"] == "severe"
     assert [row["state"] for row in assessed("bus.3.vm_pu\n1.0\n1.01").context["rows"]] == ["severe"] * 2
+
+
+@pytest.mark.parametrize(
+    ("more", "answer"),
+    [
+        ({"second_opinion": {"margin_mw": 1200.4, "agrees": True}}, "About 1,200 MW of margin, by the second opinion"),
+        ({"second_opinion": {"margin_mw": 1200.4, "agrees": False}}, ""),
+        (
+            {"ranking": [{"contingency": "G1", "margin_mw": -40}]},
+            "About 40 MW past collapse after the worst outage, G1",
+        ),
+        ({"binding": "L2", "headroom_mw": -25, "limit_mw": 900}, "25 MW over the limit of 900 MW, set by L2"),
+        ({"binding": "L2", "headroom_mw": 25, "limit_mw": 900, "label": None}, ""),
+    ],
+)
+def test_a_verdict_leads_with_megawatts_only_where_the_model_stands_by_them(more, answer):
+    assert present(unanswered("") | {"label": "A"} | more, "alert", "Alert", {})["answer"] == answer
