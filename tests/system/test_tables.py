@@ -31,7 +31,11 @@ def test_a_search_keeps_what_is_typed_during_a_reply_and_knows_every_name_of_a_b
     search = page.locator("#search-buses")
     buses = page.locator("#table-buses td.column-bus")
     held = []
-    page.route("**/tables/buses/*", lambda route: held.append(route), times=1)
+
+    def hold(route):
+        held.append(route)
+
+    page.route("**/tables/buses/*", hold, times=1)
     with page.expect_request("**/tables/buses/*"):
         search.press_sequentially("Olive")
     page.keyboard.type(" ")
