@@ -69,9 +69,12 @@ def test_the_command_line_limits_a_token_and_resets_a_password(server):
 
 @pytest.mark.parametrize("kind", ["join", "reset"])
 def test_a_form_that_has_already_reached_the_server_leads_home_when_it_is_sent_again(server, page, kind):
-    admin = Api(server.url, server.gridlore("token", "dee", "--team", "Twice", "--role", "admin").strip())
+    server.gridlore("token", "dee", "--team", "Planning", "--role", "admin")
     if kind == "join":
-        page.goto(admin.post("invitations/", json={"role": "viewer"}).raise_for_status().json()["link"])
+        page.goto(server.gridlore("link", "dee", "--url", server.url).strip())
+        invitation = invite(page, "viewer")
+        page.context.clear_cookies()
+        page.goto(invitation)
         page.get_by_label("Username").fill("twice")
     else:
         page.goto(server.gridlore("link", "dee", "--reset", "--url", server.url).strip())
