@@ -1,8 +1,10 @@
 """A signed-in browser on a fresh server, which saves what it sees as the manual's pictures."""
 
 from dataclasses import dataclass
+from io import BytesIO
 from pathlib import Path
 
+from PIL import Image
 from playwright.sync_api import Locator, Page, expect
 
 from tests.chromium import wait_until_drawn
@@ -11,6 +13,7 @@ from tests.live import Api, Server
 PICTURES = Path(__file__).parents[1] / "docs" / "pictures"
 WINDOW = {"width": 1100, "height": 800}
 TEAM = "North"
+_UNSTUCK = "main > .tabs { position: static !important; }"
 
 
 @dataclass(frozen=True)
@@ -35,9 +38,15 @@ class Camera:
         """A picture of one part of the page, or else of its top `height` pixels."""
         wait_until_drawn(self.page)
         self.page.mouse.move(0, 0)
-        options = {"path": PICTURES / f"{name}.png", "style": "main > .tabs { position: static !important; }"}
         if part is not None:
-            part.screenshot(**options)
+            shot = part.screenshot(style=_UNSTUCK)
         else:
             top = {"x": 0, "y": 0, "width": WINDOW["width"], "height": height}
-            self.page.screenshot(clip=top, full_page=True, **options)
+            shot = self.page.screenshot(clip=top, full_page=True, style=_UNSTUCK)
+        store(name, shot)
+
+
+def store(name: str, shot: bytes) -> None:
+    """With a palette, which takes a third of the bytes."""
+    picture = Image.open(BytesIO(shot)).convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE, kmeans=1)
+    picture.save(PICTURES / f"{name}.png", optimize=True)

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from django.template import Context
+
 from studies.models import Family
 
 OF_KIND = {
@@ -55,7 +57,7 @@ OF_ROUTE = {
 _OF_FEEDER = "import-a-feeder"
 
 
-def guide_of(route: str, arguments: Mapping[str, Any], shown: Mapping[str, Any]) -> str | None:
+def guide_of(route: str, arguments: Mapping[str, Any], shown: Context) -> str | None:
     """The guide's path in the manual. `shown` is the page's context."""
     if route == "study" and "study" in shown:
         name = OF_KIND[shown["study"].kind]

@@ -10,5 +10,5 @@ register = template.Library()
 def page_guide(context: template.Context) -> pages.Page | None:
     """An error page may be drawn with no request, or with no route."""
     route = getattr(context.get("request"), "resolver_match", None)
-    path = guide_of(route.view_name, route.kwargs, context.flatten()) if route else None
-    return pages.page(path) if path in pages.files() else None
+    path = guide_of(route.view_name, route.kwargs, context) if route else None
+    return pages.page(path) if path and path in pages.files() else None
