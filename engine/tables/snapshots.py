@@ -50,7 +50,7 @@ class SnapshotTable:
     @property
     def origins(self) -> Iterator[dict[str, int | str | None]]:
         """For each snapshot, the `row`, `name` and `time` by which the user knows it. None where the table has none."""
-        for row, name, time in zip_longest(self.row_numbers or [None], self.names or (), self.times or ()):
+        for _, row, name, time in zip_longest(self.snapshots, self.row_numbers, self.names or (), self.times or ()):
             yield {"row": row, "name": name, "time": time}
 
     @property
