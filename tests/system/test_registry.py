@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 
 from tests.cases import case_path
 from tests.live import Api
+from tests.system.accessibility import unfold
 
 SMALL = {"load_patterns": 2, "contingencies": "branches", "learner": "c45", "trade_offs": False}
 SCRIPT = "<script>alert(1)</script><b>x</b>"
@@ -90,6 +91,8 @@ def test_an_exported_model_is_imported_and_its_names_stay_text_in_the_figures(se
     page.get_by_label("Model file").set_input_files(tmp_path / "model.json")
     page.get_by_role("button", name="Import").click()
     page.get_by_role("link", name="Version 1").click()
+    expect(page.locator("#lineage")).to_be_visible()
+    unfold(page)
     for place in ("h1", "#confusion", "#tree .legend", "#tree .scatterlayer", "#table-rules"):
         expect(page.locator(place)).to_contain_text(SCRIPT)
 
