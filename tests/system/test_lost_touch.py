@@ -52,7 +52,7 @@ def test_the_server_page_keeps_the_focus_and_shows_no_free_worker_once_the_serve
     page.goto(f"{server.url}/server/")
     queues = page.locator("#live .scroll").last
     queues.focus()
-    queues.evaluate("(box) => { box.scrollLeft = 40; box.dataset.old = ''; }")
+    queues.evaluate("(box) => { box.scrollLeft = 40; box.dataset.old = ''; }")  # A refresh takes this mark off.
     expect(page.locator("[data-old]")).to_have_count(0)
     expect(queues).to_be_focused()
     assert queues.evaluate("(box) => box.scrollLeft") == 40

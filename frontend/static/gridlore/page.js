@@ -1,5 +1,6 @@
 // Small behaviours that every page may use.
 import "./forms.js";
+import "./live.js";
 import "./swaps.js";
 
 // A menu closes on Escape, and when a click or the focus goes elsewhere.
