@@ -62,7 +62,8 @@ def ranked_margins(study: Study, query: QueryDict) -> Figure:
     }
     outages = axis(type="category", range=[max(len(worst), 6) - 0.5, -0.5])
     room_for_labels = {"l": 10, "r": 40, "t": 28, "b": 10}
-    return figure([bars], xaxis=axis("Margin (% of the load at collapse)"), yaxis=outages, margin=room_for_labels)
+    load = "the sink's load" if study.parameters.get("sink") else "the load"
+    return figure([bars], xaxis=axis(f"Margin (% of {load} at collapse)"), yaxis=outages, margin=room_for_labels)
 
 
 def _bus_curves(

@@ -36,5 +36,6 @@ def test_a_severity_study_runs_and_its_model_ranks_a_snapshot(server, page):
     page.get_by_role("link", name="Fill in the base case").click()
     page.get_by_role("button", name="Assess", exact=True).click()
     expect(page.locator(".verdict")).to_contain_text("Insecure")
+    expect(page.locator(".verdict")).to_contain_text("MW past collapse after the worst outage, gen.39-1")
     expect(page.locator(".ranking tbody tr")).to_contain_text(["gen.39-1", "branch.21-22-1"])
     expect(page.locator(".ranking tbody tr").first).to_contain_text("Collapse")

@@ -36,7 +36,7 @@ def test_a_reinforcement_adds_the_analytic_margin(ada):
 
     address = f"studies/{before['id']}/compare/{after['id']}/"
     assert float(ada.csv(f"{address}margins.csv")[0]["after_p_max_mw"]) == pytest.approx(300, 1e-4)
-    assert "500.0 MW<small>83.3%; was 75.0%; +100.0 MW" in ada.get(f"/{address}").text
+    assert "250.0 MW<small>83.3%; was 75.0%; +100.0 MW" in ada.get(f"/{address}").text
     assert "only after" in ada.get(f"/{address}margins/?q=only").text
     assert ada.get(f"/{address}changes.json").json()["data"][0]["y"][1] == pytest.approx(25, 1e-4)
     assert ada.get(f"/{address}worst.json").json()["data"][1]["x"][0] == pytest.approx(100 * 5 / 6, 1e-4)
