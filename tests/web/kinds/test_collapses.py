@@ -106,7 +106,9 @@ def test_a_line_that_cures_a_collapse_makes_it_better_and_removing_it_worse(ada,
     found, outcomes = compare(ada, strong, weak)
     assert (outcomes["branch.1-2-1"], found["newly_collapsing"]) == ("worse", ["branch.1-2-1"])
     address = f"/studies/{strong['id']}/compare/{weak['id']}/"
-    assert f"{'No solution' if stored else '-50.0%'}<small>branch.1-2-1; was" in ada.get(address).text
+    page = ada.get(address).text
+    assert ("No solution<small>was" if stored else " MW<small>-50.0%; was") in page
+    assert "branch.1-2-1" in page.partition("<dt>Least margin")[0]
     assert ada.get(f"{address}worst.json").json()["data"][1]["x"][1] < 0
 
 
