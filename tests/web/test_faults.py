@@ -51,6 +51,7 @@ def test_an_event_that_was_already_stranded_goes_to_another_locator(ada):
     old.delete()
     FaultEvent.objects.update(line_zones=None)
     assert "Locate it again with another" in change(ada, event, confirmed_line=LINE).text
+    assert "locators of every feeder" in ada.get(event["page"]).text
     form_with(ada, event["page"], "model").send(model=new.pk)
     assert change(ada, event, confirmed_line=LINE).json().items() >= {"model": new.pk, "zone_hit": True}.items()
 

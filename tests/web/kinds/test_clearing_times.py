@@ -59,6 +59,14 @@ def test_a_study_keeps_to_the_data_that_it_began_with(ada):
     assert stored_bytes(team) == stored - len(KUNDUR_DYR)
 
 
+def test_the_upload_page_offers_to_take_a_dyr_file_with_the_case(ada):
+    assert "dynamic data (.dyr)" in ada.get("/networks/upload/").text
+    case = SimpleUploadedFile("kundur.raw", (ANDES / "kundur/kundur.raw").read_bytes())
+    ada.post("/networks/upload/", {"file": [case, dyr_file()], "team": "North"})
+    network = Network.objects.get()
+    assert times(ada, ada.run("clearing_times", {"id": network.pk}, buses="7")).keys() == {"7"}
+
+
 def test_a_study_can_be_queued_behind_a_zipped_upload(ada):
     content = zipped({"a/case.RAW": (ANDES / "kundur/kundur.raw").read_bytes(), "a/case.DYR": KUNDUR_DYR})
     network = ada.post("/api/v1/networks/", {"file": SimpleUploadedFile("case.zip", content)}).json()
