@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from playwright.sync_api import Locator, Page, expect
 
-from pictures.camera import PICTURES, Camera
+from pictures.camera import Camera, store
 from pictures.steps import card, field, follow, press
 from tests.cases import case_path
 
@@ -166,4 +166,4 @@ def _save_span(camera: Camera, name: str, first: Locator, last: Locator) -> None
     assert top is not None
     assert bottom is not None
     span = top | {"height": bottom["y"] + bottom["height"] - top["y"]}
-    camera.page.screenshot(path=PICTURES / f"{name}.png", clip=span, full_page=True)
+    store(name, camera.page.screenshot(clip=span, full_page=True))
