@@ -9,24 +9,29 @@ from studies.models import TrainedModel
 FIGURES: Figures = {"tree": lambda model, query: learning.tree_nodes(model)}
 
 
-def _gravest(model: TrainedModel, rules: RuleModel) -> dict[str, Any] | None:
-    """What became of the held-out samples of the severest class. Classes with no safe one have no such order."""
-    counts = model.validation[model.schemes[0]]["confusion"][-1]
-    if rules.safe_class not in rules.classes[:-1] or not sum(counts):
-        return None
-    return {
-        "name": model.class_names[rules.classes[-1]],
-        "samples": sum(counts),
-        "caught": counts[len(rules.classes) - 1] / sum(counts),
-        "called_safe": counts[rules.classes.index(rules.safe_class)],
-    }
+def _unsafe_classes(model: TrainedModel, rules: RuleModel) -> list[dict[str, Any]]:
+    """What became of the held-out samples of each, the last class first. It is the gravest if they have an order."""
+    if rules.safe_class not in rules.classes:
+        return []
+    safe = rules.classes.index(rules.safe_class)
+    confusion = model.validation[model.schemes[0]]["confusion"]
+    return [
+        {
+            "name": model.class_names[rules.classes[place]],
+            "samples": sum(counts),
+            "caught": counts[place] / sum(counts),
+            "called_safe": counts[safe],
+        }
+        for place, counts in reversed(list(enumerate(confusion)))
+        if place != safe and sum(counts)
+    ]
 
 
 def context(model: TrainedModel) -> dict[str, Any]:
     rules = open_rules(model)
     return {
         "rules": rules,
-        "gravest": _gravest(model, rules),
+        "unsafe_classes": _unsafe_classes(model, rules),
         "derived": [each for each in rules.attributes if each.operation not in ("value", "angle_difference")],
         "sums": rules.sum_texts.items(),
         "unreliable": rules.unreliable_rules,

@@ -5,6 +5,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from engine.arrays import Floats
+from engine.errors import name_some
 from engine.voltage.margins import Margin
 from frontend.figures import severity
 from frontend.models import Figures
@@ -37,7 +38,7 @@ def _from_the_study(job: Job, threshold_mw: float) -> dict[str, Any]:
     for name in pc.unique(estimates["contingency"]).to_pylist():
         after_mw = estimates["after_mw"].filter(pc.equal(estimates["contingency"], name)).to_numpy()
         left[name] = _margin_left(in_case.get(name, Margin(name, end="")), after_mw, threshold_mw)
-    return {"margins_left": left, "today": summary.least_mw}
+    return {"margins_left": left, "today": summary.least_mw, "without_margin": name_some(summary.failed)}
 
 
 def context(model: TrainedModel) -> dict[str, Any]:

@@ -127,6 +127,13 @@ class Comparison:
         }
 
     @property
+    def without_margin(self) -> str:
+        """In words, the outages that `least` passes over in either study."""
+        rows = (row for side in self._margins for row in side.values())
+        passed_over = (row["contingency"] for row in rows if row["margin_pct"] is None and not row["collapses_today"])
+        return name_some(dict.fromkeys(passed_over))
+
+    @property
     def least_change_mw(self) -> float | None:
         """None where the two least margins are not measured alike."""
         before, after = self.least.values()
