@@ -69,7 +69,7 @@ def import_model(
             rule_count=predictor.rule_count,
             origin={"file": {"name": file.name, "sha256": digest}, "lineage": msgspec.to_builtins(given.lineage)},
             basis=given.basis,
-            class_names=given.class_names,
+            class_names={label: given.class_names[label] for label in predictor.classes},
             validation=given.validation,
             definition=given.definition,
             limits=limits.to_json(),

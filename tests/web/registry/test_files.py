@@ -188,3 +188,9 @@ def test_names_stay_text(ada, bob, name):
     cells = [cell for sheet in book for row in sheet for cell in row if name in str(cell.value)]
     assert {cell.data_type for cell in cells} == {"s"}
     assert not any(row["conditions"].startswith("=") for row in ada.csv(f"models/{old.model_id}/rules.csv"))
+
+
+def test_a_file_whose_keys_were_sorted_keeps_its_classes_safest_first(eve, exported):
+    """Their order gives their colours."""
+    imported = upload(eve, json.dumps(exported, sort_keys=True).encode()).json()
+    assert list(TrainedModel.objects.get(pk=imported["model"]).class_names) == ["N", "A", "E"]
