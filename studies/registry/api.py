@@ -17,6 +17,7 @@ from rest_framework.response import Response
 from studies.core.api import BaseViewSet
 from studies.registry import filters, production, serializers, services
 from studies.registry.comparing import compare
+from studies.registry.follower_serializers import PromotionDetailSerializer, RegisteredDetailSerializer
 from studies.registry.lookup import registered_models, resolve
 from studies.registry.model_files import import_model
 from studies.registry.models import ProductionChange, Promotion, RegisteredModel, Version
@@ -42,7 +43,7 @@ class RegistryViewSet(BaseViewSet):
 class RegisteredModelViewSet(mixins.DestroyModelMixin, RegistryViewSet):
     """Named models: your teams' own, and those that other teams publish. Registering a version makes one."""
 
-    serializer_class = serializers.RegisteredDetailSerializer
+    serializer_class = RegisteredDetailSerializer
     list_serializer_class = serializers.RegisteredModelSerializer
     filterset_class = filters.RegisteredFilter
     filter_backends = (DjangoFilterBackend,)
@@ -153,7 +154,7 @@ class VersionViewSet(mixins.DestroyModelMixin, RegistryViewSet):
 class PromotionViewSet(RegistryViewSet):
     """Requests to put a version in production."""
 
-    serializer_class = serializers.PromotionDetailSerializer
+    serializer_class = PromotionDetailSerializer
     list_serializer_class = serializers.PromotionSerializer
     filterset_class = filters.PromotionFilter
     search_fields = ("version__registered__name", "reason", "comment")

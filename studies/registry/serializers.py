@@ -3,7 +3,6 @@
 from functools import cached_property
 from typing import Any
 
-from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from engine.model_file import LONGEST_NAME, LONGEST_NOTES, is_name
@@ -21,9 +20,7 @@ from studies.core.serializers import (
     UploadField,
 )
 from studies.models import TrainedModel
-from studies.registry.followers import followers
 from studies.registry.models import ProductionChange, Promotion, RegisteredModel, Version
-from studies.registry.production import rollback_target
 from studies.registry.text import LONGEST_TAG, MAX_TAGS
 from studies.teams.scope import teams_of
 
@@ -120,38 +117,6 @@ class RegisteredModelSerializer(RecordSerializer):
         )  # fmt: skip
 
 
-class FollowerSerializer(serializers.Serializer[Any]):
-    id = serializers.IntegerField(allow_null=True, help_text="The monitor's. Null for one of another team.")
-    name = serializers.CharField(allow_null=True)
-    lacks = serializers.ListField(
-        child=serializers.CharField(), help_text="What the version needs, and the monitor's feed or tag map lacks."
-    )
-
-
-class RegisteredDetailSerializer(RegisteredModelSerializer):
-    monitors = serializers.SerializerMethodField(help_text="Those that follow it, with the version in production.")
-    monitors_after_rollback = serializers.SerializerMethodField(
-        help_text="The same, with the version that a rollback would restore. Empty if there is none."
-    )
-
-    class Meta:
-        model = RegisteredModel
-        fields = (*RegisteredModelSerializer.Meta.fields, "monitors", "monitors_after_rollback")
-
-    def _followers(self, registered: RegisteredModel, version: Version | None) -> Any:
-        is_own = teams_of(self.context["request"].user).filter(pk=registered.team_id).exists()
-        return FollowerSerializer(followers(registered, version) if is_own else [], many=True).data
-
-    @extend_schema_field(FollowerSerializer(many=True))
-    def get_monitors(self, registered: RegisteredModel) -> Any:
-        return self._followers(registered, registered.production)
-
-    @extend_schema_field(FollowerSerializer(many=True))
-    def get_monitors_after_rollback(self, registered: RegisteredModel) -> Any:
-        target = rollback_target(registered)
-        return self._followers(registered, target.version) if target else []
-
-
 class VersionSerializer(RecordSerializer):
     team = serializers.CharField(source="registered.team.name")
     name = serializers.CharField(source="registered.name")
@@ -186,18 +151,6 @@ class PromotionSerializer(serializers.ModelSerializer[Promotion]):
             "id", "version", "reference", "outcome", "reason", "requested_by", "requested_at",
             "comment", "decided_by", "decided_at", "audit",
         )  # fmt: skip
-
-
-class PromotionDetailSerializer(PromotionSerializer):
-    monitors = serializers.SerializerMethodField(help_text="Those that follow the model, with this version in force.")
-
-    class Meta:
-        model = Promotion
-        fields = (*PromotionSerializer.Meta.fields, "monitors")
-
-    @extend_schema_field(FollowerSerializer(many=True))
-    def get_monitors(self, promotion: Promotion) -> Any:
-        return FollowerSerializer(followers(promotion.version.registered, promotion.version), many=True).data
 
 
 class ProductionChangeSerializer(serializers.ModelSerializer[ProductionChange]):
