@@ -45,7 +45,7 @@ def learn_from_your_samples(camera: Camera, api: Api, study: dict) -> None:
     field(page, "Most rules").fill("8")
     press(camera, "Run study")
     card(page, "Decision tree").locator("svg").first.wait_for()
-    camera.save("trained-model", height=860)
+    camera.save("trained-model", height=855)
 
 
 def audit_a_model(camera: Camera, model: dict) -> None:
@@ -126,8 +126,8 @@ def monitor_a_grid(camera: Camera, api: Api, model: dict) -> str:
     press(camera, "Create the monitor")
     monitor = f"monitors/{api.read('monitors/')['results'][0]['id']}/"
     _post(api, monitor, use_inputs.rising_load(model["measurements"], 40))
-    page.locator("#recent").wait_for()
-    camera.save("monitor", height=420)
+    page.reload()
+    camera.save("monitor", height=465)
     camera.save("monitor-history", page.locator("#recent"))
     field(page, "Time series").set_input_files(use_inputs.hours(model["measurements"]))
     press(camera, "Replay")
@@ -199,7 +199,7 @@ def manage_a_team(camera: Camera) -> None:
     invitation = page.locator("#secret").input_value()
     follow(page, "Done")
     expect(page.get_by_role("button", name="Withdraw")).to_be_visible()
-    camera.save("team", height=680)
+    camera.save("team", height=700)
     page.context.clear_cookies()
     page.goto(invitation)
     page.locator("[name=username]").fill("operator")

@@ -11,7 +11,7 @@ from tests.cases import case_path
 from tests.live import Api
 from tests.web.conftest import SMALL_RULES
 
-MANUAL = Path(__file__).parents[2] / "docs" / "assessment.md"
+MANUAL = Path(__file__).parents[2] / "docs" / "guides" / "use-the-api.md"
 
 
 def test_the_manuals_script_goes_from_upload_to_assessment(server):
