@@ -48,17 +48,21 @@ OF_ROUTE = {
     "series": "use-your-own-hours",
     "server": "run-a-server",
     "study-compar": "try-a-change",
+    "study-run-again": "try-a-change",
     "team": "manage-a-team",
     "token": "use-the-api",
     "variant": "try-a-change",
     "version": "approve-a-model",
     "webhook": "send-alarms",
 }
+_TUTORIAL = "tutorial.md"
 _OF_FEEDER = "import-a-feeder"
 
 
 def guide_of(route: str, arguments: Mapping[str, Any], shown: Context) -> str | None:
     """The guide's path in the manual. `shown` is the page's context."""
+    if route == "home":
+        return _TUTORIAL
     if route == "study" and "study" in shown:
         name = OF_KIND[shown["study"].kind]
     elif route == "network" and "network" in shown and shown["network"].family == Family.FEEDER:

@@ -9,6 +9,7 @@ from rest_framework.fields import empty
 from frontend.manual.guides import OF_KIND
 from frontend.manual.markup import GENERATED, document, table, value_range
 from studies.kinds.base import Kind
+from studies.kinds.parameters.outages import ContingenciesField
 from studies.runs.parameter_text import in_words
 
 _BASIC = "Main settings"
@@ -20,13 +21,16 @@ def study_page(kind: Kind) -> str:
     groups: dict[str, list[str]] = {_BASIC: []}
     for name, field in sorted(fields.items(), key=lambda item: not item[1].style.get("first")):
         groups.setdefault(_group_of(field), []).append(name)
+    if not groups[_BASIC]:
+        groups[_BASIC] = groups.pop(_ADVANCED)
     blocks = [
         f"# {kind.title}: settings",
         kind.description,
         f"[The guide](../../guides/{OF_KIND[kind.name]}.md) shows the steps. Each setting below has its label on the "
-        f"form, and then its name for programs, which call this kind of study `{kind.name}`.",
+        f"form, and then its name for programs, which call this kind of study `{kind.name}`. Where the form "
+        "leaves a setting empty, a program sends null, or an empty list.",
     ]
-    for title in sorted(filter(groups.get, groups), key=lambda title: title == _ADVANCED):
+    for title in sorted(groups, key=lambda title: title == _ADVANCED):
         rows = [_row(name, fields[name]) for name in groups[title]]
         blocks += [f"## {title}", table(["Setting", "Default", "Meaning"], rows)]
     return document([*blocks, *_presets(kind, fields), GENERATED])
@@ -44,6 +48,8 @@ def _row(name: str, field: Any) -> list[str]:
 
 def _choices(field: Any) -> str:
     choices = [f"{title} (`{_as_sent(value)}`)" for value, title in getattr(field, "choices", {}).items()]
+    if isinstance(field, ContingenciesField):
+        choices.append("or [a list](../contingencies.md#naming-outages)")
     return f"The choices are: {'; '.join(choices)}." if choices else ""
 
 

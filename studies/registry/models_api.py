@@ -51,6 +51,6 @@ class AssessByNameViewSet(AssessViewSet):
         responses=AssessmentSerializer,
     )
     def assess_by_name(self, request: Request) -> HttpResponse:
-        """The same, with a registered version or whichever is in production."""
+        """Assess snapshots, a table or a case with a registered version, or with whichever is in production."""
         body = self.checked(AssessFileByNameSerializer if self.has_file else AssessByNameSerializer)
         return self.answer(resolve(self.user, body["model"]).model, body)
