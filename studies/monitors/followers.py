@@ -9,8 +9,9 @@ from studies.registry.models import RegisteredModel, Version
 
 def following(registered: RegisteredModel, version: Version | None) -> list[Follower]:
     monitors = with_state(Monitor.objects.filter(registered=registered)).order_by("name")
-    return [
-        Follower(monitor.team_id, monitor.pk, monitor.name, lacking(monitor, version.model) if version else [])
-        for monitor in monitors
-        if monitor.followed
-    ]
+    return [_follower(monitor, version) for monitor in monitors if monitor.followed]
+
+
+def _follower(monitor: Monitor, version: Version | None) -> Follower:
+    lacks = lacking(monitor, version.model) if version else []
+    return Follower(monitor.team_id, monitor.pk, monitor.name, lacks, may_stop=bool(lacks))

@@ -18,6 +18,7 @@ class FollowerSerializer(serializers.Serializer[Any]):
     lacks = serializers.ListField(
         child=serializers.CharField(), help_text="What the version needs, and the monitor's feed or tag map lacks."
     )
+    may_stop = serializers.BooleanField(help_text="Whether it lacks any. For another team's, `lacks` stays empty.")
 
 
 class RegisteredDetailSerializer(RegisteredModelSerializer):

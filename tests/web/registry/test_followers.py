@@ -17,7 +17,7 @@ def test_a_request_its_approval_and_a_rollback_name_what_each_monitor_lacks(ada,
     desk = follow(ada, "Desk")
     ada.send(f"monitors/{desk}/snapshots/", {"snapshots": [{"time": "2024-01-01T00:00:00Z", "values": NORMAL}]})
     lacks = [name for name in open_model(other.model.key).measurements if name not in NORMAL]
-    told = [{"id": desk, "name": "Desk", "lacks": lacks}]
+    told = [{"id": desk, "name": "Desk", "lacks": lacks, "may_stop": True}]
     assert lacks
 
     assert "may stop answering" in ada.get(other.get_absolute_url()).text
@@ -41,10 +41,11 @@ def test_no_team_learns_the_names_of_another_teams_monitors(ada, bob, eve):
     follow(ada, "Northern desk")
     follow(eve, "Southern desk", "North/volts@production")
     request = ada.send("promotions/", {"version": candidate.pk}).json()
-    assert [(each["name"], bool(each["id"])) for each in request["monitors"]] == [
-        ("Northern desk", True),
-        (None, False),
-    ]
+    own, other = request["monitors"]
+    assert own["name"] == "Northern desk"
+    assert own["lacks"]
+    assert other == {"id": None, "name": None, "lacks": [], "may_stop": True}
+    assert "lacks some measurements that version 2 needs." in ada.get(candidate.get_absolute_url()).text
     page = version.registered.get_absolute_url()
     assert "1 monitor of other teams follows it" in bob.get(f"{page}unpublish/").text
     for url in (page, candidate.get_absolute_url(), f"/api/v1/registered-models/{version.registered_id}/"):
