@@ -5,9 +5,9 @@ from io import BytesIO
 from pathlib import Path
 
 from PIL import Image
-from playwright.sync_api import Locator, Page, expect
+from playwright.sync_api import Locator, Page
 
-from tests.chromium import wait_until_drawn
+from tests.chromium import wait_for_work, wait_until_drawn
 from tests.live import Api, Server
 
 PICTURES = Path(__file__).parents[1] / "docs" / "pictures"
@@ -29,10 +29,7 @@ class Camera:
         return Api(self.server.url, token)
 
     def wait_for_work(self) -> None:
-        """Until the upload or the study on the page has ended."""
-        self.page.wait_for_load_state()
-        expect(self.page.locator("[hx-get$='/progress/']")).to_have_count(0, timeout=1_800_000)
-        wait_until_drawn(self.page)
+        wait_for_work(self.page)
 
     def save(self, name: str, part: Locator | None = None, height: int = 700) -> None:
         """A picture of one part of the page, or else of its top `height` pixels."""

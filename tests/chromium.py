@@ -18,4 +18,12 @@ def launch(playwright):
 def wait_until_drawn(page):
     """Until the page's own parts and figures have arrived. One that refreshes itself is never idle for long."""
     page.wait_for_load_state()
-    page.locator(".htmx-request, [data-figure][aria-busy=true]").first.wait_for(state="detached", timeout=120_000)
+    waiting = page.locator(".htmx-request, [data-figure]:not([aria-busy=false]):visible")
+    waiting.first.wait_for(state="detached", timeout=120_000)
+
+
+def wait_for_work(page):
+    """Until the upload or the study on the page has ended, and the page has loaded itself again."""
+    page.wait_for_load_state()
+    page.locator("[hx-get$='/progress/']").first.wait_for(state="detached", timeout=1_800_000)
+    wait_until_drawn(page)
