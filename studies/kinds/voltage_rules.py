@@ -147,7 +147,7 @@ class VoltageRulesParameters(StateParameters, CurveParameters):
         "A condition may test a weighted sum of up to this many readings. With 1, each tests a single reading.",
     )
     derived_attributes = _switch(
-        "Derived attributes", "The rules may also test reserves, interface flows and the weak buses' voltages together."
+        "Derived attributes", "The rules may also test reserves, interface flows and the key buses' voltages together."
     )
     steering = _switch(
         "Sample where it matters",

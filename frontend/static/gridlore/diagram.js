@@ -7,7 +7,7 @@ import { NOWHERE, View, WHOLE, frame } from "./diagram_view.js";
 import { Places, detailOf, nearest, titleOf } from "./places.js";
 
 const REACH_PX = 8;
-const HINT = "Drag to zoom, Shift-drag to move, and click a bus or a line to find its row.";
+const HINT = "Drag to zoom, Shift-drag to move, and click a bus or a line to choose it.";
 const KEYS = {
   "+": { scale: 0.5 },
   "=": { scale: 0.5 },
