@@ -12,8 +12,10 @@ from msgspec import Meta
 from engine.arrays import Array, Floats, Ints
 from engine.errors import InputError, SettingError, name_some
 from engine.feeder.faults import RESISTANCES_OHM, TYPE_PHASES, TYPES, Faults, bus_grid, line_grid, possible_types
+from engine.feeder.locator.signatures import MAX_SOURCE_A
+from engine.feeder.locator.simulation import source_of
 from engine.feeder.model import PHASES, Feeder
-from engine.feeder.operating import operating_point, random_scale
+from engine.feeder.operating import OperatingPoint, operating_point, random_scale
 from engine.feeder.settings import FeederSettings
 from engine.feeder.sweep import Sensors, Sweep, cautions, sweep
 from engine.feeder.zones import Tree, walk
@@ -164,7 +166,13 @@ class FaultSweep(Workflow[FaultSweepResult]):
         plan = self.planned
         feeder = plan.tree.feeder
         left_out = plan.buses[~possible_types(feeder.buses.node[plan.buses] >= 0)[:, plan.types].any(axis=1)]
-        notes = cautions(operating_point(feeder), plan.tree.meter)
+        point = operating_point(feeder)
+        notes = cautions(point, plan.tree.meter)
+        if _infinite_source(point, plan.tree.meter):
+            notes.append(
+                "The source has next to no impedance, so these currents are too large, most of all near the meter. "
+                "Enter the real source impedance, and run the study again."
+            )
         if len(left_out) and self.settings.buses:
             notes.append(f"Left out, for lack of the phases: {name_some(feeder.buses.name[left_out])}.")
         self.schedule(self.solve, plan.chunking.count * self.settings.states)
@@ -229,6 +237,14 @@ class FaultSweep(Workflow[FaultSweepResult]):
         distance = np.where(np.isin(swept, plan.tree.order), plan.tree.distance_km[swept], np.nan)
         columns = {"bus": names[swept], "distance_km": distance, "largest_a": largest[swept], "least_a": least[swept]}
         return table_of(columns)
+
+
+def _infinite_source(point: OperatingPoint, meter: int) -> bool:
+    """As a locator judges it, by a three-phase fault at the meter."""
+    if not point.feeder.lines.phases[meter].all():
+        return False
+    volts, ohm = source_of(point, meter)
+    return bool(abs(volts).mean() > MAX_SOURCE_A * ohm)
 
 
 def _faulted_phase_a(plan: SweepPlan, faults: Faults, result: Sweep) -> Floats:

@@ -21,6 +21,14 @@ def test_a_sweeps_summary_holds_the_currents_that_opendss_finds():
         assert (current.amperes, current.rf_ohm) == (pytest.approx(expected, rel=1e-3), ohm)
 
 
+@pytest.mark.parametrize(("source_ohm", "warned"), [((0, 0.001), True), ((0.2, 1.5), False)])
+def test_a_sweep_warns_of_an_infinite_source(source_ohm, warned):
+    feeder = read_feeder({"three.dss": THREE_LINES.encode()}).feeder
+    settings = FaultSweepSettings.of(meter="head", buses=["n2"], resistances_ohm=[1], source_ohm=source_ohm)
+    notes = local.run(FaultSweep(feeder, settings)).summary.notes
+    assert any("next to no impedance" in note for note in notes) == warned
+
+
 def test_fresh_faults_are_labelled_with_the_models_own_zones():
     locator = small_locator()
     settings = FaultLocatorSettings.of(meter="head", voltage_meters=locator.sensors.buses, indicators=["l4"])
