@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from django.http import Http404, QueryDict
 
 from engine.errors import InputError
+from engine.grid.describing import bus_title
 from engine.voltage.weak_buses import fall_rates
 from frontend.figures.diagram import weakness_diagram
 from frontend.figures.theme import (
@@ -85,12 +86,14 @@ def _bus_curves(
         traces.append(name | line | {"mode": "lines", "line": {"color": colour, "width": 2}})
         end = {"x": line["x"][-1:], "y": line["y"][-1:], "marker": {"color": colour, "size": 9}, "cliponaxis": False}
         traces.append(name | line | tip | end | {"mode": "markers+text", "showlegend": False})
-    buses = chosen.solver.network.buses
-    return traces, plain(f"Bus {buses.id[bus]} {buses.name[bus]}".strip())
+    number = f"Bus {chosen.solver.network.buses.id[bus]} "
+    title = f"{bus_title(chosen.solver.network, bus)} ".removeprefix(number)
+    return traces, plain((number + title).strip())
 
 
 def _upright(x: float, text: str) -> Figure:
-    label = {"text": text, "textposition": "middle", "yanchor": "bottom", "font": {"size": 11, "color": MUTED}}
+    at_the_top = {"textposition": "end", "xanchor": "right", "yanchor": "bottom"}
+    label = at_the_top | {"text": text, "font": {"size": 11, "color": MUTED}}
     return {
         "type": "line",
         "x0": x,
@@ -115,6 +118,10 @@ def pv_curves(study: Study, query: QueryDict) -> Figure:
 
     (traces, bus) = _bus_curves(study, query, draw)
     intact = study.job.facts["intact"]
+    # A curve that ends short of today's load is at the left edge, where its label would cover the axis.
+    for tip in traces[1::2]:
+        if tip["x"][0] < intact["load_mw"]:
+            tip["textposition"] = "middle right"
     marks = [
         _upright(intact[key], text)
         for key, text in (("load_mw", "Today"), ("p_capacity_mw", "Intact capacity"))

@@ -19,6 +19,25 @@ def test_ratings_are_the_default_and_the_page_says_where_capacity_ends(ada):
     assert "within their MW ratings" in page
 
 
+def test_a_case_without_ratings_is_not_said_to_be_free_of_overloads(ada):
+    network = ada.upload("case57")
+    assert "no branch has a rating" in ada.get(f"/networks/{network['id']}/").text
+    margins = ada.run("pv_margins", network, contingencies="none", sink=["bus.31"])
+    page = ada.get(f"/studies/{margins['id']}/").text
+    assert "Not checked<small>no branch has a rating" in page
+    assert "so overloads are not checked" in page
+    assert "overloads are not checked" in ada.get(f"/studies/{ada.run('power_flow', network)['id']}/").text
+    rated = ada.run("power_flow", ada.upload("case9"))
+    assert "no branch that has a rating is over it" in ada.get(f"/studies/{rated['id']}/").text
+
+
+def test_a_curves_labels_name_its_bus_once_and_keep_off_the_axis(ada):
+    study = ada.run("pv_margins", ada.upload("case57"), contingencies=["branch.35-36-1"])
+    curves = ada.get(f"/studies/{study['id']}/figures/curves.json").json()
+    assert curves["layout"]["yaxis"]["title"]["text"] == "Bus 35 V3 voltage (pu)"
+    assert [tip["textposition"] for tip in curves["data"][1::2]] == ["bottom left", "middle right"]
+
+
 def test_a_transfer_reports_its_interfaces_and_reactive_margins_however_it_is_chunked(ada, monkeypatch):
     network = ada.upload("case39")
     options = {"sink": ["Area.3"], "source": "area.1, area.2", "qv_buses": ["bus.15"], "contingencies": ["gen.38-1"]}
