@@ -1,5 +1,6 @@
 """Figures of a severity model and of its study. Each shows the contingency that the query names, or the worst."""
 
+import textwrap
 from collections.abc import Iterator
 from typing import Any, cast
 
@@ -17,6 +18,11 @@ from studies.models import Study, TrainedModel
 
 _MAX_POINTS = 5000
 _MAX_BARS = 12
+# Characters in a line of a bar's label. More would leave a phone no room for the axis's title.
+_LABEL_WIDTH = 22
+# The chart of bars, in pixels.
+_LINE = 14
+_LEAST_HEIGHT = 380
 # The tree's drawing, in pixels.
 _ROW = 24
 _INDENT = 16
@@ -115,6 +121,10 @@ def error_histogram(study: Study, query: QueryDict) -> Figure:
     return figure([bars], xaxis=axis(title), yaxis=axis("Held-out states"), bargap=0.05)
 
 
+def _wrapped(label: str) -> str:
+    return "<br>".join(map(plain, textwrap.wrap(label, _LABEL_WIDTH, break_on_hyphens=False)))
+
+
 def importance(record: TrainedModel, query: QueryDict) -> Figure:
     estimator = _chosen(record, query).estimator
     attributes = severity_model(record).attributes
@@ -122,16 +132,20 @@ def importance(record: TrainedModel, query: QueryDict) -> Figure:
     ranked = np.argsort(-shares)[: min(np.count_nonzero(shares), _MAX_BARS)]
     if not len(ranked):
         raise InputError("The tree has no test: no attribute explains this severity on its own.")
+    labels = [_wrapped(attributes[estimator.inputs[column]].label) for column in ranked]
     bars = {
         "type": "bar",
         "orientation": "h",
         "x": shares[ranked],
-        "y": [plain(attributes[estimator.inputs[column]].label) for column in ranked],
+        "y": labels,
         "marker": {"color": ACCENT},
         "hovertemplate": "%{y}: %{x:.1%}<extra></extra>",
     }
     x_axis = axis("Variance explained", tickformat=".0%")
-    return figure([bars], xaxis=x_axis, yaxis=axis(autorange="reversed", type="category"))
+    y_axis = axis(autorange="reversed", type="category", dtick=1, tickfont={"size": 11})
+    lines = 1 + max(label.count("<br>") for label in labels)
+    height = max(_LEAST_HEIGHT, 90 + len(labels) * (_LINE * lines + 4))
+    return figure([bars], xaxis=x_axis, yaxis=y_axis, height=height)
 
 
 def _walk(model: SeverityModel, severity: Severity) -> Iterator[tuple[int, int, int, str]]:

@@ -179,7 +179,7 @@ def nomogram(study: Study, query: QueryDict) -> Figure:
         "y": up,
         "z": limits.reshape(_GRID, _GRID).round(1),
         "text": np.reshape(binding, (_GRID, _GRID)).tolist(),
-        "contours": {"coloring": "none", "showlabels": True, "labelformat": ",.0f", "labelfont": {"size": 13}},
+        "contours": {"coloring": "none", "showlabels": True, "labelformat": ",~f", "labelfont": {"size": 13}},
         "line": {"color": INK, "width": 1.2},
         "name": "The equations' limit (MW)",
         "hovertemplate": "Limit %{z:,.0f} MW, set by %{text}<extra></extra>",

@@ -12,7 +12,7 @@ from frontend.models import Figures
 from studies.core.tables import margin_summary, read_table
 from studies.models import Job, TrainedModel
 
-_FEW_INSECURE = 30
+_FEW_STATES = 30
 _WORST_SHARE = 0.05
 FIGURES: Figures = {"tree": severity.regression_tree, "importance": severity.importance}
 
@@ -47,7 +47,7 @@ def context(model: TrainedModel) -> dict[str, Any]:
     # An imported file may hold anything there.
     rows = metrics["contingencies"] if isinstance(metrics.get("contingencies"), list) else []
     known = sorted(name.removesuffix(".status") for name in set[str]().union(*estimators.topologies.known))
-    few = sum(metrics["confusion"][1]) < _FEW_INSECURE
+    few = sum(metrics["confusion"][1]) < _FEW_STATES
     found = _from_the_study(model.study.job, estimators.threshold_mw) if model.study else {}
     return found | {
         "metrics": metrics,
@@ -56,4 +56,5 @@ def context(model: TrainedModel) -> dict[str, Any]:
         "known_outages": known,
         "switching": estimators.topologies.switching,
         "few_insecure": few,
+        "few_secure": sum(metrics["confusion"][0]) < _FEW_STATES,
     }

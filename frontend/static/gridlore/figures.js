@@ -25,7 +25,7 @@ async function draw(element, controls) {
   if (element.latest !== url) return;
   element.querySelector(".empty")?.remove();
   // A resize fits the figure to its element, and forgets the height that it came with.
-  if (element.matches(".channels")) element.style.height = figure.layout ? `${figure.layout.height}px` : "";
+  if (element.matches(".channels, .own-height")) element.style.height = figure.layout ? `${figure.layout.height}px` : "";
   if (figure.message) say(element, figure.message);
   else if (figure.nodes) await drawTree(element, figure, CONFIG);
   else if (figure.places) await drawDiagram(element, figure, CONFIG);

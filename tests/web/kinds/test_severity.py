@@ -129,3 +129,10 @@ def test_a_profile_on_the_form_sets_the_states_and_is_kept_for_the_next_study(ad
     margins = [float(row["before_mw"]) for row in ada.table(vars(study), "estimates")]
     assert float(nose_mw) - np.mean(margins) == pytest.approx(142, abs=5)
     assert "Keep the one given before: a table of 26 lines" in ada.get(f"{url}?like={study.pk}").text
+
+
+def test_a_perfect_score_on_states_that_are_all_insecure_gets_a_warning(ada):
+    study = ada.run("severity", ada.upload("case14"), **SMALL, threshold_mw=1000)
+    assert "calling every state insecure would score about as well" in ada.get(f"/studies/{study['id']}/").text
+    (bars,) = ada.get(f"/models/{study['model']}/figures/importance.json").json()["data"]
+    assert max(len(line) for label in bars["y"] for line in label.split("<br>")) <= 22

@@ -37,6 +37,8 @@ def test_a_limit_is_applied_as_its_tables_show_it_and_is_a_model_like_any_other(
     assert 0.9 * facts["today"]["limit_mw"] < result["limit_mw"] < facts["today"]["limit_mw"]
     assert (result["label"], result["warnings"], model["rule_count"]) == ("secure", [], len(limits))
     assert "Freed" in ada.get(f"/studies/{study['id']}/").text
+    nomogram = ada.get(f"/studies/{study['id']}/figures/nomogram.json").json()["data"][0]
+    assert nomogram["contours"]["labelformat"] == ",~f", "lines half a MW apart need their decimals"
 
     exported = ada.get(f"/api/v1/models/{model['id']}/model.json").content
     imported = ada.post("/api/v1/versions/import/", {"file": SimpleUploadedFile("m.json", exported), "name": "copy"})
