@@ -100,6 +100,7 @@ def test_a_trained_model_shows_its_trade_offs_and_folds_its_tests(api, page, vis
     model = api.read(f"models/{trained['model']}/")
     visit(model)
     expect_answer(page, f"{model['rule_count']} rules tell from")
+    expect(page.get_by_text("measurements that it needs")).to_have_count(1)
     visit(trained)
     expect_answer(page, f"right for {model['validation']['unseen_states']['accuracy']:.1%}")
     expect(page.locator("#trade-offs")).to_contain_text("With no cap on rules")
