@@ -144,7 +144,7 @@ def test_the_pages_of_a_feeder_and_its_sweep(ada, feeder):
     assert {(row["type"], row["load_state"], row["along_pct"][:2]) for row in rows} == {
         (kind, state, along) for kind in ("AG", "BC") for state in "12" for along in ("", "33", "66")
     }
-    assert "tie=closed, sw17=open" in ada.get(page).text
+    assert "tie closed, sw17 open" in ada.get(page).text
     assert 'value="tie=closed" selected' in ada.get(f"{home}new-study/fault_sweep/?like={study['id']}").text
     assert ada.get(reverse("api:study-workbook", args=[study["id"]])).status_code == 200
     for name in ("map", "profile"):
