@@ -18,6 +18,10 @@ ENDS = np.array([1 - COVERAGE, 1 + COVERAGE]) / 2
 ONE_ZONE = np.empty(0)
 _ZONE_SIZE = 300
 _MAX_ZONES = 12
+# The last zone is halved while it keeps enough scores for an interval's ends, and this share of them all.
+_LAST_ZONE_SIZE = 20
+_LAST_ZONE_SHARE = 0.02
+_MANY_SCORES = 100
 
 
 @dataclass(frozen=True)
@@ -43,7 +47,10 @@ class Conformal:
         """Weibull's quantiles are at ranks of p (n + 1), as the guarantee asks. With many scores, any will do."""
         zones = ONE_ZONE if keys is None else _zones_of(keys)
         zone = zones.searchsorted(scores if keys is None else keys)
-        quantiles = [np.quantile(scores[zone == each], levels, method=method) for each in range(len(zones) + 1)]
+        parts = [scores[zone == each] for each in range(len(zones) + 1)]
+        quantiles = [
+            np.quantile(part, levels, method="weibull" if len(part) < _MANY_SCORES else method) for part in parts
+        ]
         return cls(levels, zones, np.array(quantiles))
 
     @cached_property
@@ -67,7 +74,9 @@ def count_covered(intervals: Floats, truth: Floats) -> int:
 
 def _zones_of(keys: Floats) -> Floats:
     count = int(np.clip(len(keys) // _ZONE_SIZE, 1, _MAX_ZONES))
-    # The largest keys are few but span most of the range, so the last zone is halved twice more.
-    shares = np.r_[np.arange(1, count) / count, 1 - np.array([0.5, 0.25]) / count if count == _MAX_ZONES else []]
+    # The largest keys are few but span most of the range, and would otherwise get the small errors of the rest.
+    tails = 0.5 ** np.arange(1, 7) / count
+    tails = tails[tails >= max(_LAST_ZONE_SHARE, _LAST_ZONE_SIZE / len(keys))]
+    shares = np.r_[np.arange(1, count) / count, 1 - tails]
     zones = np.unique(np.quantile(keys, shares, method="lower"))
     return zones[zones < keys.max()]

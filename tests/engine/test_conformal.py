@@ -25,6 +25,24 @@ def test_zones_and_sizes_each_keep_the_coverage_where_errors_are_small_and_where
             assert covered / rows.sum() == pytest.approx(COVERAGE, abs=0.025)
 
 
+def test_a_few_large_keys_do_not_get_the_small_errors_of_the_rest_when_scores_are_few():
+    rng = np.random.default_rng(3)
+
+    def draw(count):
+        keys = np.where(rng.random(count) < 0.06, rng.uniform(20, 70, count), rng.uniform(1, 10, count))
+        return keys, 0.2 * keys * rng.normal(size=count)
+
+    covered = []
+    for _ in range(100):
+        keys, errors = draw(400)
+        conformal = Conformal.fit(errors, keys=keys, method="linear")
+        keys, errors = draw(2000)
+        large = keys > 20
+        intervals = conformal.interval(keys[large], keys=keys[large])
+        covered.append(count_covered(intervals, (keys + errors)[large]) / large.sum())
+    assert np.mean(covered) == pytest.approx(COVERAGE, abs=0.04)
+
+
 def test_the_chance_below_a_threshold_follows_the_errors_distribution_within_the_levels():
     conformal = Conformal.fit(np.random.default_rng(2).normal(size=20_000), np.linspace(0.01, 0.99, 99))
     chances = conformal.chance_below(10, np.array([8.0, 10, 13, 100]), 2.0)
