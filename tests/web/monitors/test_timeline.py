@@ -33,7 +33,7 @@ def changes(page):
 def test_a_replay_draws_an_alert_at_its_time_and_lists_it_after_any_flicker(ada, monitor):
     rows = [["time", *DAY[0]], *([START + row * STEP, *values.values()] for row, values in enumerate(DAY))]
     page = ada.get(replay(ada, monitor, "\n".join(",".join(map(str, row)) for row in rows)).json()["page"])
-    bars = re.findall(r'<i class="(alert|severe)" style="--left: ([\d.]+)%; width: ([\d.]+)%"', page.text)
+    bars = re.findall(r'<i class="(alert|severe)" [^>]*style="--left: ([\d.]+)%; width: ([\d.]+)%"', page.text)
     assert [(state, float(left), float(width)) for state, left, width in bars] == [
         ("alert", 80, 5),
         ("severe", 99.9, 0.1),
