@@ -137,7 +137,9 @@ def add_simulated_event(*, user: User, model: TrainedModel) -> FaultEvent:
         raise InputError("A fault can be simulated here only for a locator that was trained here on a small feeder.")
     state = trial_state(model.study, model.fault_events.count())
     name = f"Simulated {state.situation}"[:200]
-    return add_event(user=user, model=model, measurements=state.snapshot, name=name, simulated=True)
+    # They are shown in fields that can be corrected, so they have a meter's digits.
+    readings = {key: round(value, 2) if isinstance(value, float) else value for key, value in state.snapshot.items()}
+    return add_event(user=user, model=model, measurements=readings, name=name, simulated=True)
 
 
 def _line_zones(model: TrainedModel) -> LineZones:
