@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.cases import case_path
+from tests.cases import case_path, two_corridors
 from tests.chromium import wait_until_drawn
 from tests.locators import small_files, small_locator
 from tests.system.accessibility import faults_of
@@ -38,6 +38,18 @@ def visit(server, page, record):
 
 def label(page, text):
     return page.locator(".figure .textpoint").get_by_text(text, exact=True)
+
+
+def test_a_name_stays_text_on_the_diagram(server, page, api, tmp_path):
+    name = "<a href=/>x</a>"
+    (tmp_path / "named.m").write_text(two_corridors() + f"mpc.bus_name = {{'one'; '{name}'; 'three'}};")
+    visit(server, page, api.upload(tmp_path / "named.m"))
+    expect(label(page, f"2 {name}")).to_be_visible()
+    search = page.get_by_role("combobox", name="Find on the diagram")
+    search.fill("href")
+    expect(page.locator(".diagram-search").get_by_role("option")).to_contain_text(name)
+    search.press("Enter")
+    expect(page.locator(".diagram-chosen")).to_contain_text(name)
 
 
 def test_a_large_case_is_searched_by_keyboard_and_linked_with_its_tables(server, page, api):

@@ -122,8 +122,10 @@ def test_a_network_outlives_its_studies(ada):
 def test_names_stay_text_in_downloads_and_pages(ada):
     network = ada.upload(OVERLOADED + "mpc.bus_name = {'=1+1'; '<script>x</script>'};", name="<b>grid</b>")
     assert ada.csv(f"networks/{network['id']}/tables/buses.csv")[0]["name"] == "'=1+1"
-    for page in ("", "tables/buses/", "diagram.json"):
-        text = ada.get(f"/networks/{network['id']}/{page}").text
+    pages = [ada.get(f"/networks/{network['id']}/{page}").text for page in ("", "tables/buses/")]
+    # Beside its traces, the diagram has the names as they are, to search. A browser test sees how it draws those.
+    traces = str(ada.get(f"/networks/{network['id']}/diagram.json").json()["data"])
+    for text in (*pages, traces):
         assert "&lt;" in text
         assert "<script>x" not in text
         assert "<b>grid" not in text
