@@ -12,7 +12,9 @@ from frontend.manual import pages as manual
 from studies.kinds import KINDS
 from tests.chromium import wait_for_work
 from tests.crawler import Page, signed_in
+from tests.every_kind import upload_samples
 from tests.live import Server
+from tests.planner_tables import study_results
 from tests.system.accessibility import PHONE, faults_of
 from tests.system.furnished import ADMIN, furnish
 
@@ -146,6 +148,7 @@ def test_a_double_click_makes_one_of_each_thing(server, team, tab, twice):
         wait_for_work(tab)
         return len(sent), team.api.read(f"{collection}/")["count"] - before
 
+    upload_samples(team.api, study_results(120, seed=1), label="state", group="curve")
     sent = []
     tab.on("request", lambda request: request.method == "POST" and request.is_navigation_request() and sent.append(1))
     grid, locator = team.studies["power_flow"]["network"], team.studies["fault_locator"]["model"]
