@@ -9,7 +9,7 @@ def test_the_form_previews_its_states_and_keeps_its_edges(server, page):
     page.goto(server.gridlore("link", "form", "--url", server.url).strip())
     page.goto(network["page"])
     page.get_by_role("link", name="Set up a study").click()
-    page.get_by_role("link", name="Voltage rules").click()
+    page.get_by_role("link", name="Voltage rules", exact=True).click()
     preview = page.locator("#state-preview")
     expect(preview.get_by_role("row", name="Total load")).to_contain_text("6,254", timeout=60_000)
     expect(preview).not_to_contain_text("sink")
