@@ -1,4 +1,4 @@
-"""Uploads, result pages in Chromium, and downloads, small and large. A page is drawn when all its figures are.
+"""Uploads, result pages in Chromium, and downloads, small and large. A page is drawn when all that it shows is.
 
 python -m benchmarks.pages
 """
@@ -11,10 +11,8 @@ from playwright.sync_api import sync_playwright
 
 from benchmarks.samples import write_table
 from tests.cases import case, case_path
-from tests.chromium import launch
+from tests.chromium import launch, wait_until_drawn
 from tests.live import Server
-
-DRAWN = "() => !document.querySelector('[data-figure]:not([aria-busy=false]), [hx-trigger=load]:empty')"
 
 
 def timed(title, size, work):
@@ -26,7 +24,7 @@ def timed(title, size, work):
 
 def draw(tab, url):
     tab.goto(url)
-    tab.wait_for_function(DRAWN, timeout=120_000)
+    wait_until_drawn(tab)
 
 
 def grid(api, tab, name):
