@@ -5,8 +5,6 @@ from playwright.sync_api import expect
 from tests.cases import case_path
 from tests.system.answers import expect_answer, open_fold
 
-expect.set_options(timeout=30_000)
-
 
 def test_from_upload_to_tree_rules_and_matrix(server, page):
     page.goto(server.first_link())

@@ -4,8 +4,6 @@ from tests.dynamics import ANDES, kundur_dyr
 from tests.system.accessibility import faults_of
 from tests.system.answers import expect_answer, styles_in
 
-expect.set_options(timeout=30_000)
-
 
 def test_from_a_dyr_file_to_swing_curves(server, page):
     network = server.api("dee", "Dynamics").upload(ANDES / "kundur/kundur.raw")

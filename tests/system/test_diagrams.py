@@ -11,8 +11,6 @@ from tests.locators import small_files, small_locator
 from tests.system.accessibility import faults_of
 from tests.web.faults import LINE, known_fault
 
-expect.set_options(timeout=30_000)
-
 # Where the ends of the chosen place are on the screen. It is the last trace before the names.
 CHOSEN_ENDS = """(figure) => {
   const { x, y } = figure.data.at(-2);

@@ -10,8 +10,6 @@ from tests.system.accessibility import unfold
 SMALL = {"load_patterns": 2, "contingencies": "branches", "learner": "c45", "trade_offs": False}
 SCRIPT = "<script>alert(1)</script><b>x</b>"
 
-expect.set_options(timeout=30_000)
-
 
 def sign_in(server, page, name):
     page.context.clear_cookies()

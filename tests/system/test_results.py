@@ -13,7 +13,6 @@ from tests.planner_tables import study_results
 from tests.system.accessibility import faults_of
 from tests.system.answers import expect_answer, open_fold, styles_in
 
-expect.set_options(timeout=30_000)
 LAPTOP = {"width": 1100, "height": 800}
 OUTAGES = ["branch.21-22-1", "branch.15-16-1", "gen.32-1"]
 _OVERLAPS = """(labels) => {

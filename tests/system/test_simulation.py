@@ -6,8 +6,6 @@ from tests.dynamics import ANDES
 from tests.system.accessibility import faults_of
 from tests.system.answers import expect_answer
 
-expect.set_options(timeout=30_000)
-
 
 def test_from_typed_events_to_any_curve(server, page):
     network = server.api("sam", "Simulation").upload(ANDES / "kundur/kundur.raw")

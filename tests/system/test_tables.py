@@ -7,8 +7,6 @@ from tests.cases import case_path, two_corridors
 from tests.chromium import wait_until_drawn
 from tests.dynamics import ANDES, kundur_dyr
 
-expect.set_options(timeout=30_000)
-
 
 @pytest.fixture(scope="module")
 def api(server):

@@ -4,8 +4,6 @@ from tests.cases import case_path
 from tests.system.accessibility import faults_of
 from tests.system.answers import expect_answer, open_fold, styles_in
 
-expect.set_options(timeout=30_000)
-
 
 def test_from_the_form_to_rules_rivals_and_a_samples_swing(server, page):
     network = server.api("tess", "Swings").upload(case_path("case39"))
