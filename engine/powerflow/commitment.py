@@ -163,10 +163,11 @@ class Commitment:
     def _balance(self, on: Bools, most: Floats | None, p_mw: Floats, wanted_mw: float) -> None:
         """The running units make up the difference in proportion to their output: within limits, if `most` is given."""
         rows = self.rows[on]
-        change_mw = wanted_mw - p_mw[rows].sum()
+        output_mw = p_mw[rows]
+        change_mw = wanted_mw - output_mw.sum()
         if not len(rows) or abs(change_mw) <= _BALANCED_MW:
             return
-        fleet = fleet_of(rows, p_mw[rows], p_mw[rows] if most is None else most[on])
+        fleet = fleet_of(rows, output_mw, output_mw if most is None else most[on])
         p_mw[fleet.unit] += share_out(fleet, float(change_mw))[:, 0]
         if most is not None:
             _keep_minimums(rows, self._low[on], p_mw)
@@ -174,8 +175,11 @@ class Commitment:
 
 def _keep_minimums(rows: Ints, low: Floats, p_mw: Floats) -> None:
     """Units below their minimum rise to it, as far as the others can make room."""
-    short = (low - p_mw[rows]).clip(min=0)
-    room = (p_mw[rows] - low).clip(min=0)
+    above = p_mw[rows] - low
+    if above.min() >= 0:
+        return
+    short = np.maximum(-above, 0)
+    room = np.maximum(above, 0)
     if moved := min(short.sum(), room.sum()):
         p_mw[rows] += moved * (short / short.sum() - room / room.sum())
 

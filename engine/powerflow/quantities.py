@@ -14,6 +14,9 @@ from engine.powerflow.newton import Point
 from engine.powerflow.scenario import Scenario
 from engine.powerflow.system import System
 
+# An unlimited unit counts as one with a very wide range.
+_NO_LIMIT_MVAR = 1e6
+
 
 class Quantities:
     """Every array has one row per point. A bus that is cut off reads 0 pu, as its meter would."""
@@ -30,8 +33,9 @@ class Quantities:
         states = np.array([point.z for point in points])
         self.live = scenario.kind != DEAD
         self.k: Floats = states[:, K]
-        self.vm_pu: Floats = states[:, 2 * system.place + 1] * self.live
-        self._radians = states[:, 2 * system.place] * self.live
+        by_bus = states[:, : 2 * len(self.live)].reshape(len(points), -1, 2).take(system.place, axis=1)
+        self.vm_pu: Floats = by_bus[..., 1] * self.live
+        self._radians = by_bus[..., 0] * self.live
 
     @property
     def va_deg(self) -> Floats:
@@ -64,13 +68,15 @@ class Quantities:
         )
 
     def voltage(self, buses: Ints) -> Complexes:
-        return self.vm_pu[:, buses] * np.exp(1j * self._radians[:, buses])
+        return self.vm_pu.take(buses, axis=1) * np.exp(1j * self._radians.take(buses, axis=1))
 
     def branch_mva(self, rows: Ints, *, end: int = 0) -> Complexes:
         """The power into the given branches at their from (0) or to (1) end."""
         branches = self.network.branches
         taps = self.scenario.schedule.taps
-        y = np.array([self.system.branch_admittances(settings, taps)[rows, end] for settings in self._settings])
+        locked = all(settings is self._settings[0] for settings in self._settings)
+        distinct = self._settings[:1] if locked else self._settings
+        y = np.array([self.system.branch_admittances(settings, taps)[rows, end] for settings in distinct])
         ends = self.voltage(branches.from_bus[rows]), self.voltage(branches.to_bus[rows])
         current = y[..., 0] * ends[0] + y[..., 1] * ends[1]
         return ends[end] * current.conj() * (self.scenario.closed[rows] * self.network.base_mva)
@@ -80,15 +86,17 @@ class Quantities:
         units = self.network.generators
         scenario = self.scenario
         base = self.network.base_mva
-        extra = np.array([point.output for point in self.points])[:, self.system.place[units.bus]] * base
-        at_slack = scenario.running & (scenario.kind[units.bus] == SLACK) & (units.kind == MACHINE)
-        p = scenario.schedule.p_mw + np.outer(self.k - 1, scenario.p_growth_mw)
-        p += extra.real * at_slack / np.bincount(units.bus, at_slack)[units.bus].clip(min=1)
+        places = self.system.place[units.bus]
+        extra = np.array([point.output[places] for point in self.points]) * base
+        kind = scenario.kind[units.bus]
+        at_slack = scenario.running & (kind == SLACK) & (units.kind == MACHINE)
+        p = scenario.schedule.p_mw + (self.k[:, None] - 1) * scenario.p_growth_mw
+        p += extra.real * (at_slack / np.maximum(np.bincount(units.bus, at_slack)[units.bus], 1))
         if len((fleet := scenario.equations.fleet).unit):
-            p[:, fleet.unit] += [share_out(fleet, point.z[PICK_UP])[:, 0] * base for point in self.points]
+            p[:, fleet.unit] += np.array([share_out(fleet, point.z[PICK_UP]) for point in self.points])[..., 0] * base
         floor, share = reactive_sharing(self.system, scenario)
         scheduled = np.where(self.network.buses.kind[units.bus] == PQ, units.q_mvar, units.q_max_mvar)
-        q = np.where(scenario.kind[units.bus] == PQ, scheduled, floor + share * extra.imag)
+        q = np.where(kind == PQ, scheduled, floor + share * extra.imag)
         return p * scenario.running + 1j * np.where(scenario.running, q, 0)
 
 
@@ -96,8 +104,8 @@ def reactive_sharing(system: System, scenario: Scenario) -> tuple[Floats, Floats
     """A unit gives floor + share * its bus's Q, so that units on one bus reach their limits together."""
     units = system.network.generators
     running = scenario.running
-    # An unlimited unit counts as one with a very wide range.
-    low, high = (np.where(running, limit, 0).clip(-1e6, 1e6) for limit in (units.q_min_mvar, units.q_max_mvar))
-    span = (high - low).clip(min=1e-9) * running
-    share = span / np.bincount(units.bus, span)[units.bus].clip(min=1e-12)
+    low = np.maximum(units.q_min_mvar, -_NO_LIMIT_MVAR) * running
+    high = np.minimum(units.q_max_mvar, _NO_LIMIT_MVAR) * running
+    span = np.maximum(high - low, 1e-9) * running
+    share = span / np.maximum(np.bincount(units.bus, span)[units.bus], 1e-12)
     return low - share * np.bincount(units.bus, low)[units.bus], share

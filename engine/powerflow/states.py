@@ -4,6 +4,7 @@ from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import compress
+from math import inf
 
 import numpy as np
 
@@ -16,9 +17,12 @@ from engine.powerflow.as_network import as_network
 from engine.powerflow.capacitors import at_load_level
 from engine.powerflow.changes import changed
 from engine.powerflow.commitment import Commitment, may_be_off
+from engine.powerflow.equations import K
+from engine.powerflow.newton import Point
 from engine.powerflow.regulation import step_sizes
 from engine.powerflow.scenario import Scenario, Schedule, Stress, build_scenario
 from engine.powerflow.solver import Solver
+from engine.powerflow.starting import first_point
 from engine.powerflow.variation import Variation
 
 # How far a renewable unit strays from the weather that all of them share, as a share of its range.
@@ -50,6 +54,8 @@ class StateSampler:
         today_mw = solver.schedule.p_mw
         self._unit_island = system.island[units.bus]
         self._area = np.unique(network.buses.area, return_inverse=True)[1]
+        self._tap_changers = np.flatnonzero(network.regulators.branch >= 0)
+        self._sink = np.array(solver.stress.sink, np.int64)
         self._renewables = np.array(variation.renewables, np.int64)
         rating = np.maximum(units.p_max_mw, today_mw)
         self._rating = np.where(np.isfinite(rating), rating, today_mw)[self._renewables]
@@ -204,9 +210,13 @@ class StateSampler:
         variation = self.variation
         off = np.zeros(len(running), bool)
         if variation.unit_outage_share and rng.random() < variation.unit_outage_share:
-            most = max(round(variation.max_units_off * running.sum()), 1)
+            most = self._most_units_off(running)
             off[rng.permutation(np.flatnonzero(running & self._may_be_off))[: rng.integers(1, most + 1)]] = True
         return off
+
+    def _most_units_off(self, running: Bools) -> int:
+        variation = self.variation
+        return max(round(variation.max_units_off * np.count_nonzero(running)), 1) if variation.unit_outage_share else 0
 
     def _setpoints(self, base: Schedule, rng: np.random.Generator) -> Floats:
         """Units that hold one bus move as one."""
@@ -214,12 +224,12 @@ class StateSampler:
         if not (scatter := self.variation.setpoint_scatter_pu):
             return base.vm_set_pu
         shift = rng.uniform(-scatter, scatter, solver.network.bus_count) + rng.uniform(-scatter, scatter)
-        shift[list(solver.stress.sink)] += rng.uniform(-scatter, scatter)
+        shift[self._sink] += rng.uniform(-scatter, scatter)
         return base.vm_set_pu + shift[solver.system.watched(base.closed)]
 
     def _taps(self, settings: Floats, rng: np.random.Generator) -> Floats:
         regulators = self.solver.network.regulators
-        rows = np.flatnonzero(regulators.branch >= 0)
+        rows = self._tap_changers
         if not (self.variation.tap_steps and len(rows)):
             return settings
         low = regulators.lowest[rows]
@@ -235,9 +245,9 @@ class StateSampler:
         scatter = self.variation.shunt_scatter
         network = self.solver.network
         regulators = network.regulators
-        rows = np.flatnonzero(regulators.branch < 0)
         if not scatter:
             return base.settings, base.shunt_mvar
+        rows = np.flatnonzero(regulators.branch < 0)
         if not len(rows):
             added = base.shunt_mva(network).imag * (_factors(scatter, network.bus_count, rng) - 1)
             return base.settings, added if base.shunt_mvar is None else added + base.shunt_mvar
@@ -256,8 +266,15 @@ class StateSampler:
         today = self.solver.schedule
         network = self.solver.network
         rng = np.random.default_rng(0)
-        drawn = (self.draw(rng).schedule for _ in range(_SWITCHING_DRAWS))
-        switched = np.array([np.r_[each.closed != today.closed, each.running != today.running] for each in drawn])
+        # Where only maintenance switches anything, no further draw can pass one that has the most units off.
+        bound = inf if variation.profile or self._follows_load else self._most_units_off(today.running)
+        draws = []
+        for _ in range(_SWITCHING_DRAWS):
+            drawn = self.draw(rng).schedule
+            draws.append(np.concatenate([drawn.closed != today.closed, drawn.running != today.running]))
+            if draws[-1].sum() >= bound:
+                break
+        switched = np.array(draws)
         ever = switched.sum(axis=0) > 0
         if profile := variation.profile:
             for kind, first, before in ("branch", 0, today.closed), ("gen", len(today.closed), today.running):
@@ -272,6 +289,16 @@ class StateSampler:
     def scenario(self, state: OperatingState, contingency: Contingency = INTACT) -> Scenario:
         """The state after a contingency. Raises InputError where no generator is left."""
         return build_scenario(self._system, self.solver.stress, contingency.after(state.prior), state.schedule)
+
+    def power_flow(self, scenario: Scenario) -> Point | None:
+        """A state's solution at its own load. Where it has none, this gives up far sooner than a curve does."""
+        solver = self.solver
+        if not (points := solver.curve(solver.intact).points):
+            return None
+        start = points[0]
+        guess = start.z.copy()
+        guess[K] = 1
+        return first_point(solver.system, scenario, guess, start.limit, start.folds, solver.stop, or_lighter=False)
 
     def solver_at(self, state: OperatingState) -> Solver:
         """A solver whose `scenario(contingency)` starts from this state, for all that takes a solver."""

@@ -14,7 +14,7 @@ from engine.grid.limits import Limits
 from engine.grid.network import Network
 from engine.powerflow.scenario import Stress
 from engine.powerflow.settings import CurveSettings, chosen_outages
-from engine.powerflow.solver import Solver
+from engine.powerflow.solver import Curve, Solver
 from engine.powerflow.states import StateSampler
 from engine.powerflow.variation import Variation
 from engine.voltage.margin_table import Summary
@@ -35,6 +35,18 @@ def curve_seconds(network: Network, stress: Stress) -> float:
     return (_CURVE_SECONDS + _BUS_SECONDS * network.bus_count) * (_REGULATED if regulated else 1)
 
 
+def curve_to_nose(solver: Solver, contingency: Contingency = INTACT) -> Curve | None:
+    """The curve that `trace_outage` gives, without its long search for the reason where there is none."""
+    try:
+        scenario = solver.scenario(contingency)
+    except InputError:
+        return None
+    if not scenario.load_growth_mva.any():
+        return None
+    curve = solver.curve(scenario)
+    return curve if curve.has_nose else None
+
+
 @dataclass(frozen=True, kw_only=True)
 class MarginSummary(LimitToday):
     """What a result's page says of the margins."""
@@ -50,6 +62,8 @@ class MarginSummary(LimitToday):
     short_today: int
     """How many leave too little capacity for today's load."""
     failed: int
+    kept: str = ""
+    """Which outages of a long list were kept. Empty if all were."""
 
 
 class CurveWorkflow(Workflow[Outcome]):
@@ -82,13 +96,17 @@ class CurveWorkflow(Workflow[Outcome]):
         seconds = effort * curve_seconds(self.network, self.solver.stress)
         return Chunking(items, max(int(_CHUNK_SECONDS / seconds), 1))
 
+    def require_intact_curve(self) -> Margin:
+        """Raises InputError unless the intact grid has one."""
+        intact, curve = trace_outage(self.solver, INTACT)
+        if curve is None:
+            hint = " Textbook assumptions lift the slack's limits." if self.solver.stress.ratings else ""
+            raise InputError(f"The intact grid has no P-V curve. {intact.note}{hint}")
+        return intact
+
     def plan_outages(self, effort: float) -> Chunking:
         """Raises InputError unless the intact grid has a curve."""
-        solver = self.solver
-        intact, curve = trace_outage(solver, INTACT)
-        if curve is None:
-            hint = " Textbook assumptions lift the slack's limits." if solver.stress.ratings else ""
-            raise InputError(f"The intact grid has no P-V curve. {intact.note}{hint}")
+        intact = self.require_intact_curve()
         outages, idle = self._chosen
         if idle:
             self.log(f"Left out, being out of service already: {name_some(idle, 20)}.")

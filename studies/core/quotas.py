@@ -42,8 +42,3 @@ def size_refusal(cpu_seconds: float | None) -> str:
         f"This study would take about {cpu_seconds / 3600:,.1f} CPU hours, and the limit is "
         f"{settings.MAX_STUDY_CPU_HOURS:,g}. Ask for fewer outages, faults or samples."
     )
-
-
-def check_size(cpu_seconds: float | None) -> None:
-    if refusal := size_refusal(cpu_seconds):
-        raise InputError(refusal)

@@ -79,6 +79,14 @@ class Parameters(StrictSerializer):
         """Raise InputError if the validated parameters do not suit the subject: a Network or SampleSet record that has
         been read."""
 
+    def chosen(self, subject: Any) -> dict[str, int]:
+        """For validated parameters that were left empty, the values that follow from the subject's size."""
+        return {}
+
+    def refusal(self, subject: Any) -> str:
+        """Why the study would not fit in a worker, and what to change. Empty if it would."""
+        return ""
+
     def cost(self, subject: Any) -> float:
         """A rough estimate of the study's CPU seconds, for validated parameters."""
         return 1.0

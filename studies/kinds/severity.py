@@ -6,11 +6,10 @@ from typing import Any
 from rest_framework import serializers
 
 from engine.learn.evaluation.states import LabelledState
-from engine.powerflow.settings import listed_outages
-from engine.voltage.severity.settings import USUAL_CONTINGENCIES, USUAL_THRESHOLD, SeveritySettings
+from engine.voltage.severity.settings import USUAL_CONTINGENCIES, USUAL_STATES, USUAL_THRESHOLD, SeveritySettings
 from engine.voltage.severity.workflow import ContingencySeverity
 from studies.kinds.base import BASIC, AuditRequest, Kind, seed_field
-from studies.kinds.parameters.curves import CurveParameters
+from studies.kinds.parameters.large_grids import ScaledParameters
 from studies.kinds.parameters.outages import ContingenciesField
 from studies.kinds.parameters.states import StateParameters
 from studies.kinds.workflows import stages_of, store_training
@@ -28,7 +27,7 @@ _PRIORS_HELP = (
 )
 
 
-class SeverityParameters(CurveParameters, StateParameters):
+class SeverityParameters(ScaledParameters, StateParameters):
     settings_type = SeveritySettings
 
     contingencies = ContingenciesField(
@@ -51,7 +50,8 @@ class SeverityParameters(CurveParameters, StateParameters):
     states = serializers.IntegerField(
         style=BASIC,
         label="States",
-        help_text="This many operating states are simulated. The model learns from seven in ten of them.",
+        help_text="This many operating states are simulated. The model learns from seven in ten of them. "
+        f"Leave it empty for {USUAL_STATES:,}, or fewer on a large grid.",
     )
     noise = serializers.BooleanField(
         label="Measurement noise",
@@ -65,12 +65,14 @@ class SeverityParameters(CurveParameters, StateParameters):
         fields["prior_outages"].help_text = _PRIORS_HELP
         return fields
 
+    def workflow(self, subject: Network) -> ContingencySeverity:
+        return _workflow(subject, self.validated_data)
+
     def cost(self, subject: Network) -> float:
-        settings = SeveritySettings.among(self.validated_data)
-        network = open_network(subject)
-        curve = _CURVE_SECONDS + _BUS_SECONDS * network.bus_count
-        ranked = len(listed_outages(settings.contingencies)) or len(network.branch_names)
-        return ranked * curve + settings.states * (1 + settings.studied_count) * (curve + _LEARNING_SECONDS)
+        workflow = self.workflow(subject)
+        curve = _CURVE_SECONDS + _BUS_SECONDS * workflow.network.bus_count
+        margins = workflow.state_count * (1 + workflow.settings.studied_count)
+        return workflow.weighing_seconds + workflow.kept_count * curve + margins * (curve + _LEARNING_SECONDS)
 
 
 def _workflow(network: Network, parameters: Mapping[str, Any]) -> ContingencySeverity:

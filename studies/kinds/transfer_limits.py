@@ -12,8 +12,8 @@ from engine.voltage.transfer.bounds import CAUSE_WORDS, CAUSES, COLLAPSE
 from engine.voltage.transfer.settings import USUAL_STATES
 from studies.dynamics.sources import audited_dynamics, choose, simulates, study_dynamics
 from studies.kinds.base import BASIC, AuditRequest, Compared, Kind, seed_field
-from studies.kinds.parameters.curves import CurveParameters
 from studies.kinds.parameters.disturbances import FaultParameters
+from studies.kinds.parameters.large_grids import ScaledParameters
 from studies.kinds.parameters.outages import ContingenciesField
 from studies.kinds.parameters.states import StateParameters
 from studies.kinds.parameters.stress import NamesField
@@ -32,7 +32,7 @@ _PRIORS_HELP = (
 )
 
 
-class TransferLimitsParameters(CurveParameters, StateParameters, FaultParameters):
+class TransferLimitsParameters(ScaledParameters, StateParameters, FaultParameters):
     settings_type = StableTransferSettings
 
     sink = NamesField(
@@ -77,8 +77,8 @@ class TransferLimitsParameters(CurveParameters, StateParameters, FaultParameters
     )
     states = serializers.IntegerField(
         label="States",
-        help_text=f"This many operating states are simulated. Leave it empty for {USUAL_STATES[1]:,}, or down to "
-        f"{USUAL_STATES[0]:,} on a large network.",
+        help_text=f"This many operating states are simulated. Leave it empty for {USUAL_STATES[1]:,}, or fewer "
+        "on a large network.",
     )
     noise = serializers.BooleanField(
         label="Measurement noise", help_text="The equations are fitted and tested with meter errors of 1 MW and 1 Mvar."
@@ -108,12 +108,13 @@ class TransferLimitsParameters(CurveParameters, StateParameters, FaultParameters
         super().check(subject)
         if simulates(self.validated_data):
             self.check_dynamics(subject)
-        self._workflow(subject).check_settings()
+        self.workflow(subject).check_settings()
 
     def cost(self, subject: Network) -> float:
-        return self._workflow(subject).size.seconds
+        workflow = self.workflow(subject)
+        return workflow.size.seconds + workflow.weighing_seconds
 
-    def _workflow(self, subject: Network) -> StableTransferLimits:
+    def workflow(self, subject: Network) -> StableTransferLimits:
         given = self.validated_data
         return _workflow(subject, given, lambda: choose(subject, given["dynamic_data"]).read())
 

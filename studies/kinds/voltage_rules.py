@@ -10,15 +10,13 @@ from engine.grid.metered import meters_fit, read_metered
 from engine.grid.selection import parse_interface
 from engine.learn.evaluation.states import LabelledState
 from engine.learn.recipe import LEARNERS, SELECTIONS
-from engine.powerflow.settings import chosen_outages
 from engine.powerflow.variation import Variation
-from engine.voltage.rules.planning import varies
 from engine.voltage.rules.settings import VoltageRulesSettings
 from engine.voltage.rules.workflow import VoltageRules, band_metrics
 from engine.voltage.screen import screen_effort
 from studies.kinds.base import BASIC, AuditRequest, Kind, seed_field
-from studies.kinds.parameters.curves import CurveParameters
 from studies.kinds.parameters.file_field import TableField
+from studies.kinds.parameters.large_grids import ScaledParameters
 from studies.kinds.parameters.states import StateParameters
 from studies.kinds.parameters.stress import NamesField
 from studies.kinds.workflows import stages_of, store_training
@@ -26,8 +24,6 @@ from studies.models import Network
 from studies.networks.services import open_network
 from studies.series.services import with_series
 
-# Of the outages, a state usually tries so many and a tenth of all.
-_USUAL_SHORTLIST = 10
 _LEARNING = {"group": "Learning"}
 
 
@@ -60,7 +56,7 @@ class EdgesField(serializers.ListField):
         return [low, high]
 
 
-class VoltageRulesParameters(StateParameters, CurveParameters):
+class VoltageRulesParameters(StateParameters, ScaledParameters):
     settings_type = VoltageRulesSettings
 
     preset = serializers.ChoiceField(
@@ -163,7 +159,13 @@ class VoltageRulesParameters(StateParameters, CurveParameters):
     load_patterns = _count(
         "Load patterns",
         "This many P-V curves are traced for each outage, or in all if the rules are for after the worst "
-        "outage. Leave it empty for a few thousand in all.",
+        "outage. Leave it empty to go by the number of curves.",
+    )
+    curves = serializers.IntegerField(
+        style=_LEARNING | {"replaced_by": "load_patterns"},
+        label="Curves",
+        help_text="About this many P-V curves are shared among the outages. Leave it empty for a few thousand, or "
+        "fewer on a large grid.",
     )
     points_per_band = serializers.IntegerField(
         style=_LEARNING,
@@ -189,28 +191,27 @@ class VoltageRulesParameters(StateParameters, CurveParameters):
     )
     seed = seed_field("rules")
 
+    def workflow(self, subject: Network) -> VoltageRules:
+        return _workflow(subject, self.validated_data)
+
     def cost(self, subject: Network) -> float:
-        settings = VoltageRulesSettings.among(with_series(self.validated_data))
-        network = open_network(subject)
-        outages = len(chosen_outages(network, settings.contingencies)[0])
-        patterns = settings.load_patterns if varies(settings.sampled_variation(network, outages)) else 1
+        workflow = self.workflow(subject)
+        settings = workflow.settings
+        network = workflow.network
+        outages = len(workflow.outages) - 1
+        curves = workflow.curve_count
         if settings.margin_basis == "present":
-            curves = outages * (patterns or 1)
-            curves = curves if patterns else max(settings.usual_curves(network.bus_count), curves)
             traced = curves * (1 + settings.points_per_band / 6) * (3 if settings.steering else 1)
         else:
-            pilot = settings.pilot_states(network.bus_count, outages - 1)
-            screening = screen_effort(min(outages - 1, _USUAL_SHORTLIST + outages / 10) if pilot else outages - 1)
-            curves = patterns or settings.usual_curves(network.bus_count, screening)
-            traced = pilot * screen_effort(outages) + curves * (1 + screening + settings.points_per_band / 3)
-        traced += 3 * outages
-        learning = 2e-3 if settings.learner == "rule_list" else 3e-4
-        return float(traced * (5e-4 + 8e-6 * network.bus_count) + curves * settings.samples_per_curve * learning)
+            traced = settings.pilot_states(network.bus_count, outages) * screen_effort(outages)
+            traced += curves * (1 + settings.screening(network.bus_count, outages) + settings.points_per_band / 3)
+        traced += 3 * (1 + workflow.kept_count)
+        learning = 1e-3 if settings.learner == "rule_list" else 3e-4
+        tracing = workflow.weighing_seconds + traced * (5e-4 + 8e-6 * network.bus_count)
+        return float(tracing + curves * settings.samples_per_curve * learning)
 
     def variation(self, subject: Network) -> Variation:
-        settings = self.settings_of(VoltageRulesSettings)
-        network = open_network(subject)
-        return settings.sampled_variation(network, len(chosen_outages(network, settings.contingencies)[0]))
+        return self.workflow(subject).variation
 
     def check(self, subject: Network) -> None:
         super().check(subject)

@@ -7,8 +7,8 @@ from django.db.models import Q
 
 _FIRST_STEPS = {
     "pv_margins": "plan",
-    "voltage_rules": "solve_intact",
-    "severity": "solve_intact",
+    "voltage_rules": "count_outages",
+    "severity": "count_outages",
     "transient_rules": "plan",
     "fault_locator": "plan",
     "fault_sweep": "plan",

@@ -36,6 +36,8 @@ class Size:
     """None while the subject is being read."""
     workers: int
     refusal: str
+    chosen: dict[str, int]
+    """The values that the study would get for parameters that were left empty."""
 
     @property
     def seconds(self) -> float | None:
@@ -62,13 +64,20 @@ def _valid(user: User, kind: str, subject: Network | SampleSet, parameters: Mapp
     return checked
 
 
-def _checked(
-    user: User, kind: str, subject: Network | SampleSet, parameters: Mapping[str, Any]
-) -> tuple[Any, float | None]:
-    """The complete parameters, and the estimated CPU seconds if the subject has been read."""
+def _size(checked: Parameters, subject: Network | SampleSet) -> Size:
+    """Of a subject that has been read."""
+    cpu_seconds = float(checked.cost(subject))
+    refusal = checked.refusal(subject) or quotas.size_refusal(cpu_seconds)
+    return Size(cpu_seconds, queue.ready_workers().count(), refusal, checked.chosen(subject))
+
+
+def _checked(user: User, kind: str, subject: Network | SampleSet, parameters: Mapping[str, Any]) -> tuple[Any, Size]:
+    """The complete parameters, and the study's size as far as it is known."""
     checked = _valid(user, kind, subject, parameters)
-    is_waiting = _awaited(subject, checked.validated_data).is_active
-    return checked.validated_data, None if is_waiting else float(checked.cost(subject))
+    if _awaited(subject, checked.validated_data).is_active:
+        return checked.validated_data, Size(None, queue.ready_workers().count(), "", {})
+    size = _size(checked, subject)
+    return checked.validated_data | size.chosen, size
 
 
 def _awaited(subject: Network | SampleSet, parameters: Mapping[str, Any]) -> Job:
@@ -82,8 +91,7 @@ def _awaited(subject: Network | SampleSet, parameters: Mapping[str, Any]) -> Job
 
 
 def estimate_study(*, user: User, kind: str, subject: Network | SampleSet, parameters: Mapping[str, Any]) -> Size:
-    cpu_seconds = _checked(user, kind, subject, parameters)[1]
-    return Size(cpu_seconds, queue.ready_workers().count(), quotas.size_refusal(cpu_seconds))
+    return _checked(user, kind, subject, parameters)[1]
 
 
 def preview_study(*, user: User, kind: str, subject: Network | SampleSet, parameters: Mapping[str, Any]) -> Preview:
@@ -106,9 +114,11 @@ def _estimate_late(step: Step) -> None:
     checked = KINDS[study.kind].parameters(data=study.parameters, context=context)
     if study.subject.file and checked.is_valid():
         checked.check(study.subject)
-        cpu_seconds = float(checked.cost(study.subject))
-        quotas.check_size(cpu_seconds)
-        step.writes.append(partial(unsized.update, estimated_cpu_seconds=cpu_seconds))
+        size = _size(checked, study.subject)
+        if size.refusal:
+            raise InputError(size.refusal)
+        parameters = study.parameters | size.chosen
+        step.writes.append(partial(unsized.update, estimated_cpu_seconds=size.cpu_seconds, parameters=parameters))
 
 
 ON_START.append(_estimate_late)
@@ -123,8 +133,9 @@ def start_study(
 ) -> Study:
     """The study belongs to its subject's team. It waits for a subject that is still being read."""
     declared = KINDS[kind]
-    parameters, cpu_seconds = _checked(user, kind, subject, parameters)
-    quotas.check_size(cpu_seconds)
+    parameters, size = _checked(user, kind, subject, parameters)
+    if size.refusal:
+        raise InputError(size.refusal)
     if isinstance(subject, Network):
         parameters = without_long_profile(user, subject, parameters)
     with transaction.atomic():
@@ -136,7 +147,7 @@ def start_study(
             network=subject if isinstance(subject, Network) else None,
             source=subject if isinstance(subject, SampleSet) else None,
             parameters=parameters,
-            estimated_cpu_seconds=cpu_seconds,
+            estimated_cpu_seconds=size.cpu_seconds,
             product_version=PRODUCT_VERSION,
             job=queue.submit(subject.team, kind, after=_awaited(subject, parameters)),
         )

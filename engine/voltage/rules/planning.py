@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from math import ceil, isnan
+from math import ceil
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +16,6 @@ from engine.learn.selection.ranking import leading
 from engine.measurements.attributes import Attribute
 from engine.powerflow.solver import Solver
 from engine.powerflow.variation import Variation
-from engine.voltage.margins import Margin
 from engine.voltage.rules.attributes import Keys, everyday_attributes, operating_attributes, published_attributes
 from engine.voltage.rules.participation import Participation
 from engine.voltage.rules.settings import VoltageRulesSettings
@@ -25,6 +24,8 @@ from engine.workflow.tables import table_of
 INTACT_SHARE = 0.1
 # By group: the fewest key elements, and the most.
 _KEY_COUNTS = {"buses": (20, 80), "branches": (20, 50), "generators": (20, 30)}
+# About how many attributes are derived, beside those of each key element: of any grid, and of a sink.
+_DERIVED = 100, 120
 
 
 @dataclass(frozen=True)
@@ -79,6 +80,19 @@ def _attributes(solver: Solver, keys: Keys, settings: VoltageRulesSettings) -> l
     return everyday_attributes(solver.system, keys, interfaces, solver.stress.sink)
 
 
+def most_attributes(network: Network, settings: VoltageRulesSettings) -> int:
+    """About as many as there can be, before the key elements are known."""
+    buses, branches, units = (
+        min(getattr(settings, f"key_{group}") or _KEY_COUNTS[group][1], len(names)) for group, names in _groups(network)
+    )
+    count = 2 * buses + branches + units
+    if settings.derived_attributes:
+        count += units + min(_DERIVED[0] + _DERIVED[1] * bool(settings.sink), network.bus_count)
+    if settings.meters and not settings.trade_offs:
+        return min(count, 2 * len(read_metered(network, settings.meters)))
+    return count
+
+
 def participation_tables(network: Network, pooled: Participation, readings: Readings) -> dict[str, pa.Table]:
     tables = {}
     for group, names in _groups(network):
@@ -90,18 +104,14 @@ def participation_tables(network: Network, pooled: Participation, readings: Read
     return tables
 
 
-def plan_curves(
-    settings: VoltageRulesSettings, variation: Variation, rows: list[Margin], bus_count: int, screening: float
-) -> list[int]:
-    """The outage of each curve, by position. `screening` is what finding a state's worst outage costs, in curves."""
+def plan_curves(settings: VoltageRulesSettings, variation: Variation, usable: list[int], usual: int) -> list[int]:
+    """The outage of each curve, by position. `usable` are those that have one, and `usual` is the number wanted."""
     # Without variation, further patterns would repeat these curves, and so leak into the held-out folds.
     patterns = settings.load_patterns if varies(variation) else 1
     if settings.margin_basis == "worst_contingency":
-        return [0] * (patterns or settings.usual_curves(bus_count, screening))
-    usable = [position for position, row in enumerate(rows) if not (isnan(row.margin_pct) or row.every_load_lightened)]
+        return [0] * (patterns or usual)
     if patterns:
         return usable * patterns
-    usual = settings.usual_curves(bus_count)
     return usable * ceil(usual * (1 - INTACT_SHARE) / len(usable)) + [0] * int(usual * INTACT_SHARE)
 
 

@@ -14,7 +14,7 @@ from engine.powerflow.regulation import State
 from engine.powerflow.scenario import TEXTBOOK, build_scenario
 from engine.powerflow.solver import Curve, Solver
 from engine.powerflow.states import OperatingState, StateSampler
-from engine.voltage.margins import trace_outage
+from engine.voltage.curves import curve_to_nose
 from engine.voltage.rules.classes import Edges
 from engine.voltage.screen import Screen
 from engine.voltage.worst_outage import Worst, worst_outage
@@ -82,7 +82,7 @@ def sample_curve(
     """
     state = sampler.draw(rng)
     solver = sampler.solver_at(state)
-    curve = trace_outage(solver, contingency)[1]
+    curve = curve_to_nose(solver, contingency)
     if curve is None:
         return None
     screen = sampling.screen
@@ -98,14 +98,15 @@ def sample_curve(
             p_mw = state.schedule.p_mw * load_mva.real.sum() / state.schedule.load_mva.real.sum()
             lighter = replace(state, schedule=replace(state.schedule, load_mva=load_mva, p_mw=p_mw), hour=None)
             solver = sampler.solver_at(lighter)
-            if curve := trace_outage(solver, contingency)[1]:
+            if curve := curve_to_nose(solver, contingency):
                 left = screen.worst(solver, curve)
                 parts.append(_along(solver, lighter, curve, left, meters, contingency, sampling, rng))
     if not (found := [part for part in parts if part]):
         return None
-    readings, margin_pct, margin_mw, load_mw, steered = (np.concatenate(column) for column in zip(*found, strict=True))
+    joined = map(np.concatenate, zip(*found, strict=True)) if len(found) > 1 else found[0]
+    readings, margin_pct, margin_mw, load_mw, steered = joined
     if sampling.noise:
-        readings += rng.normal(size=readings.shape) * meters.error_sd
+        readings += rng.standard_normal(readings.shape) * meters.error_sd
     return Sampled(readings, margin_pct, margin_mw, load_mw, steered, state, worst.outage, missed_mw)
 
 
@@ -127,7 +128,7 @@ def _along(
     per_unit = 1 / (scenario.load_mw if sampling.edges.in_mw else scenario.margin_pct(scenario.load_mw, k_max))
     loadings = _with_the_hour(state, sampling, k_max - per_unit * _margins(curve, k_max, per_unit, sampling, rng))
     steered = k_max - per_unit * _near_edges(sampling, rng)
-    loadings = np.r_[loadings, steered]
+    loadings = np.concatenate([loadings, steered])
     parts = [(curve, loadings)]
     if (
         not sampling.published
@@ -143,11 +144,11 @@ def _along(
     found = [_credible(solver.states_at(*part)) for part in parts]
     if not (solved := [solver.quantities(states) for states in found if states]):
         return None
-    readings = np.vstack([meters.read(part) for part in solved])
+    readings = np.concatenate([meters.read(part) for part in solved])
     k = np.concatenate([part.k for part in solved])
     margin_mw = (k_max - k) * scenario.load_mw
     load_mw = scenario.sink_mw + (k - 1) * scenario.load_mw
-    return readings, scenario.margin_pct(margin_mw, k_max), margin_mw, load_mw, np.isin(k, steered)
+    return readings, scenario.margin_pct(margin_mw, k_max), margin_mw, load_mw, (k[:, None] == steered).any(axis=1)
 
 
 def _collapsing(
@@ -192,16 +193,20 @@ def _credible(states: list[State]) -> list[State]:
 def _near_edges(sampling: Sampling, rng: np.random.Generator) -> Floats:
     """Margins in the unit of the edges. None unless the sampling is steered."""
     edges = sampling.edges
-    at = np.repeat([edges.emergency, edges.alert], 2 * sampling.points_per_band * sampling.steered)
+    if not sampling.steered:
+        return np.empty(0)
+    at = np.repeat([edges.emergency, edges.alert], 2 * sampling.points_per_band)
     return at + edges.width * rng.uniform(-0.5, 0.5, len(at))
 
 
 def _margins(curve: Curve, k_max: float, per_unit: float, sampling: Sampling, rng: np.random.Generator) -> Floats:
     """In the unit of the edges."""
 
-    def spread(count: int) -> Floats:
-        """One point in each of so many equal parts of 0 to 1."""
-        return (np.arange(count) + (0.5 if sampling.published else rng.random(count))) / max(count, 1)
+    def spread(count: int, low: float, high: float, *, crowded: bool = False) -> list[float]:
+        """One point in each of so many equal parts of the range, or in parts that are `crowded` towards `low`."""
+        places = [0.5] * count if sampling.published else rng.random(count).tolist()
+        shares = ((part + place) / count for part, place in enumerate(places))
+        return [low + (high - low) * (share * share if crowded else share) for share in shares]
 
     def some(mean: float) -> int:
         """A whole number that is so many on average."""
@@ -216,12 +221,10 @@ def _margins(curve: Curve, k_max: float, per_unit: float, sampling: Sampling, rn
     overloaded = some(count / 2) if at_nose < lowest else 0
     floor = curve.scenario.lightest
     lightest = max((k_max - floor - LIGHTEST_LOAD * (min(k_max, 1) - floor)) / per_unit, highest)
-    return np.concatenate(
-        [
-            lowest + (at_nose - lowest) * spread(overloaded) ** 2,
-            lowest + (edges.emergency - lowest) * spread(count - overloaded),
-            edges.emergency + edges.width * spread(count),
-            edges.alert + (highest - edges.alert) * spread(count - light),
-            highest + (lightest - highest) * spread(light) ** 2,
-        ]
+    return np.array(
+        spread(overloaded, lowest, at_nose, crowded=True)
+        + spread(count - overloaded, lowest, edges.emergency)
+        + spread(count, edges.emergency, edges.alert)
+        + spread(count - light, edges.alert, highest)
+        + spread(light, highest, lightest, crowded=True)
     )

@@ -8,12 +8,13 @@ from typing import Annotated, ClassVar, Literal
 import numpy as np
 from msgspec import Meta
 
-from engine.errors import InputError, SettingError
+from engine.errors import SettingError
 from engine.grid.network import Network
 from engine.learn.models.sums import MAX_TERMS
 from engine.learn.recipe import Recipe, graded_costs
-from engine.powerflow.settings import CurveSettings, SetpointScatter, StateSettings, TapSteps, chosen_outages
+from engine.powerflow.settings import SetpointScatter, StateSettings, TapSteps, chosen_outages
 from engine.powerflow.variation import Variation
+from engine.voltage.large_grids import ScaledSettings
 from engine.voltage.rules.classes import CLASSES, Edges
 from engine.voltage.screen import MIN_PILOT, screen_effort
 from engine.workflow.settings import Names, Percent, Seed
@@ -26,8 +27,9 @@ _USUAL_BUS_CURVES = 1e7
 _MIN_CURVES = 100
 _PILOT_BUS_CURVES = 4e6
 _MAX_PILOT = 300
-_MAX_VALUES = 100_000_000
 _ENOUGH_OUTAGES = 100
+# Of the outages, a state usually tries so many and a tenth of all.
+_USUAL_SHORTLIST = 10
 
 Count = Annotated[int, Meta(ge=1, le=1000)]
 EdgePct = Annotated[float, Meta(ge=-100, le=50)]
@@ -35,7 +37,7 @@ EdgeMw = Annotated[float, Meta(ge=-1e6, le=1e6)]
 
 
 @dataclass(frozen=True, kw_only=True)
-class VoltageRulesSettings(StateSettings, CurveSettings):
+class VoltageRulesSettings(StateSettings, ScaledSettings):
     preset: Literal["operations", "published"] = "operations"
     margin_basis: Literal["present", "worst_contingency"] = "present"
     edges_pct: tuple[EdgePct, EdgePct] = (1.0, 5.0)
@@ -56,6 +58,8 @@ class VoltageRulesSettings(StateSettings, CurveSettings):
     second_opinion: bool = True
     trade_offs: bool = True
     load_patterns: Annotated[int, Meta(ge=1, le=5000)] | None = None
+    curves: Annotated[int, Meta(ge=_MIN_CURVES, le=100_000)] | None = None
+    """About how many there are in all, unless the load patterns are given. None for the usual number."""
     points_per_band: Annotated[int, Meta(ge=1, le=200)] = 2
     key_buses: Count | None = None
     key_branches: Count | None = None
@@ -146,13 +150,26 @@ class VoltageRulesSettings(StateSettings, CurveSettings):
         plenty = self.preset == "published" and outages >= _ENOUGH_OUTAGES and not self.load_patterns
         return replace(variation, load_scatter=0) if plenty and self.margin_basis == "present" else variation
 
-    def usual_curves(self, bus_count: int, screening: float = 0) -> int:
-        """`screening` is what finding a state's worst outage costs, in curves."""
-        wanted = max(_USUAL_SAMPLES // self.samples_per_curve, _WANTED_CURVES)
-        affordable = _USUAL_BUS_CURVES / (bus_count * (1 + screening))
+    def usual_curves(self, bus_count: int, outages: int) -> int:
+        if self.curves:
+            return self.curves
+        affordable = _USUAL_BUS_CURVES / (bus_count * (1 + self.screening(bus_count, outages)))
         if self.margin_basis == "worst_contingency":  # Steering adds no curves to these, but more than doubles each.
-            affordable, wanted = 3 * affordable, wanted // 2
-        return int(np.clip(affordable, _MIN_CURVES, wanted))
+            affordable *= 3
+        return int(np.clip(affordable, _MIN_CURVES, self.wanted_curves))
+
+    @property
+    def wanted_curves(self) -> int:
+        """The usual number on a small grid."""
+        wanted = max(_USUAL_SAMPLES // self.samples_per_curve, _WANTED_CURVES)
+        return wanted if self.margin_basis == "present" else wanted // 2
+
+    def screening(self, bus_count: int, outages: int) -> float:
+        """About what finding a state's worst outage costs, in curves."""
+        if self.margin_basis == "present":
+            return 0
+        shortlist = _USUAL_SHORTLIST + outages / 10 if self.pilot_states(bus_count, outages) else outages
+        return screen_effort(min(outages, shortlist))
 
     def pilot_states(self, bus_count: int, outages: int) -> int:
         """How many states try every outage, to find those that the others need not try."""
@@ -160,11 +177,3 @@ class VoltageRulesSettings(StateSettings, CurveSettings):
             return 0
         count = int(np.clip(_PILOT_BUS_CURVES / (bus_count * screen_effort(outages)), 2 * MIN_PILOT, _MAX_PILOT))
         return count if 3 * count < (self.load_patterns or inf) else 0
-
-    def check_size(self, curves: int, attributes: int) -> None:
-        samples = curves * self.samples_per_curve
-        if samples * attributes > _MAX_VALUES:
-            raise InputError(
-                f"{samples:,} samples of about {attributes} attributes are over the limit of {_MAX_VALUES:,} values. "
-                "Use fewer outages, load patterns or points."
-            )

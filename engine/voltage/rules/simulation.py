@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from math import ceil
+from math import ceil, isnan
 
 import numpy as np
 
@@ -19,14 +19,14 @@ from engine.learn.training import Trained
 from engine.measurements.attributes import Formulas
 from engine.powerflow.meters import Meters
 from engine.powerflow.states import StateSampler
-from engine.powerflow.variation import Variation
-from engine.voltage.curves import CurveWorkflow
+from engine.voltage.curves import curve_to_nose
+from engine.voltage.large_grids import WEIGHING_STEPS
 from engine.voltage.margins import Margin, alike, rank, trace_outage, with_limits
 from engine.voltage.rules.classes import CLASS_NAMES, CLASSES
 from engine.voltage.rules.participation import Participation
 from engine.voltage.rules.planning import INTACT_SHARE, Readings, choose_readings, plan_curves, varies
 from engine.voltage.rules.sampling import Sampling, sample_curve
-from engine.voltage.rules.settings import VoltageRulesSettings
+from engine.voltage.rules.size import SizedRules
 from engine.voltage.screen import PilotState, Screen, screen_effort
 from engine.workflow.steps import Chunking, Outcome, Step
 
@@ -38,6 +38,7 @@ _MIN_STEERED = 100
 _CHECKED_EVERY = 30
 
 SIMULATION_STEPS = (
+    *WEIGHING_STEPS,
     Step("solve_intact", "Solving the intact grid"),
     Step("trace_modes", "Tracing P-V curves and their collapse modes", 3, chunked=True),
     Step("pilot", "Finding which outages can be the worst", 2, chunked=True),
@@ -102,18 +103,9 @@ class Probe:
     """Of the round's curves."""
 
 
-class SimulationSteps(CurveWorkflow[Outcome]):
-    settings: VoltageRulesSettings
-
-    @cached_property
-    def variation(self) -> Variation:
-        return self.settings.sampled_variation(self.network, len(self.outages))
-
+class SimulationSteps(SizedRules[Outcome]):
     def solve_intact(self) -> Chunking:
-        chunking = self.plan_outages(effort=4)
-        if self.settings.margin_basis == "present":  # Refuse now what is sure to be refused after all the curves.
-            curves = chunking.items * (self.settings.load_patterns or 1)
-            self.settings.check_size(curves, min(self.network.bus_count, 200))
+        chunking = self.plan_kept(effort=4)
         self.schedule(self.trace_modes, chunking.count)
         self.schedule(self.pilot, self._pilot_states.count)
         return chunking
@@ -123,7 +115,7 @@ class SimulationSteps(CurveWorkflow[Outcome]):
         rows = []
         participation = Participation.none(self.network)
         for item in self.result(self.solve_intact).items_in(chunk):
-            margin, curve = trace_outage(solver, self.outages[item])
+            margin, curve = trace_outage(solver, self.kept[item])
             rows.append(with_limits(solver, margin, curve))
             if curve is not None:
                 participation.add(solver.system, curve)
@@ -140,7 +132,7 @@ class SimulationSteps(CurveWorkflow[Outcome]):
         found = []
         for item in self._pilot_states.items_in(chunk):
             solver = sampler.solver_at(sampler.draw(np.random.default_rng([self.settings.seed, item, 2])))
-            if curve := trace_outage(solver, INTACT)[1]:
+            if curve := curve_to_nose(solver):
                 found.append(PilotState.of(solver, curve, self._worst_first))
         return found
 
@@ -148,7 +140,7 @@ class SimulationSteps(CurveWorkflow[Outcome]):
     def _worst_first(self) -> list[Contingency]:
         """The outages, as the case itself ranks them."""
         ranks = [rank(row.end, row.margin_pct) for modes in self.results(self.trace_modes) for row in modes.margins]
-        return [self.outages[1 + position] for position in np.argsort(ranks[1:], kind="stable")]
+        return [self.kept[1 + position] for position in np.argsort(ranks[1:], kind="stable")] + self.left_out
 
     @cached_property
     def screen(self) -> Screen | None:
@@ -166,8 +158,8 @@ class SimulationSteps(CurveWorkflow[Outcome]):
         self.log_margins(rows)
         readings = choose_readings(self.solver, pooled, settings)
         screening = self.screen.effort if self.screen else 0
-        curves = plan_curves(settings, self.variation, rows, self.network.bus_count, screening)
-        settings.check_size(len(curves) * (1 + settings.steering), len(readings.attributes) + len(readings.unmetered))
+        usable = [at for at, row in enumerate(rows) if not (isnan(row.margin_pct) or row.every_load_lightened)]
+        curves = plan_curves(settings, self.variation, usable, self.usual_curves)
         chunking = self.chunking(len(curves), effort=2 + screening + settings.points_per_band / 4)
         self.schedule(self.sample, chunking.count)
         if settings.steering and not self.screen and len(curves) >= _MIN_STEERED and varies(self.variation):
@@ -179,6 +171,11 @@ class SimulationSteps(CurveWorkflow[Outcome]):
     def planned(self) -> Plan:
         return self.result(self.plan)
 
+    @cached_property
+    def _instruments(self) -> tuple[Formulas, Meters]:
+        formulas = Formulas(self.planned.readings.attributes + self.planned.readings.unmetered)
+        return formulas, Meters(self.network, formulas.measurements)
+
     def sample(self, chunk: int) -> States | None:
         return self.sample_curves(self.planned.curves, 0, chunk)
 
@@ -186,31 +183,28 @@ class SimulationSteps(CurveWorkflow[Outcome]):
         """One chunk's share of the curves with these outages. Each round numbers its curves after the last's."""
         plan = self.planned
         sampler = StateSampler(self.solver, self.variation)
-        formulas = Formulas(plan.readings.attributes + plan.readings.unmetered)
-        meters = Meters(self.network, formulas.measurements)
+        formulas, meters = self._instruments
         # Where each curve costs a search for its worst outage, steering adds states to the first curves, not curves.
         steered = self.settings.steering and self.screen is not None and round_ == 0
         sampling = replace(self._sampling(self.screen), steered=steered)
         found = []
+        shared = []
         for item in Chunking(len(outage_of), plan.curves_per_chunk).items_in(chunk):
             number = round_ * ceil(_ROUND_SHARE * len(plan.curves)) + item
             rng = np.random.default_rng([self.settings.seed, number])
-            outage = self.outages[outage_of[item]]
+            outage = self.kept[outage_of[item]]
             if states := sample_curve(sampler, meters, outage, sampling, rng, check_screen=item % _CHECKED_EVERY == 0):
                 state = states.state
-                shared = (
-                    number,
-                    outage_of[item],
-                    state.prior.name,
-                    states.worst.name,
-                    states.missed_mw,
-                    state.group or 0,
-                )
-                found.append((*states[:5], *(np.full(len(states.readings), note) for note in shared)))
+                found.append(states[:5])
+                names = state.prior.name, states.worst.name
+                shared.append((number, outage_of[item], *names, states.missed_mw, state.group or 0))
         if not found:
             return None
-        readings, *notes = map(np.concatenate, zip(*found, strict=True))
-        return States(formulas.compute(readings), *notes)
+        readings, *own = map(np.concatenate, zip(*found, strict=True))
+        counts = [len(part[0]) for part in found]
+        return States(
+            formulas.compute(readings), *own, *(np.repeat(note, counts) for note in zip(*shared, strict=True))
+        )
 
     def _sampling(self, screen: Screen | None) -> Sampling:
         settings = self.settings
@@ -286,7 +280,7 @@ class SimulationSteps(CurveWorkflow[Outcome]):
         }
         outage = notes.pop("outage")
         prior = notes.pop("prior_outage")
-        notes["contingency"] = np.array([each.name for each in self.outages])[outage]
+        notes["contingency"] = np.array([each.name for each in self.kept])[outage]
         del notes["missed_mw"]
         if self.settings.margin_basis == "present":
             del notes["worst_outage"]

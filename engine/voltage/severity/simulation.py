@@ -8,14 +8,17 @@ from math import inf, nan
 import numpy as np
 
 from engine.arrays import Floats, Ints, Texts
+from engine.errors import InputError
 from engine.grid.contingencies import INTACT, Contingency
 from engine.powerflow.meters import Meters
 from engine.powerflow.quantities import Quantities
 from engine.powerflow.scenario import Scenario
-from engine.powerflow.solver import Solver
+from engine.powerflow.solver import Curve, Solver
 from engine.powerflow.states import OperatingState, StateSampler
-from engine.voltage.margins import NO_GENERATION, assured_loading, follow_outage, trace_outage
+from engine.voltage.curves import curve_to_nose
+from engine.voltage.margins import NO_GENERATION, assured_loading, follow_outage
 from engine.voltage.severity.topologies import UsualStatuses
+from engine.voltage.worst_outage import point_at, solution_after
 
 
 @dataclass(frozen=True)
@@ -51,9 +54,17 @@ class States:
 
 
 def simulate(
-    sampler: StateSampler, meters: Meters, contingencies: Sequence[Contingency], seed: int, numbers: Iterable[int]
+    sampler: StateSampler,
+    meters: Meters,
+    contingencies: Sequence[Contingency],
+    seed: int,
+    numbers: Iterable[int],
+    enough_mw: float | None = None,
 ) -> States:
-    """Each state depends only on the seed and its number."""
+    """Each state depends only on the seed and its number.
+
+    A margin that one power flow shows to be at least `enough_mw` is given as that, and its curve is not traced.
+    """
     kept = []
     groups = []
     priors = []
@@ -62,7 +73,7 @@ def simulate(
     for number in numbers:
         state = sampler.draw(np.random.default_rng([seed, number]))
         solver = sampler.solver_at(state)
-        before, curve = trace_outage(solver, INTACT)
+        curve = curve_to_nose(solver) if solved_today(sampler, solver) else None
         if curve is None or not (solved := solver.states_at(curve, np.ones(1))):
             continue
         kept.append(number)
@@ -72,7 +83,8 @@ def simulate(
         readings.append(meters.read(quantities)[0])
         if not solver.stress.ratings:
             solver = with_solved_slack(sampler, state, quantities)
-        margins.append([before.margin_mw, *(margin_after(solver, curve.scenario, each) for each in contingencies)])
+        before_mw = (curve.k_max - 1) * curve.scenario.load_mw
+        margins.append([before_mw, *_margins_after(solver, curve, contingencies, enough_mw)])
     table = np.array(margins).reshape(len(kept), 1 + len(contingencies))
     values = np.array(readings, np.float32).reshape(len(kept), len(meters.error_sd))
     return States(
@@ -80,11 +92,38 @@ def simulate(
     )
 
 
+def _margins_after(
+    solver: Solver, curve: Curve, outages: Sequence[Contingency], enough_mw: float | None
+) -> list[float]:
+    if enough_mw is None:
+        return [margin_after(solver, curve.scenario, outage) for outage in outages]
+
+    def loading(scenario: Scenario) -> float:
+        return 1 + enough_mw / max(scenario.load_mw, 1e-9)
+
+    bar = point_at(solver, curve, loading(curve.scenario))
+    survived = [bool(bar and solution_after(solver, outage, bar, loading)) for outage in outages]
+    return [
+        enough_mw if survives else margin_after(solver, curve.scenario, outage)
+        for outage, survives in zip(outages, survived, strict=True)
+    ]
+
+
 def usual_statuses(sampler: StateSampler) -> UsualStatuses:
     network = sampler.solver.network
     in_service = np.r_[network.branches.in_service, network.generators.in_service]
     idle = tuple(compress(network.branch_names + network.generator_names, ~in_service))
     return UsualStatuses(idle, sampler.switching().elements)
+
+
+def solved_today(sampler: StateSampler, solver: Solver) -> Quantities | None:
+    """Of the state at which the solver stands. None if it has no solution at its own load."""
+    try:
+        scenario = solver.scenario(INTACT)
+    except InputError:
+        return None
+    point = sampler.power_flow(scenario)
+    return point and Quantities(solver.system, scenario, [point])
 
 
 def with_solved_slack(sampler: StateSampler, state: OperatingState, solved: Quantities) -> Solver:

@@ -20,7 +20,8 @@ from engine.powerflow.settings import listed_outages
 from engine.powerflow.states import StateSampler
 from engine.powerflow.variation import Variation
 from engine.results import MAX_BASIS, ModelInfo, TrainingResult
-from engine.voltage.curves import CurveWorkflow, MarginSummary
+from engine.voltage.curves import MarginSummary
+from engine.voltage.large_grids import WEIGHING_STEPS, ScaledWorkflow
 from engine.voltage.margins import Margin, trace_outage, with_limits
 from engine.voltage.severity.attributes import MARGIN, candidates
 from engine.voltage.severity.estimator import Estimator
@@ -57,9 +58,10 @@ class SeveritySummary(MarginSummary):
 Result = TrainingResult[SeveritySummary]
 
 
-class ContingencySeverity(CurveWorkflow[Result]):
+class ContingencySeverity(ScaledWorkflow[Result]):
     settings: SeveritySettings
     steps = (
+        *WEIGHING_STEPS,
         Step("solve_intact", "Solving the intact grid"),
         Step("rank", "Ranking the contingencies", 2, chunked=True),
         Step("plan", "Choosing the contingencies and the attributes"),
@@ -69,24 +71,32 @@ class ContingencySeverity(CurveWorkflow[Result]):
         Step("finish", "Calibrating", 3),
     )
 
+    @property
+    def state_count(self) -> int:
+        return self.settings.state_count(self.network.bus_count)
+
+    @property
+    def chosen(self) -> dict[str, int]:
+        return super().chosen | ({} if self.settings.states else {"states": self.state_count})
+
     def solve_intact(self) -> Chunking:
-        chunking = self.plan_outages(effort=2)
+        chunking = self.plan_kept(effort=2)
         self.settings.variation(self.network)
         self.schedule(self.rank, chunking.count)
         return chunking
 
     def rank(self, chunk: int) -> list[Margin]:
         items = self.result(self.solve_intact).items_in(chunk)
-        return [with_limits(self.solver, *trace_outage(self.solver, self.outages[item])) for item in items]
+        return [with_limits(self.solver, *trace_outage(self.solver, self.kept[item])) for item in items]
 
     def plan(self) -> Plan:
         rows = [row for chunk in self.results(self.rank) for row in chunk]
         self.log_margins(rows)
         studied = self._worst(rows)
-        outages = [self.outages[position] for position in studied]
+        outages = [self.kept[position] for position in studied]
         usual = usual_statuses(StateSampler(self.solver, self.settings.variation(self.network)))
         attributes = candidates(self.solver, outages, usual.switched)
-        chunking = self.chunking(self.settings.states, effort=(2 + len(studied)) / 2)
+        chunking = self.chunking(self.state_count, effort=(2 + len(studied)) / 2)
         self.schedule(self.sample, chunking.count)
         names = name_some((outage.name for outage in outages), 10)
         self.log(f"Studying {names}, with {len(attributes):,} candidate attributes.")
@@ -96,7 +106,7 @@ class ContingencySeverity(CurveWorkflow[Result]):
         # An outage with no solution has no margin either, but it is the worst there is.
         usable = [not isnan(row.margin_mw) or row.collapses_today for row in rows]
         failed = [row for row, known in zip(rows[1:], usable[1:], strict=True) if not known]
-        if failed and not isinstance(self.settings.contingencies, str):
+        if failed and self.settings.studied_count >= len(listed_outages(self.settings.contingencies)) > 0:
             raise InputError(
                 f"The case has no margin after {name_some(row.contingency for row in failed)}, so there is none to "
                 f"learn. {failed[0].note} List the contingencies without it."
@@ -112,7 +122,7 @@ class ContingencySeverity(CurveWorkflow[Result]):
 
     @property
     def studied(self) -> list[Contingency]:
-        return [self.outages[position] for position in self.planned.studied]
+        return [self.kept[position] for position in self.planned.studied]
 
     @cached_property
     def variation(self) -> Variation:
@@ -128,7 +138,7 @@ class ContingencySeverity(CurveWorkflow[Result]):
 
     def gather(self) -> States:
         states = States.join(list(self.results(self.sample)))
-        drawn = self.settings.states
+        drawn = self.state_count
         solved = len(states.number)
         check_learnable(states, drawn, [outage.name for outage in self.studied], self.planned.threshold_mw)
         self.log(f"{solved:,} states. Another {drawn - solved:,} had no solution before any contingency.")
@@ -169,8 +179,8 @@ class ContingencySeverity(CurveWorkflow[Result]):
         summary = SeveritySummary(
             **vars(self.margin_summary(plan.margins)),
             threshold_mw=plan.threshold_mw,
-            states=self.settings.states,
-            unsolved=self.settings.states - len(self.training_set.states.number),
+            states=self.state_count,
+            unsolved=self.state_count - len(self.training_set.states.number),
         )
         schemes = {"unseen_states": metrics}
         return TrainingResult(model, self._info(), schemes, Tables(tables), summary, validation.samples)
@@ -209,7 +219,8 @@ class ContingencySeverity(CurveWorkflow[Result]):
         meters = Meters.of_known(self.network, model.measurements)
         # The seed is beyond any that a study can have, so no state is one that was learned from.
         seed = int(rng.integers(2**32, 2**62))
-        states = simulate(sampler, meters, resolved.contingencies or [INTACT], seed, range(count))
+        outages = resolved.contingencies or [INTACT]
+        states = simulate(sampler, meters, outages, seed, range(count), enough_mw=original.threshold_mw)
         readings = states.readings + rng.normal(size=states.readings.shape) * meters.error_sd * self.settings.noise
         snapshots = np.column_stack([readings, states.before_mw]).tolist()
         for row, insecure in enumerate((states.worst_mw < original.threshold_mw).tolist()):

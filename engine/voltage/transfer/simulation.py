@@ -11,10 +11,8 @@ from engine.arrays import Bools, Floats, Ints, Texts
 from engine.errors import InputError, name_some
 from engine.grid.contingencies import INTACT, Contingency
 from engine.powerflow.meters import Meters
-from engine.powerflow.quantities import Quantities
-from engine.powerflow.starting import first_point
 from engine.powerflow.states import OperatingState, StateSampler
-from engine.voltage.severity.simulation import with_solved_slack
+from engine.voltage.severity.simulation import solved_today, with_solved_slack
 from engine.voltage.transfer.bounds import Cause
 from engine.voltage.transfer.exact import Transfer, ties_of
 from engine.voltage.transfer.screen import PilotState, Screen, Search, Sensitivities
@@ -24,6 +22,7 @@ from engine.voltage.transfer.swings import Swings
 # The limits of so many outages are kept for a state.
 _MAX_NEAR = 8
 _MIN_LEARNED = 20
+_PILOT_DRAWS = 4
 # Streams of random numbers apart from the states' own.
 _PILOT, _SPLIT = 1, 2
 
@@ -111,18 +110,13 @@ class Simulator:
         return self.sampler.draw(np.random.default_rng([self.seed, number, *stream]))
 
     def transfer(self, state: OperatingState) -> Transfer | None:
-        """None if the state has no P-V curve."""
+        """None if the state has no solution, or no P-V curve."""
         solver = self.sampler.solver_at(state)
+        if (solved := solved_today(self.sampler, solver)) is None:
+            return None
         try:
             if not solver.stress.ratings:
-                scenario = solver.scenario(INTACT)
-                start = self.sampler.solver.power_flow()
-                point = first_point(
-                    solver.system, scenario, start.z, start.limit, start.folds, solver.stop, or_lighter=False
-                )
-                if point is None:
-                    return None
-                solver = with_solved_slack(self.sampler, state, Quantities(solver.system, scenario, [point]))
+                solver = with_solved_slack(self.sampler, state, solved)
             return Transfer(solver, self.causes, self._ties, self.swings)
         except InputError:
             return None
@@ -136,13 +130,20 @@ class Simulator:
         """These are not the study's states, so the screen is never checked on those that made it."""
         pilot = []
         ranked = [self.outages[at] for at in self.ranked(likeliest)]
-        for state in (self.draw(number, _PILOT) for number in numbers):
-            if transfer := self.transfer(state):
-                search = Search(transfer, near=True).try_all(ranked)
-                at_limit = transfer.state_at(search.worst.growth) if state.prior == INTACT else None
-                sensitivities = self._sensitivities.at(transfer.solver, at_limit) if at_limit else None
-                pilot.append(PilotState([bound.outage for bound in search.near], sensitivities))
+        for state, transfer in filter(None, map(self._pilot_state, numbers)):
+            search = Search(transfer, near=True).try_all(ranked)
+            at_limit = transfer.state_at(search.worst.growth) if state.prior == INTACT else None
+            sensitivities = self._sensitivities.at(transfer.solver, at_limit) if at_limit else None
+            pilot.append(PilotState([bound.outage for bound in search.near], sensitivities))
         return pilot
+
+    def _pilot_state(self, number: int) -> tuple[OperatingState, Transfer] | None:
+        """One with no solution is drawn again: the study has no such states, and a small pilot makes no screen."""
+        for attempt in range(_PILOT_DRAWS):
+            state = self.draw(number, _PILOT, attempt)
+            if (transfer := self.transfer(state)) and transfer.state_at(0):
+                return state, transfer
+        return None
 
     def search(self, transfer: Transfer, screen: Screen, *, near: bool = False) -> Search:
         search = Search(transfer, near=near).try_all(self.outages[at] for at in screen.shortlist)
@@ -151,12 +152,17 @@ class Simulator:
             search.try_all(self.outages[at] for at in suspects)
         return search
 
-    def missed_mw(self, numbers: Iterable[int], screen: Screen) -> Floats:
-        """By how much the screen overstates each state's limit, against every outage's curve."""
+    def missed_mw(self, numbers: Iterable[int], screen: Screen, left_out: Sequence[Contingency]) -> Floats:
+        """By how much the screen overstates each state's limit, against every outage's curve.
+
+        The outages that the study has `left_out` count too. A power flow tries each of those.
+        """
         missed = []
         for transfer in filter(None, (self.transfer(self.draw(number)) for number in numbers)):
             screened = transfer.limit(self.search(transfer, screen).worst).limit_mw
-            traced = transfer.limit(transfer.trace_all(self.outages)).limit_mw
+            search = Search(transfer, near=False)
+            search.add(transfer.trace_all(self.outages))
+            traced = transfer.limit(search.try_all(left_out).worst).limit_mw
             missed.append(0.0 if isnan(screened) else np.inf if isnan(traced) else screened - traced)
         return np.array(missed)
 

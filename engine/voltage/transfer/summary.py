@@ -42,13 +42,16 @@ class TransferSummary:
     """How many the figures of `gain` are of."""
     uncovered: list[str]
     """Outages that the case does not survive with any load in the sink."""
+    kept: str
+    """Which outages of a long list were kept. Empty if all were."""
 
 
-def basis_of(settings: TransferLimitsSettings, outages: int, faults: str = "") -> str:
+def basis_of(settings: TransferLimitsSettings, outages: int, left_out: int, faults: str) -> str:
     causes = " or ".join(CAUSE_WORDS[cause] for cause in settings.counted_causes)
+    kept = f"Another {left_out:,}, which matter less in the case, are not covered. " if left_out else ""
     basis = (
         f"Whether the flow into {name_some(settings.sink)} is within its limit against {causes} after any of "
-        f"{outages:,} outages, at a risk of {settings.risk_pct:g}%. {faults}{' ' * bool(faults)}"
+        f"{outages:,} outages, at a risk of {settings.risk_pct:g}%. {kept}{faults}{' ' * bool(faults)}"
         f"{replace(settings, sink=('the sink',)).describe_stress()}"
     )
     return basis if len(basis) <= MAX_BASIS else f"{basis[: MAX_BASIS - 1]}…"

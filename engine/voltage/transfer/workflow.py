@@ -18,7 +18,8 @@ from engine.powerflow.meters import Meters
 from engine.powerflow.states import StateSampler
 from engine.powerflow.variation import Variation
 from engine.results import ModelInfo, TrainingResult
-from engine.voltage.curves import CurveWorkflow, curve_seconds
+from engine.voltage.curves import curve_seconds
+from engine.voltage.large_grids import MAX_VALUES, WEIGHING_STEPS, ScaledWorkflow
 from engine.voltage.screen import MISS_MW
 from engine.voltage.severity.model import CLASSES, SECURE
 from engine.voltage.severity.simulation import usual_statuses
@@ -32,7 +33,7 @@ from engine.voltage.transfer.fresh import labelled_states
 from engine.voltage.transfer.model import TransferLimitModel
 from engine.voltage.transfer.rounding import rounded
 from engine.voltage.transfer.screen import PilotState, Screen
-from engine.voltage.transfer.settings import Size, TransferLimitsSettings
+from engine.voltage.transfer.settings import USUAL_STATES, Size, TransferLimitsSettings
 from engine.voltage.transfer.simulation import Simulator, States
 from engine.voltage.transfer.summary import ScreenSummary, TransferSummary, basis_of
 from engine.voltage.transfer.swings import Swings
@@ -61,9 +62,10 @@ def _chunking(count: int, seconds: float) -> Chunking:
     return Chunking(count, max(int(_CHUNK_SECONDS / seconds), 1))
 
 
-class TransferLimits(CurveWorkflow[Result]):
+class TransferLimits(ScaledWorkflow[Result]):
     settings: TransferLimitsSettings
     steps = (
+        *WEIGHING_STEPS,
         Step("solve_case", "Finding the limit today"),
         Step("pilot", "Trying every outage in a pilot of states", 12, chunked=True),
         Step("plan", "Choosing the outages and the terms to try"),
@@ -82,12 +84,30 @@ class TransferLimits(CurveWorkflow[Result]):
     @cached_property
     def size(self) -> Size:
         run_seconds = self.swings.seconds_per_run if self.swings else 0
-        return self.settings.size(curve_seconds(self.network, self.solver.stress), len(self.outages), run_seconds)
+        seconds = curve_seconds(self.network, self.solver.stress)
+        left_out = len(self.outages) - 1 - self.kept_count
+        return self.settings.size(self.network.bus_count, seconds, 1 + self.kept_count, left_out, run_seconds)
+
+    @property
+    def chosen(self) -> dict[str, int]:
+        states = self.size.states[0]
+        return super().chosen | ({"states": states} if not self.settings.states and states < USUAL_STATES[1] else {})
+
+    @property
+    def refusal(self) -> str:
+        found = candidates(self.solver, self._everyday, (), (), ())
+        readings = len({*found.statuses, *(name for term in found.terms for name in term.weights)})
+        if (states := self.size.states[0]) * readings <= MAX_VALUES:
+            return ""
+        return (
+            f"{states:,} states of about {readings:,} measurements are over the limit of {MAX_VALUES:,} values. "
+            "Lower `states`, or name a smaller `sink`."
+        )
 
     def solve_case(self) -> Case:
-        self.plan_outages(effort=1)
+        self.plan_kept(effort=1)
         self.check_settings()
-        case = study_case(self.solver, self.outages[1:], self.settings, self.size.states[0], self.swings)
+        case = study_case(self.solver, self.kept[1:], self.settings, self.size.states[0], self.swings)
         today = case.today
         if case.uncovered:
             self.log(f"Left out, since no load in the sink survives them in the case: {name_some(case.uncovered, 20)}.")
@@ -116,12 +136,14 @@ class TransferLimits(CurveWorkflow[Result]):
 
     @cached_property
     def simulator(self) -> Simulator:
-        return self._simulator(self.case.priors, self.case.uncovered, self.settings.seed)
+        return self._simulator(self.kept, self.case.priors, self.case.uncovered, self.settings.seed)
 
-    def _simulator(self, priors: Sequence[Contingency], uncovered: Sequence[str], seed: int) -> Simulator:
+    def _simulator(
+        self, outages: Sequence[Contingency], priors: Sequence[Contingency], uncovered: Sequence[str], seed: int
+    ) -> Simulator:
         sampler = StateSampler(self.solver, sampled_variation(self.network, self.settings, priors))
-        outages = [outage for outage in self.outages[1:] if outage.name not in uncovered]
-        return Simulator(sampler, outages, self.settings.causes, seed, self.swings)
+        covered = [outage for outage in outages[1:] if outage.name not in uncovered]
+        return Simulator(sampler, covered, self.settings.causes, seed, self.swings)
 
     def _stoppable(self) -> Simulator:
         """A worker keeps the simulator from chunk to chunk, and each chunk has a stop flag of its own."""
@@ -173,7 +195,8 @@ class TransferLimits(CurveWorkflow[Result]):
         return self._stoppable().simulate(numbers, self.planned.screen, self._meters)
 
     def check(self, chunk: int) -> Floats:
-        return self._stoppable().missed_mw(_chunking(*self.size.checked).items_in(chunk), self.planned.screen)
+        numbers = _chunking(*self.size.checked).items_in(chunk)
+        return self._stoppable().missed_mw(numbers, self.planned.screen, self.left_out)
 
     def gather(self) -> tuple[States, list[str]]:
         """With the outages that get an equation."""
@@ -254,10 +277,12 @@ class TransferLimits(CurveWorkflow[Result]):
             unsolved=self.size.states[0] - len(validation.states.number),
             held_out=int(validation.calibration.tested(INTACT.name).sum()),
             uncovered=self.case.uncovered,
+            kept=self.describe_kept(),
         )
 
     def _info(self, model: TransferLimitModel) -> ModelInfo:
-        basis = basis_of(self.settings, len(self.simulator.outages), self.swings.description if self.swings else "")
+        faults = self.swings.description if self.swings else ""
+        basis = basis_of(self.settings, len(self.simulator.outages), len(self.left_out), faults)
         learned = {offset.prior_outage for offset in model.offsets}
         topologies = (each for each in (INTACT, *self.case.priors) if each.name in learned)
         limits = self.limits_of(topologies, self.simulator.sampler.variation)
@@ -270,5 +295,5 @@ class TransferLimits(CurveWorkflow[Result]):
         named = (Outage(tuple(name.removesuffix(".status") for name in each.statuses)) for each in model.offsets[1:])
         # The seed is beyond any that a study can have, so no state is one that was learned from.
         seed = int(rng.integers(2**32, 2**62))
-        simulator = self._simulator(resolve(self.network, named).contingencies, model.uncovered, seed)
+        simulator = self._simulator(self.outages, resolve(self.network, named).contingencies, model.uncovered, seed)
         return labelled_states(simulator, model, count, self.size, rng if self.settings.noise else None)

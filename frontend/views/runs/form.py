@@ -30,7 +30,13 @@ def _estimate(request: HttpRequest, kind: str, subject: Network | SampleSet, val
     size = None
     with suppress(ValidationError, InputError, *_GONE):  # The form says what is wrong when it is sent.
         size = services.estimate_study(user=user_of(request), kind=kind, subject=subject, parameters=values)
-    return render(request, "operations/estimate.html", {"size": size})
+    fields = KINDS[kind].parameters().fields
+    context = size and {
+        "size": size,
+        "refusal": in_form_words(size.refusal, kind),
+        "chosen": [(fields[name].label, value) for name, value in size.chosen.items()],
+    }
+    return render(request, "operations/estimate.html", context)
 
 
 def _preview(request: HttpRequest, kind: str, subject: Network | SampleSet, values: dict[str, Any]) -> HttpResponse:
