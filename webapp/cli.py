@@ -88,6 +88,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     try:
         gc.disable()  # Imports make no garbage.
         django.setup()
+        gc.freeze()
         gc.enable()
         if arguments.migrates:
             migrate(folder)
