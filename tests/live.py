@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import os
 import re
 import signal
@@ -18,6 +19,18 @@ import psutil
 import psycopg
 
 GRIDLORE = Path(sys.executable).with_name("gridlore")
+_COMMANDS = """
+import contextlib, io, json, sys
+from webapp.cli import main
+for line in sys.stdin:
+    with contextlib.redirect_stdout(io.StringIO()) as printed:
+        try:
+            main(json.loads(line))
+            fault = None
+        except SystemExit as error:
+            fault = error.code
+    print(json.dumps([printed.getvalue(), fault]), flush=True)
+"""
 
 
 def wait_for(condition, seconds=120, pause=0.05):
@@ -149,3 +162,24 @@ class Server:
 
     def first_link(self):
         return re.search(r"http://\S+/sign-in/\S+", self.log.read_text())[0]
+
+
+class QuickServer(Server):
+    """Its `gridlore` commands all run in one process, since starting takes far longer than any of them."""
+
+    def __init__(self, folder, *options, **more):
+        super().__init__(folder, *options, **more)
+        pipes = dict.fromkeys(("stdin", "stdout"), subprocess.PIPE)
+        command = [sys.executable, "-P", "-c", _COMMANDS]
+        self.commands = subprocess.Popen(command, env=self.environment, text=True, **pipes)
+
+    def __exit__(self, *_):
+        with self.commands:
+            super().__exit__()
+
+    def gridlore(self, *words):
+        line = json.dumps([*words, "--data-dir", self.folder / "data"], default=str)
+        print(line, file=self.commands.stdin, flush=True)
+        printed, fault = json.loads(self.commands.stdout.readline())
+        assert not fault, fault
+        return printed

@@ -3,7 +3,12 @@
 lowest of buses 1 and 2 ≤ 0.8 → E; else ≤ 0.9 → (Q ≤ 50 → A, else E); else (Q ≤ 80 → N, else A)
 """
 
+import json
+
+from engine.grid.limits import Limits
 from engine.measurements.quantities import PLAUSIBLE
+from engine.notebook.model import Model
+from engine.predictors import load_predictor
 
 V1, V2, Q = "bus.1.vm_pu", "bus.2.vm_pu", "gen.1-1.q_mvar"
 NORMAL, ALERT, EMERGENCY = ({V1: volts, V2: 1.0, Q: 20.0} for volts in (0.98, 0.85, 0.75))
@@ -48,3 +53,14 @@ LIMITS = {
     "status": {"branch.1-2-1": 1, "branch.2-3-1": 1, "branch.1-3-1": 0, "gen.3-1": 1},
     "outages": [[["branch.1-2-1"], []], [["branch.2-3-1"], ["gen.3-1"]]],
 }
+NAMES = {"N": "Normal", "A": "Alert", "E": "Emergency"}
+METRICS = {"accuracy": 0.9, "declined": 0, "samples": 30, "folds": 5, "recall": dict.fromkeys(NAMES, 0.9)}
+METRICS["confusion"] = [[9, 1, 0, 0], [0, 9, 1, 0], [0, 1, 9, 0]]
+
+
+def model_file(folder, second_voltage=V2):
+    """The bytes of its file, which a server can import."""
+    predictor = load_predictor(json.loads(json.dumps(definition()).replace(V2, second_voltage)))
+    model = Model(predictor, "The distance to collapse.", NAMES, {"random_folds": METRICS}, Limits.from_json(LIMITS))
+    model.save(folder / "model.json")
+    return (folder / "model.json").read_bytes()

@@ -9,7 +9,7 @@ import pytest
 
 from tests.crawler import crawl, signed_in
 from tests.every_kind import audit, created, run
-from tests.live import Server
+from tests.live import QuickServer
 from tests.telemetry import OF_A_STATE, OF_A_SWING
 
 ARCHIVES = sorted(Path(__file__).with_name("releases").glob("*.tar.xz"))
@@ -20,7 +20,7 @@ def server(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("release")
     with tarfile.open(request.param) as archive:
         archive.extractall(folder)
-    with Server(folder, "--workers", "1") as running:
+    with QuickServer(folder, "--workers", "1") as running:
         yield running
 
 

@@ -45,5 +45,6 @@ def faults_of(page):
     wait_until_drawn(page)
     unfold(page)
     wait_until_drawn(page)
-    page.evaluate(_axe())
+    if not page.evaluate("'axe' in window"):
+        page.evaluate(_axe())
     return page.evaluate(_OVERFLOW) + page.evaluate(_FINDINGS)

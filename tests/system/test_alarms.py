@@ -6,25 +6,12 @@ from contextlib import ExitStack, suppress
 
 import httpx
 import psutil
-import pytest
 
 from tests.backends import chosen_backends
 from tests.cases import case_path
 from tests.live import Api, Server, wait_for
 from tests.receiver import Receiver
-from tests.small_model import ALERT, EMERGENCY, NORMAL
-from tests.web.conftest import Caller
-from tests.web.monitors.conftest import small_model
-
-
-@pytest.fixture
-def model_file(db):
-    ada = Caller()
-    model = small_model(ada)
-    metrics = {"declined": 0, "samples": 30, "folds": 5, "recall": dict.fromkeys("NAE", 0.9)}
-    model.validation["random_folds"] |= metrics | {"confusion": [[9, 1, 0, 0], [0, 9, 1, 0], [0, 1, 9, 0]]}
-    model.save()
-    return ada.get(f"/api/v1/models/{model.pk}/model.json").getvalue()
+from tests.small_model import ALERT, EMERGENCY, NORMAL, model_file
 
 
 def wait_until_serving(server):
@@ -44,7 +31,7 @@ def kill(server):
     server.process.wait()
 
 
-def test_a_receiver_gets_each_alarm_across_its_outage_and_our_restart(tmp_path, model_file):
+def test_a_receiver_gets_each_alarm_across_its_outage_and_our_restart(tmp_path):
     with ExitStack() as stack:
         receiver = stack.enter_context(Receiver())
         settings = chosen_backends(stack) | {"GRIDLORE_WEBHOOK_HOSTS": receiver.host}
@@ -62,7 +49,8 @@ def test_a_receiver_gets_each_alarm_across_its_outage_and_our_restart(tmp_path, 
             for values in states:
                 create(f"{monitor}snapshots/", json={"snapshots": [{"time": time.time(), "values": values}]})
 
-        version = create("versions/import/", files={"file": ("model.json", model_file)}, data={"name": "volts"})
+        file = ("model.json", model_file(tmp_path))
+        version = create("versions/import/", files={"file": file}, data={"name": "volts"})
         create(f"promotions/{create('promotions/', json={'version': version['id']})['id']}/approve/", json={})
         made = create("monitors/", json={"name": "North", "model": "volts", "hold_off_s": 0, "stale_after_s": 600})
         monitor = f"monitors/{made['id']}/"

@@ -13,18 +13,23 @@ from studies.kinds import KINDS
 from tests.chromium import wait_for_work
 from tests.crawler import Page, signed_in
 from tests.every_kind import upload_samples
-from tests.live import Server
+from tests.live import QuickServer
 from tests.planner_tables import study_results
 from tests.system.accessibility import PHONE, faults_of
 from tests.system.furnished import ADMIN, furnish
 
 # Each record of these has a page of its own making.
 BY_RECORD = {"study", "model", "model-assess", "model-guide", "network", "fault-event", "manual-page"}
+_TURN_TO = """async (address) => {
+  history.replaceState(null, "", address);
+  await htmx.ajax("GET", address, { target: "main", select: "main > *" });
+  await Promise.all([...document.querySelectorAll("main img")].map((image) => image.decode()));
+}"""
 
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    with Server(tmp_path_factory.mktemp("pages"), "--workers", "2") as running:
+    with QuickServer(tmp_path_factory.mktemp("pages"), "--workers", "2") as running:
         yield running
 
 
@@ -72,10 +77,18 @@ def site(server, team):
     return whole_pages(signed_in(server, ADMIN), ["/", *team.unlinked])
 
 
+def open_page(tab, server, address):
+    """The manual's pages share their frame, so one that follows another is drawn in it, and axe-core stays loaded."""
+    if all(urlsplit(each).path.startswith("/manual/") for each in (tab.url, address)):
+        tab.evaluate(_TURN_TO, address)
+    else:
+        tab.goto(server.url + address)
+
+
 def faults_at(tab, server, addresses):
     found = {}
-    for address in addresses:
-        tab.goto(server.url + address)
+    for address in sorted(addresses):
+        open_page(tab, server, address)
         found[address] = faults_of(tab)
     return {address: faults for address, faults in found.items() if faults}
 

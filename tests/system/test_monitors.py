@@ -1,28 +1,20 @@
 """Monitors and assessment in a browser, with a model small enough to follow by eye."""
 
 import csv
-import json
 import time
 from contextlib import ExitStack
 
 import pytest
 from playwright.sync_api import expect
 
-from engine.grid.limits import Limits
-from engine.notebook.model import Model
-from engine.predictors import load_predictor
 from tests.backends import chosen_backends
-from tests.live import Api
+from tests.live import Api, QuickServer
 from tests.receiver import Receiver
-from tests.small_model import ALERT, EMERGENCY, LIMITS, NORMAL, V1, V2, Q, definition
+from tests.small_model import ALERT, EMERGENCY, NORMAL, V1, V2, Q, model_file
 from tests.system.accessibility import faults_of
-from tests.system.conftest import SharedServer
 from tests.system.test_alarms import wait_until_serving
 from tests.table_files import as_csv, workbook
 
-NAMES = {"N": "Normal", "A": "Alert", "E": "Emergency"}
-METRICS = {"accuracy": 0.9, "declined": 0, "samples": 30, "folds": 5, "recall": dict.fromkeys(NAMES, 0.9)}
-METRICS["confusion"] = [[9, 1, 0, 0], [0, 9, 1, 0], [0, 1, 9, 0]]
 HOUR = 3600
 
 
@@ -39,12 +31,8 @@ class Desk:
         return response.json()
 
     def promote(self, name, second_voltage=V2):
-        predictor = load_predictor(json.loads(json.dumps(definition()).replace(V2, second_voltage)))
-        path = self.server.folder / "model.json"
-        Model(predictor, "The distance to collapse.", NAMES, {"random_folds": METRICS}, Limits.from_json(LIMITS)).save(
-            path
-        )
-        version = self.create("versions/import/", files={"file": path.read_bytes()}, data={"name": name})
+        file = model_file(self.server.folder, second_voltage)
+        version = self.create("versions/import/", files={"file": file}, data={"name": name})
         self.create(f"promotions/{self.create('promotions/', json={'version': version['id']})['id']}/approve/", json={})
 
     def monitor(self, name, model="volts"):
@@ -66,7 +54,7 @@ def desk(tmp_path_factory):
         receiver = stack.enter_context(Receiver())
         settings = chosen_backends(stack) | {"GRIDLORE_WEBHOOK_HOSTS": receiver.host}
         folder = tmp_path_factory.mktemp("desk")
-        server = SharedServer(folder, "--workers", "1", "--no-examples", stack=stack, settings=settings)
+        server = QuickServer(folder, "--workers", "1", "--no-examples", settings=settings)
         stack.push(server)
         wait_until_serving(server)
         opened = Desk(server, receiver)

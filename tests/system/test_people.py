@@ -4,7 +4,7 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
-from tests.live import Api, Server
+from tests.live import Api, QuickServer
 from tests.oidc_provider import Provider
 
 PASSWORD = "a long phrase"
@@ -15,7 +15,7 @@ def server(tmp_path_factory):
     folder = tmp_path_factory.mktemp("people")
     with Provider() as provider:
         settings = provider.variables | {"no_proxy": "127.0.0.1"}
-        with Server(folder, "--workers", "1", "--no-examples", settings=settings) as running:
+        with QuickServer(folder, "--workers", "1", "--no-examples", settings=settings) as running:
             yield running
 
 
