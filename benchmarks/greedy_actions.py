@@ -16,6 +16,7 @@ from engine.grid.contingencies import INTACT
 from engine.powerflow import continuation
 from engine.powerflow.changes import changed
 from engine.powerflow.equations import K
+from engine.powerflow.guides import NO_GUIDE
 from engine.powerflow.scenario import TEXTBOOK, build_scenario
 from engine.voltage.actions.estimates import Estimates
 from engine.voltage.actions.levers import Levers
@@ -162,5 +163,5 @@ def _margin_mw(solver, outage, near):
     if near is None or not (solved := solution_after(solver, outage, near)):
         return Traced(*follow_outage(solver, outage)).margin_mw
     scenario, start = solved
-    points, _ = continuation.trace(scenario.equations, start, continuation.NO_GUIDE, solver.stop.cell)
+    points, _ = continuation.trace(scenario.equations, start, NO_GUIDE, solver.stop.cell)
     return (points[-1].z[K] - 1) * scenario.load_mw

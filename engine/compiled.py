@@ -23,16 +23,29 @@ def cache_root() -> Path:
 @cache
 def _cache_folder(package: Path) -> str:
     # numba does not notice a changed callee in another file, so the folder is keyed on the whole package.
-    sources = b"".join(path.read_bytes() for path in [Path(__file__), *sorted(package.glob("*.py"))])
+    shared = [Path(__file__), Path(__file__).with_name("vectors.py")]
+    sources = b"".join(path.read_bytes() for path in [*shared, *sorted(package.glob("*.py"))])
     return str(cache_root() / f"{package.name}-{hashlib.sha256(sources).hexdigest()[:16]}")
 
 
 def kernel(function: Function) -> Function:
     """Compile on first use, release the GIL and cache on disk. A kernel calls only kernels of its own package."""
+    return _compile(function, _nrt=True)
+
+
+def lean_kernel(function: Function) -> Function:
+    """A kernel that neither makes nor returns an array, and so counts no references.
+
+    Counting those of a large tuple's arrays at each call costs as much as the sums of a small grid.
+    """
+    return _compile(function, _nrt=False)
+
+
+def _compile(function: Function, **options: bool) -> Function:
     configured = numba.config.CACHE_DIR
     numba.config.CACHE_DIR = _cache_folder(Path(inspect.getfile(function)).parent)
     try:
-        compile_ = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=FAST_MATH, no_cfunc_wrapper=True)
-        return cast(Function, compile_(function))
+        options |= {"cache": True, "nogil": True, "no_cfunc_wrapper": True}
+        return cast(Function, numba.njit(error_model="numpy", fastmath=FAST_MATH, **options)(function))
     finally:
         numba.config.CACHE_DIR = configured

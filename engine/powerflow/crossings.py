@@ -6,14 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from engine.arrays import Complexes, Floats, Ints
-from engine.compiled import kernel
-from engine.powerflow.continuation import SWITCHING, progress_normal
-from engine.powerflow.equations import Equations, K, new_workspace
-from engine.powerflow.newton import UNSOLVED, Point, combine, correct
+from engine.compiled import kernel, lean_kernel
+from engine.powerflow.equations import Equations, K, fill_voltages, larger, new_workspace
+from engine.powerflow.newton import UNSOLVED, Point, combine, correct, dot, scaled
+from engine.powerflow.noses import count_switches
+from engine.powerflow.steps import SWITCHING, progress_normal
 
 # A point this near the limit is close enough to interpolate from: in pu of voltage, or in tenths of a rating;
-# and as a share of the loading.
+# and as a share of the loading. The second is for a stretch on which no plant switches.
 _NEAR = 2e-4
+_NEAR_IF_SMOOTH = 1e-3
+_NUDGE = 1e-6
 
 
 class Limits(NamedTuple):
@@ -24,76 +27,119 @@ class Limits(NamedTuple):
     ends: Ints
     admittances: Complexes
     rating: Floats
+    """0 for a branch that is open or has none."""
 
 
-@kernel
-def excess(limits: Limits, z: Floats) -> Floats:
-    """How far each element is past its limit."""
-    result = np.empty(len(limits.bus) + len(limits.rating))
+@lean_kernel
+def _fill_excess(limits: Limits, z: Floats, voltage: Complexes, past: Floats) -> None:
     ends = limits.ends
     y = limits.admittances
     for row in range(len(limits.bus)):
-        result[row] = limits.vm_min[row] - z[2 * limits.bus[row] + 1]
+        past[row] = limits.vm_min[row] - z[np.uint64(2 * limits.bus[row] + 1)]
+    fill_voltages(z, voltage)
     for row in range(len(limits.rating)):
-        angle = z[2 * ends[row, 1]] - z[2 * ends[row, 0]]
-        v_from = z[2 * ends[row, 0] + 1]
-        v_to = z[2 * ends[row, 1] + 1]
-        far = v_to * complex(math.cos(angle), math.sin(angle))
-        sent = v_from * (y[row, 0, 0] * v_from + y[row, 0, 1] * far)
-        received = v_to * (y[row, 1, 0] * v_from + y[row, 1, 1] * far)
-        flow = math.sqrt(max(sent.real**2 + sent.imag**2, received.real**2 + received.imag**2))
-        result[len(limits.bus) + row] = 0.1 * (flow / limits.rating[row] - 1)
-    return result
+        start = voltage[np.uint64(ends[row, 0])]
+        end = voltage[np.uint64(ends[row, 1])]
+        sent = start * (y[row, 0, 0] * start + y[row, 0, 1] * end).conjugate()
+        received = end * (y[row, 1, 0] * start + y[row, 1, 1] * end).conjugate()
+        flow = math.sqrt(larger(sent.real**2 + sent.imag**2, received.real**2 + received.imag**2))
+        past[len(limits.bus) + row] = 0.1 * (flow / limits.rating[row] - 1) if limits.rating[row] > 0 else -1.0
+
+
+@kernel
+def _excess(limits: Limits, z: Floats) -> Floats:
+    """How far each element is past its limit."""
+    past = np.empty(len(limits.bus) + len(limits.rating))
+    _fill_excess(limits, z, np.empty(len(z) // 2 - 1 if len(limits.rating) else 0, np.complex128), past)
+    return past
+
+
+@lean_kernel
+def _worst(past: Floats) -> tuple[float, int]:
+    """Of elements that tie, the first."""
+    worst = -np.inf
+    which = 0
+    for element in range(len(past)):
+        if past[element] > worst + 1e-12:
+            worst, which = past[element], element
+    return worst, which
 
 
 @kernel
 def worst_excess(limits: Limits, z: Floats) -> tuple[float, int]:
     """The furthest that any element is past its limit, and which."""
-    past = excess(limits, z)
-    worst = 0
-    for row in range(len(past)):
-        worst = row if past[row] > past[worst] else worst
-    return past[worst], worst
+    return _worst(_excess(limits, z))
+
+
+@lean_kernel
+def _cubic(share: float, start: float, rise: float, first_slope: float, last_slope: float) -> float:
+    """Hermite's, from 0 to 1."""
+    return start + share * (rise + (1 - share) * ((1 - share) * (first_slope - rise) + share * (rise - last_slope)))
+
+
+@kernel
+def _heading(point: Point, chord: Floats, normal: Floats) -> Floats:
+    """The tangent that makes as much progress as the chord; or the chord, where the curve turns too sharply."""
+    heading = scaled(dot(normal, chord) / dot(normal, point.tangent), point.tangent)
+    return heading if dot(heading, heading) < 9 * dot(chord, chord) else chord
+
+
+@lean_kernel
+def _first_share(before: Floats, after: Floats, leaving: Floats, arriving: Floats) -> tuple[float, int]:
+    """How far between two points a limit is first crossed, and whose. From the excess at each, and a nudge further."""
+    least = 2.0
+    first = 0
+    for element in range(len(before)):
+        if not after[element] > 0:
+            continue
+        start = before[element]
+        shape = (
+            start,
+            after[element] - start,
+            (leaving[element] - start) / _NUDGE,
+            (arriving[element] - after[element]) / _NUDGE,
+        )
+        if least < 1 and _cubic(least, *shape) < 0:
+            continue
+        share = 0.0
+        width = min(least, 1.0)
+        for _ in range(26):
+            width /= 2
+            share += width * (_cubic(share + width, *shape) < 0)
+        if share < least - 1e-7:
+            least, first = share, element
+    return least, first
 
 
 @kernel
 def first_crossing(equations: Equations, limits: Limits, low: Point, high: Point) -> tuple[float, int]:
-    """The loading at which, and the element whose, limit is first crossed between two points, by false position."""
+    """The loading at which, and the element whose, limit is first crossed between two points."""
     work = new_workspace(equations)
-    before = excess(limits, low.z)
-    after = excess(limits, high.z)
-    share = 1.0
-    first = 0
-    side = 0
-    low_weight = 1.0
-    high_weight = 1.0
+    guess = np.empty_like(low.z)
+    before = _excess(limits, low.z)
+    after = _excess(limits, high.z)
     reach = 1.0
     for _ in range(40):
-        share = 1.0
-        for row in range(len(before)):
-            if after[row] > 0 and before[row] / (before[row] - after[row]) <= share:
-                share = max(before[row] / (before[row] - after[row]), 0.0)
-                first = row
-        left = min(share, 1 - share) * (high.z[K] - low.z[K]) / high.z[K]
-        if side != 0 and max(min(-before[first], after[first]), left) < _NEAR:
-            break
         chord = combine(high.z, -1.0, low.z)
-        aim = reach * low_weight * share / (low_weight * share + high_weight * (1 - share))
-        point = correct(equations, work, combine(low.z, aim, chord), low.limit, progress_normal(chord), SWITCHING)
+        normal = progress_normal(chord)
+        leaving = _heading(low, chord, normal)
+        arriving = _heading(high, chord, normal)
+        nudged = _excess(limits, combine(low.z, _NUDGE, leaving)), _excess(limits, combine(high.z, _NUDGE, arriving))
+        share, first = _first_share(before, after, *nudged)
+        k = min(max(_cubic(share, low.z[K], chord[K], leaving[K], arriving[K]), low.z[K]), high.z[K])
+        nearer = low if share < 0.5 else high
+        gap = max(-before[first] if share < 0.5 else after[first], abs(k / nearer.z[K] - 1))
+        if gap < (_NEAR if count_switches(low, high) else _NEAR_IF_SMOOTH):
+            break
+        for i in range(len(guess)):
+            guess[i] = _cubic(reach * share, low.z[i], chord[i], leaving[i], arriving[i])
+        point = correct(equations, work, guess, nearer.limit if reach == 1 else low.limit, normal, SWITCHING)
         reach = reach / 2 if point.folds == UNSOLVED else 1.0
         if point.folds == UNSOLVED:  # Too many units switch on the way, so it is approached from nearer.
             continue
-        now = excess(limits, point.z)
-        if now.max() > 0:
-            high = point
-            after = now
-            low_weight = low_weight / 2 if side > 0 else 1.0
-            high_weight = 1.0
-            side = 1
+        now = _excess(limits, point.z)
+        if _worst(now)[0] > 0:
+            high, after = point, now
         else:
-            low = point
-            before = now
-            high_weight = high_weight / 2 if side < 0 else 1.0
-            low_weight = 1.0
-            side = -1
-    return low.z[K] + share * (high.z[K] - low.z[K]), first
+            low, before = point, now
+    return k, first

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from engine.arrays import Floats, Ints
-from engine.compiled import kernel
+from engine.compiled import kernel, lean_kernel
 
 # An idle unit has this little weight, so it starts only when the running ones are full.
 _IDLE = 1e-9
@@ -40,11 +40,16 @@ def fleet_of(units: Ints, output: Floats, rating: Floats, *, by_reserve: bool = 
 
 @kernel
 def share_out(fleet: Fleet, total: float) -> Floats:
-    """For each unit, its part of the total and its part of the next MW.
+    """For each unit, its part of the total and its part of the next MW."""
+    parts = np.empty((len(fleet.unit), 2))
+    fill_shares(fleet, total, parts)
+    return parts
 
-    Units rise until their ratings, and those with reserve take the rest. Past that, all rise with their ratings.
-    """
-    parts = np.zeros((len(fleet.unit), 2))
+
+@lean_kernel
+def fill_shares(fleet: Fleet, total: float, parts: Floats) -> None:
+    """Units rise until their ratings, and those with reserve take the rest. Past that, all rise with their ratings."""
+    parts.fill(0.0)
     left = total
     full = 0
     while (
@@ -59,7 +64,6 @@ def share_out(fleet: Fleet, total: float) -> Floats:
         else:
             parts[unit, 1] = fleet.beyond[unit] if full == len(parts) else fleet.weight[unit] / fleet.later_weight[full]
         parts[unit, 0] += left * parts[unit, 1]
-    return parts
 
 
 @kernel

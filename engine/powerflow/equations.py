@@ -12,16 +12,20 @@ from typing import NamedTuple
 import numpy as np
 
 from engine.arrays import Complexes, Floats, Ints
-from engine.compiled import kernel
+from engine.compiled import kernel, lean_kernel
 from engine.grid.network import DEAD, SLACK
-from engine.powerflow.dispatch import Fleet, share_out
-from engine.powerflow.lu import Pattern
+from engine.powerflow.blocks import block_of, load, store
+from engine.powerflow.dispatch import Fleet, fill_shares
+from engine.powerflow.ordering import Pattern
 from engine.powerflow.plants import Plants, bound, bound_slope
 
 ANGLES = slice(0, -2, 2)
 VOLTS = slice(1, -2, 2)
 PICK_UP = -2
 K = -1
+# Taylor's series, from the highest power down.
+_COSINE = np.array([(-1) ** term / math.factorial(2 * term) for term in range(8, -1, -1)])
+_SINE = np.array([(-1) ** term / math.factorial(2 * term + 1) for term in range(8, -1, -1)])
 
 
 class Equations(NamedTuple):
@@ -48,10 +52,17 @@ class Workspace(NamedTuple):
     voltage: Complexes
     power: Complexes
     """What each bus sends into the network."""
+    mutual: Complexes
+    """The part of that which comes from each off-diagonal entry of the admittance matrix."""
+    output: Complexes
+    """What each bus injects beyond its schedule: the Q of regulating units, a slack's P, and otherwise the error."""
+    shares: Floats
+    """See `share_out`."""
     by_k: Complexes
     by_volts: Complexes
     """How the scheduled injection changes with k, and with a relative change of the voltage."""
-    q_weight: Floats
+    weights: Floats
+    """For each bus, what its rows of the Jacobian are multiplied by, entry by entry."""
     blocks: Floats
     columns: Floats
     """Two right-hand sides: the mismatch, and its derivative by k."""
@@ -62,142 +73,166 @@ class Workspace(NamedTuple):
 @kernel
 def new_workspace(equations: Equations) -> Workspace:
     n = len(equations.kind)
-    blocks = np.empty((n + 2 * len(equations.pattern.later), 4))
-    by_pick_up = np.empty((n, 4))
-    voltage = np.empty(n, np.complex128)
-    power = np.empty(n, np.complex128)
-    by_volts = np.zeros(n, np.complex128)
+    weights = np.empty((n, 4))
+    for bus in range(n):
+        has_p = 1.0 if equations.kind[bus] < SLACK else 0.0
+        has_q = 1.0 if equations.kind[bus] < DEAD else 0.0
+        store(weights, bus, block_of(has_p, has_q, has_p, has_q))
     return Workspace(
-        voltage, power, equations.s_scaled.copy(), by_volts, np.ones(n), blocks, np.empty((n, 4)), by_pick_up
+        voltage=np.empty(n, np.complex128),
+        power=np.empty(n, np.complex128),
+        mutual=np.empty_like(equations.y_mutual),
+        output=np.empty(n, np.complex128),
+        shares=np.empty((len(equations.fleet_bus), 2)),
+        by_k=equations.s_scaled.copy(),
+        by_volts=np.zeros(n, np.complex128),
+        weights=weights,
+        blocks=np.empty((n + 2 * len(equations.pattern.later), 4)),
+        columns=np.empty((n, 4)),
+        by_pick_up=np.empty((n, 4)),
     )
 
 
-@kernel
+@lean_kernel
+def larger(a: float, b: float) -> float:
+    """One instruction, where `max` takes several to treat NaN. A NaN in `b` is passed over."""
+    return b if b > a else a
+
+
+@lean_kernel
 def _turn(angle: float) -> tuple[float, float]:
     """The cosine and sine, to 2e-15. Unlike the library's, this has no branch, so several buses go through it at once.
 
     Taylor's series is summed for a quarter of the angle, which is then doubled twice.
     """
     x = 0.25 * (angle - math.tau * np.rint(angle * (1 / math.tau)))
-    cos = sin = 1.0
-    for order in range(16, 0, -2):
-        cos = 1 - cos * (x * x * (1 / (order * (order - 1))))
-        sin = 1 - sin * (x * x * (1 / (order * (order + 1))))
+    cos = sin = 0.0
+    for term in range(len(_COSINE)):
+        cos = cos * (x * x) + _COSINE[term]
+        sin = sin * (x * x) + _SINE[term]
     sin *= x
     cos, sin = 1 - 2 * sin * sin, 2 * sin * cos
     return 1 - 2 * sin * sin, 2 * sin * cos
 
 
-@kernel
-def evaluate(equations: Equations, work: Workspace, z: Floats) -> Complexes:
-    """What each bus injects beyond its schedule: the Q of regulating units, a slack's P, and otherwise the error."""
+@lean_kernel
+def fill_voltages(z: Floats, voltage: Complexes) -> None:
+    for bus in range(len(voltage)):
+        cos, sin = _turn(z[np.uint64(2 * bus)])
+        voltage[bus] = complex(z[np.uint64(2 * bus + 1)] * cos, z[np.uint64(2 * bus + 1)] * sin)
+
+
+@lean_kernel
+def evaluate(equations: Equations, work: Workspace, z: Floats) -> None:
+    """Fill in the voltages, the powers and how the schedule changes."""
     row_start = equations.pattern.row_start
     column = equations.pattern.column
     y_mutual = equations.y_mutual
     voltage = work.voltage
     power = work.power
+    mutual = work.mutual
     y_own = equations.y_own
     k = z[K]
     s_fixed = equations.s_fixed
     s_scaled = equations.s_scaled
-    output = np.empty_like(power)
+    output = work.output
+    fill_voltages(z, voltage)
+    entry = np.uint64(0)
     for bus in range(len(voltage)):
-        cos, sin = _turn(z[np.uint64(2 * bus)])
-        voltage[bus] = complex(z[np.uint64(2 * bus + 1)] * cos, z[np.uint64(2 * bus + 1)] * sin)
-    for bus in range(len(voltage)):
-        current = y_own[bus] * voltage[bus]
-        for entry in range(row_start[bus], row_start[bus + 1]):
-            current += y_mutual[entry] * voltage[column[entry]]
-        power[bus] = voltage[bus] * current.conjugate()
-        output[bus] = power[bus] - s_fixed[bus] - k * s_scaled[bus]
-    for row in range(len(equations.dependent_bus)):
-        bus = equations.dependent_bus[row]
+        v = voltage[bus]
+        square = v.real * v.real + v.imag * v.imag
+        sent = complex(y_own[bus].real * square, -y_own[bus].imag * square)
+        last = row_start[bus + 1]
+        while entry < last:
+            mutual[entry] = part = v * (y_mutual[entry] * voltage[column[entry]]).conjugate()
+            sent += part
+            entry += np.uint64(1)
+        power[bus] = sent
+        output[bus] = sent - s_fixed[bus] - complex(k * s_scaled[bus].real, k * s_scaled[bus].imag)
+    for index in range(len(equations.dependent_bus)):
+        bus = equations.dependent_bus[index]
         parts = equations.dependent_load
-        v = z[2 * bus + 1]
-        linear = (parts[row, 0] + k * parts[row, 1]) * v
-        square = (parts[row, 2] + k * parts[row, 3]) * v * v
-        output[bus] += linear + square
-        work.by_k[bus] = s_scaled[bus] - (parts[row, 1] + parts[row, 3] * v) * v
-        work.by_volts[bus] = -linear - 2 * square
+        vm = z[2 * bus + 1]
+        linear = (parts[index, 0] + k * parts[index, 1]) * vm
+        quadratic = (parts[index, 2] + k * parts[index, 3]) * vm * vm
+        output[bus] += linear + quadratic
+        work.by_k[bus] = s_scaled[bus] - (parts[index, 1] + parts[index, 3] * vm) * vm
+        work.by_volts[bus] = -linear - 2 * quadratic
     if equations.balanced >= 0:
-        shares = share_out(equations.fleet, z[PICK_UP])
+        shares = work.shares
+        fill_shares(equations.fleet, z[PICK_UP], shares)
         work.by_pick_up.fill(0.0)
         for unit in range(len(shares)):
             output[equations.fleet_bus[unit]] -= shares[unit, 0]
             work.by_pick_up[equations.fleet_bus[unit], 0] += shares[unit, 1]
-    return output
 
 
-@kernel
-def fill_mismatch(equations: Equations, work: Workspace, z: Floats, output: Complexes, limit: Ints) -> float:
+@lean_kernel
+def _weigh_plants(plants: Plants, weights: Floats, limit: Ints) -> None:
+    for plant in range(len(plants.bus)):
+        bus = np.uint64(plants.bus[plant])
+        has_p = weights[bus, 0]
+        q = 1.0 if limit[bus] != 0 else plants.droop[plant]
+        store(weights, bus, block_of(has_p, q, has_p, q))
+
+
+@lean_kernel
+def fill_mismatch(equations: Equations, work: Workspace, z: Floats, limit: Ints) -> float:
     """Fill both right-hand sides. Returns the largest mismatch beyond rounding error."""
-    kind = equations.kind
+    output = work.output
     columns = work.columns
+    weights = work.weights
     by_k = work.by_k
     y_own = equations.y_own
     plants = equations.plants
-    for bus in range(len(kind)):
-        has_p = 1.0 if kind[bus] < SLACK else 0.0
-        has_q = 1.0 if kind[bus] < DEAD else 0.0
-        columns[bus, 0], columns[bus, 1] = -output[bus].real * has_p, -output[bus].imag * has_q
-        columns[bus, 2], columns[bus, 3] = by_k[bus].real * has_p, by_k[bus].imag * has_q
+    _weigh_plants(plants, weights, limit)
+    for bus in range(len(output)):
+        sides = block_of(-output[bus].real, -output[bus].imag, by_k[bus].real, by_k[bus].imag)
+        store(columns, bus, sides * load(weights, bus))
     for plant in range(len(plants.bus)):
         bus = plants.bus[plant]
-        droop = plants.droop[plant]
         if limit[bus] != 0:
             columns[bus, 1] += bound(plants.limits, plant, limit[bus], z[2 * bus + 1])
         else:
-            columns[bus, 1] = plants.vm_set[plant] - z[2 * plants.watched[plant] + 1] + droop * columns[bus, 1]
-            columns[bus, 3] *= droop
+            columns[bus, 1] += plants.vm_set[plant] - z[2 * plants.watched[plant] + 1]
     worst = 0.0
-    for bus in range(len(kind)):
+    total = 0.0
+    for bus in range(len(output)):
         p = output[bus].real if bus == equations.balanced else columns[bus, 0]
         error = abs(p) + abs(columns[bus, 1]) - 2e-14 * (abs(y_own[bus].real) + abs(y_own[bus].imag))
-        if not error <= worst:
-            worst = error if error < np.inf else np.inf
-    return worst
+        worst = larger(worst, error)
+        total += error
+    return worst if total < np.inf else np.inf
 
 
-@kernel
+@lean_kernel
 def fill_jacobian(equations: Equations, work: Workspace, z: Floats, limit: Ints) -> None:
     """The derivatives of P and Q by angle and by relative voltage change, at the last `evaluate`."""
-    row_start = equations.pattern.row_start
-    column = equations.pattern.column
+    row = equations.pattern.row
     block = equations.pattern.block
-    voltage = work.voltage
     power = work.power
+    mutual = work.mutual
     blocks = work.blocks
-    q_weight = work.q_weight
+    weights = work.weights
     by_volts = work.by_volts
     kind = equations.kind
     y_own = equations.y_own
-    y_mutual = equations.y_mutual
     plants = equations.plants
-    blocks.fill(0.0)
-    for plant in range(len(plants.bus)):
-        q_weight[plants.bus[plant]] = 1.0 if limit[plants.bus[plant]] != 0 else plants.droop[plant]
+    _weigh_plants(plants, weights, limit)
+    for index in range(len(kind), len(blocks)):
+        store(blocks, index, block_of(0.0, 0.0, 0.0, 0.0))
+    for entry in range(len(mutual)):
+        s = mutual[entry]
+        store(blocks, block[entry], block_of(s.imag, -s.real, s.real, s.imag) * load(weights, row[entry]))
     for bus in range(len(kind)):
-        if kind[bus] == DEAD:
-            blocks[bus, 0] = 1.0
-            blocks[bus, 3] = 1.0
-            continue
-        p = 0.0 if kind[bus] == SLACK else 1.0
-        q = q_weight[bus]
-        v = voltage[bus]
-        for entry in range(row_start[bus], row_start[bus + 1]):
-            s = v * (y_mutual[entry] * voltage[column[entry]]).conjugate()
-            b = block[entry]
-            blocks[b, 0] = p * s.imag
-            blocks[b, 1] = p * s.real
-            blocks[b, 2] = -q * s.real
-            blocks[b, 3] = q * s.imag
-        own = y_own[bus].conjugate() * (v.real * v.real + v.imag * v.imag)
+        square = z[np.uint64(2 * bus + 1)] ** 2
+        own = complex(y_own[bus].real * square, -y_own[bus].imag * square)
         by_angle = own - power[bus]
         by_own_volts = own + power[bus] - by_volts[bus]
-        blocks[bus, 0] = by_angle.imag if p else 1.0
-        blocks[bus, 1] = p * by_own_volts.real
-        blocks[bus, 2] = -q * by_angle.real
-        blocks[bus, 3] = q * by_own_volts.imag
+        diagonal = block_of(by_angle.imag, -by_angle.real, by_own_volts.real, by_own_volts.imag) * load(weights, bus)
+        if kind[bus] >= SLACK:
+            diagonal = diagonal + block_of(1.0, 0.0, 0.0, 1.0 if kind[bus] == DEAD else 0.0)
+        store(blocks, bus, diagonal)
     for plant in range(len(plants.bus)):
         bus = plants.bus[plant]
         if limit[bus] != 0:
@@ -206,22 +241,20 @@ def fill_jacobian(equations: Equations, work: Workspace, z: Floats, limit: Ints)
             blocks[plants.block[plant], 3] += z[2 * plants.watched[plant] + 1]
 
 
-@kernel
-def slack_response(equations: Equations, work: Workspace, columns: Floats, first: int) -> float:
+@lean_kernel
+def slack_response(equations: Equations, work: Workspace, z: Floats, columns: Floats, first: int) -> float:
     """The change in the balanced slack's P, for the changes of angle and relative voltage in a pair of columns."""
     pattern = equations.pattern
-    voltage = work.voltage
     bus = equations.balanced
-    own = equations.y_own[bus].real * abs(voltage[bus]) ** 2 + (work.power[bus] - work.by_volts[bus]).real
+    own = equations.y_own[bus].real * z[2 * bus + 1] ** 2 + (work.power[bus] - work.by_volts[bus]).real
     total = own * columns[bus, first + 1]
     for entry in range(pattern.row_start[bus], pattern.row_start[bus + 1]):
         other = pattern.column[entry]
-        s = voltage[bus] * (equations.y_mutual[entry] * voltage[other]).conjugate()
-        total += s.imag * columns[other, first] + s.real * columns[other, first + 1]
+        total += work.mutual[entry].imag * columns[other, first] + work.mutual[entry].real * columns[other, first + 1]
     return total
 
 
-@kernel
+@lean_kernel
 def reactive_change(equations: Equations, z: Floats, bus: int, change: Floats) -> float:
     """How much more Q a bus's units give when the state moves by `change`: to first order, at constant-power load."""
     pattern = equations.pattern
@@ -232,7 +265,8 @@ def reactive_change(equations: Equations, z: Floats, bus: int, change: Floats) -
         other = np.int64(pattern.column[entry])
         angle = z[2 * bus] - z[2 * other]
         v_other = z[2 * other + 1]
-        s = v * v_other * equations.y_mutual[entry].conjugate() * complex(math.cos(angle), math.sin(angle))
+        cos, sin = _turn(angle)
+        s = v * v_other * equations.y_mutual[entry].conjugate() * complex(cos, sin)
         total += s.real * (change[2 * bus] - change[2 * other]) + s.imag * (relative + change[2 * other + 1] / v_other)
     own = -2 * equations.y_own[bus].imag * v * v * relative
     return total + own - change[K] * equations.s_scaled[bus].imag

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from engine.arrays import Complexes, Floats, Ints
-from engine.compiled import kernel
-from engine.grid.network import SLACK
+from engine.compiled import kernel, lean_kernel
+from engine.powerflow.blocks import block_of, entries, load, product, store
 from engine.powerflow.equations import (
     PICK_UP,
     Equations,
@@ -15,6 +15,7 @@ from engine.powerflow.equations import (
     evaluate,
     fill_jacobian,
     fill_mismatch,
+    larger,
     new_workspace,
     slack_response,
 )
@@ -26,6 +27,9 @@ UNSOLVED = -1
 # The last step must be short too. A low-voltage feeder's loads are hardly larger than the tolerance,
 # and the tangent and the folds come from the Jacobian before that step.
 _SETTLED = 3e-4
+# Factors are used again once the mismatch is this small, and was cut to this share by the last step.
+_NEARLY = 1e-5
+_FAST = 1e-2
 # The largest change in one iteration; a longer Newton step is shortened to fit.
 _MAX_RADIANS = 1.5
 _MAX_VOLTS = 0.25
@@ -38,7 +42,7 @@ class Point(NamedTuple):
     z: Floats
     limit: Ints
     output: Complexes
-    """See `evaluate`."""
+    """As a workspace has it."""
     tangent: Floats
     """dz/dk."""
     folds: int
@@ -46,6 +50,30 @@ class Point(NamedTuple):
 
     The upper branch has none, unless the network has series capacitors.
     """
+
+
+# The fields of several points, by rows. Python takes these from a kernel far sooner than it takes a list of points.
+Stacked = tuple[Floats, Ints, Complexes, Floats, Ints]
+
+
+@kernel
+def stack(points: list[Point]) -> Stacked:
+    z = np.empty((len(points), len(points[0].z)))
+    limit = np.empty((len(points), len(points[0].limit)), np.int8)
+    output = np.empty(limit.shape, np.complex128)
+    tangent = np.empty_like(z)
+    folds = np.empty(len(points), np.int64)
+    for row, point in enumerate(points):
+        for i in range(z.shape[1]):
+            z[row, i], tangent[row, i] = point.z[i], point.tangent[i]
+        for bus in range(limit.shape[1]):
+            limit[row, bus], output[row, bus] = point.limit[bus], point.output[bus]
+        folds[row] = point.folds
+    return z, limit, output, tangent, folds  # type: ignore[return-value]
+
+
+def unstack(stacked: Stacked) -> list[Point]:
+    return list(map(Point, *stacked[:-1], stacked[-1].tolist()))
 
 
 class Effort(NamedTuple):
@@ -56,12 +84,14 @@ class Effort(NamedTuple):
     """How often the mismatch may grow before the search is given up."""
 
 
-@kernel
+@lean_kernel
 def dot(a: Floats, b: Floats) -> float:
-    total = 0.0
-    for i in range(len(a)):
-        total += a[i] * b[i]
-    return total
+    """Of two states' worth of numbers. Two sums run side by side, since each addition waits for the last."""
+    angles = volts = 0.0
+    for bus in range(len(a) // 2):
+        angles += a[np.uint64(2 * bus)] * b[np.uint64(2 * bus)]
+        volts += a[np.uint64(2 * bus + 1)] * b[np.uint64(2 * bus + 1)]
+    return angles + volts
 
 
 @kernel
@@ -74,6 +104,14 @@ def combine(a: Floats, weight: float, b: Floats) -> Floats:
 
 
 @kernel
+def scaled(weight: float, a: Floats) -> Floats:
+    result = np.empty_like(a)
+    for i in range(len(a)):
+        result[i] = weight * a[i]
+    return result
+
+
+@kernel
 def axis(z: Floats, index: int) -> Floats:
     """The normal of the plane on which one entry of the state stays as it is."""
     normal = np.zeros(len(z))
@@ -81,16 +119,16 @@ def axis(z: Floats, index: int) -> Floats:
     return normal
 
 
-@kernel
-def _fingerprint(limit: Ints) -> int:
+@lean_kernel
+def _fingerprint(buses: Ints, limit: Ints) -> int:
     total = 0
-    for bus in range(len(limit)):
+    for bus in buses:
         total += int(limit[bus]) * (bus + 1000) ** 3
     return total
 
 
-@kernel
-def _balance(equations: Equations, work: Workspace, output: Complexes) -> tuple[float, float, bool]:
+@lean_kernel
+def _balance(equations: Equations, work: Workspace, z: Floats) -> tuple[float, float, bool]:
     """Eliminate the pick-up by the slack's P equation, and add its effect to both solved columns.
 
     Returns the pick-up's own entries in those columns, and whether more of it would now serve less load.
@@ -99,45 +137,88 @@ def _balance(equations: Equations, work: Workspace, output: Complexes) -> tuple[
     columns = work.columns
     extra = work.by_pick_up
     own_share = extra[slack, 0]
-    extra[slack, 0] = 0.0
-    for bus in range(len(extra)):
-        extra[bus, 0] *= equations.kind[bus] < SLACK
+    for bus in equations.fleet_bus:
+        extra[bus, 0] *= work.weights[bus, 0]
     solve(equations.pattern, work.blocks, extra)
-    delivered = own_share - slack_response(equations, work, extra, 0)
-    step = (output[slack].real + slack_response(equations, work, columns, 0)) / delivered
-    slope = (slack_response(equations, work, columns, 2) - work.by_k[slack].real) / delivered
+    delivered = own_share - slack_response(equations, work, z, extra, 0)
+    step = (work.output[slack].real + slack_response(equations, work, z, columns, 0)) / delivered
+    slope = (slack_response(equations, work, z, columns, 2) - work.by_k[slack].real) / delivered
     for bus in range(len(extra)):
-        for part in range(2):
-            columns[bus, part] += step * extra[bus, part]
-            columns[bus, 2 + part] += slope * extra[bus, part]
+        store(columns, bus, load(columns, bus) + product(load(extra, bus), block_of(step, 0.0, slope, 0.0)))
     return step, slope, delivered < 0
 
 
-@kernel
+@lean_kernel
 def _advance(z: Floats, columns: Floats, pick_up: float, normal: Floats, tangent: Floats) -> float:
     """Take the Newton step that keeps normal . z constant. Returns its size, or infinity if a voltage collapses."""
-    along_mismatch = normal[PICK_UP] * pick_up
-    along_tangent = normal[K] + normal[PICK_UP] * tangent[PICK_UP]
+    along = block_of(normal[PICK_UP] * pick_up, 0.0, normal[PICK_UP] * tangent[PICK_UP], normal[K])
     for bus in range(len(columns)):
-        columns[bus, 1] *= z[2 * bus + 1]
-        tangent[2 * bus], tangent[2 * bus + 1] = columns[bus, 2], columns[bus, 3] * z[2 * bus + 1]
-        along_mismatch += normal[2 * bus] * columns[bus, 0] + normal[2 * bus + 1] * columns[bus, 1]
-        along_tangent += normal[2 * bus] * tangent[2 * bus] + normal[2 * bus + 1] * tangent[2 * bus + 1]
-    dk = -along_mismatch / along_tangent
-    size = 0.0
+        angle, volts = np.uint64(2 * bus), np.uint64(2 * bus + 1)
+        solved = load(columns, bus) * block_of(1.0, z[volts], 1.0, z[volts])
+        store(columns, bus, solved)
+        along = along + solved * block_of(normal[angle], normal[volts], normal[angle], normal[volts])
+    parts = entries(along)
+    dk = -(parts[0] + parts[1]) / (parts[2] + parts[3])
+    radians = sag = 0.0
     for bus in range(len(columns)):
-        columns[bus, 0] += dk * tangent[2 * bus]
-        columns[bus, 1] += dk * tangent[2 * bus + 1]
-        size = max(size, abs(columns[bus, 0]) * (1 / _MAX_RADIANS), abs(columns[bus, 1]) * (1 / _MAX_VOLTS))
+        turn, rise, turn_by_k, rise_by_k = entries(load(columns, bus))
+        tangent[np.uint64(2 * bus)], tangent[np.uint64(2 * bus + 1)] = turn_by_k, rise_by_k
+        radians = larger(radians, abs(turn + dk * turn_by_k))
+        sag = larger(sag, abs(rise + dk * rise_by_k))
+    size = max(radians / _MAX_RADIANS, sag / _MAX_VOLTS)
     share = 1 / max(size, 1.0)
     alive = True
     z[K] += share * dk
     z[PICK_UP] += share * (pick_up + dk * tangent[PICK_UP])
     for bus in range(len(columns)):
-        z[2 * bus] += share * columns[bus, 0]
-        z[2 * bus + 1] += share * columns[bus, 1]
-        alive &= z[2 * bus + 1] > _LOWEST_VOLTAGE
+        turn, rise, _, _ = entries(product(load(columns, bus), block_of(share, share * dk, 0.0, 0.0)))
+        z[np.uint64(2 * bus)] += turn
+        z[np.uint64(2 * bus + 1)] += rise
+        alive &= z[np.uint64(2 * bus + 1)] > _LOWEST_VOLTAGE
     return size if alive else np.inf
+
+
+@lean_kernel
+def _iterate(
+    equations: Equations, work: Workspace, z: Floats, limit: Ints, tangent: Floats, normal: Floats, effort: Effort
+) -> int:
+    """Change the state, its limits and its tangent in place. Returns the folds."""
+    negative = folds = 0
+    setbacks = 0
+    previous = np.inf
+    moved = np.inf
+    patterns = _fingerprint(equations.plants.bus, limit), 1, 1, 1
+    for iteration in range(effort.iterations + 1):
+        evaluate(equations, work, z)
+        worst = fill_mismatch(equations, work, z, limit)
+        setbacks += worst > max(previous, TOLERANCE)
+        if iteration > 0 and worst < effort.switch_below and switch_limits(equations.plants, z, work.output, limit):
+            fill_mismatch(equations, work, z, limit)
+            worst = np.inf
+            # Units that return to an earlier pattern of limits are going round in circles.
+            pattern = _fingerprint(equations.plants.bus, limit)
+            setbacks += pattern in patterns
+            patterns = pattern, patterns[0], patterns[1], patterns[2]
+        elif worst < TOLERANCE and moved < _SETTLED:
+            return folds
+        if iteration == effort.iterations or setbacks > effort.setbacks:
+            break
+        # After a short step the factors still serve, as long as they bring the mismatch down fast.
+        if not (moved < _SETTLED and worst < min(_FAST * previous, _NEARLY)):
+            fill_jacobian(equations, work, z, limit)
+            negative = factor(equations.pattern, work.blocks)
+        previous = worst
+        solve(equations.pattern, work.blocks, work.columns)
+        folds = negative
+        pick_up = 0.0
+        tangent[PICK_UP] = 0.0
+        if equations.balanced >= 0:
+            pick_up, tangent[PICK_UP], reversed_ = _balance(equations, work, z)
+            folds ^= reversed_
+        moved = _advance(z, work.columns, pick_up, normal, tangent)
+        if moved == np.inf:
+            break
+    return UNSOLVED
 
 
 @kernel
@@ -146,39 +227,8 @@ def correct(equations: Equations, work: Workspace, guess: Floats, held: Ints, no
     z = guess.copy()
     limit = held.copy()
     tangent = np.ones(len(guess))
-    folds = 0
-    setbacks = 0
-    previous = np.inf
-    moved = np.inf
-    patterns = _fingerprint(limit), 1, 1, 1
-    for iteration in range(effort.iterations + 1):
-        output = evaluate(equations, work, z)
-        worst = fill_mismatch(equations, work, z, output, limit)
-        setbacks += worst > max(previous, TOLERANCE)
-        if iteration > 0 and worst < effort.switch_below and switch_limits(equations.plants, z, output, limit):
-            fill_mismatch(equations, work, z, output, limit)
-            worst = np.inf
-            # Units that return to an earlier pattern of limits are going round in circles.
-            pattern = _fingerprint(limit)
-            setbacks += pattern in patterns
-            patterns = pattern, patterns[0], patterns[1], patterns[2]
-        elif worst < TOLERANCE and moved < _SETTLED:
-            return Point(z, limit, output, tangent, folds)
-        if iteration == effort.iterations or setbacks > effort.setbacks:
-            break
-        previous = worst
-        fill_jacobian(equations, work, z, limit)
-        folds = factor(equations.pattern, work.blocks)
-        solve(equations.pattern, work.blocks, work.columns)
-        pick_up = 0.0
-        tangent[PICK_UP] = 0.0
-        if equations.balanced >= 0:
-            pick_up, tangent[PICK_UP], reversed_ = _balance(equations, work, output)
-            folds ^= reversed_
-        moved = _advance(z, work.columns, pick_up, normal, tangent)
-        if moved == np.inf:
-            break
-    return Point(z, limit, output, tangent, int(np.int64(UNSOLVED)))
+    folds = _iterate(equations, work, z, limit, tangent, normal, effort)
+    return Point(z, limit, work.output.copy(), tangent, folds)
 
 
 @kernel

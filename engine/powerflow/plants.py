@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from engine.arrays import Bools, Complexes, Floats, Ints
-from engine.compiled import kernel
+from engine.compiled import kernel, lean_kernel
 from engine.grid.network import DEAD, MACHINE, PQ, SLACK, Generators
 from engine.grid.voltage_control import SAME_SETPOINT_PU
-from engine.powerflow.lu import Pattern
+from engine.powerflow.ordering import Pattern
 
 # How far past a limit a plant may be before it switches, in per unit.
 _TOLERANCE = 1e-7
@@ -86,7 +86,7 @@ def _rivals(compensators: Ints, watched: Ints, vm_set: Floats) -> Ints:
     return np.stack([compensators[row], rival], axis=1)
 
 
-@kernel
+@lean_kernel
 def _yield_to_rivals(plants: Plants, limit: Ints) -> None:
     """While a rival holds the voltage, a compensator is at the limit that lies towards its own setpoint."""
     for pair in range(len(plants.rivals)):
@@ -96,25 +96,25 @@ def _yield_to_rivals(plants: Plants, limit: Ints) -> None:
             limit[plants.bus[plant]] = 1 if plants.vm_set[plant] > plants.vm_set[rival] else -1
 
 
-@kernel
+@lean_kernel
 def bound(limits: Floats, plant: int, side: int, v: float) -> float:
     upper = 1 if side > 0 else 0
     return limits[plant, upper, 0] + (limits[plant, upper, 1] + limits[plant, upper, 2] * v) * v
 
 
-@kernel
+@lean_kernel
 def bound_slope(limits: Floats, plant: int, side: int, v: float) -> float:
     upper = 1 if side > 0 else 0
     return limits[plant, upper, 1] + 2 * limits[plant, upper, 2] * v
 
 
-@kernel
+@lean_kernel
 def release_voltage(plants: Plants, plant: int, side: int, z: Floats) -> float:
     """The watched bus's voltage at which the plant is both regulating and at this limit."""
     return plants.vm_set[plant] - plants.droop[plant] * bound(plants.limits, plant, side, z[2 * plants.bus[plant] + 1])
 
 
-@kernel
+@lean_kernel
 def switch_limits(plants: Plants, z: Floats, output: Complexes, limit: Ints) -> int:
     """Hold plants that are past a limit; release those whose voltage has crossed the setpoint. Counts the changes."""
     buses = plants.bus

@@ -4,8 +4,9 @@ import numpy as np
 
 from engine.arrays import Bools, Floats
 from engine.grid.network import DEAD, Regulators
-from engine.powerflow import continuation
+from engine.powerflow import continuation, steps
 from engine.powerflow.equations import VOLTS, K
+from engine.powerflow.guides import NO_GUIDE
 from engine.powerflow.newton import Point
 from engine.powerflow.scenario import Scenario, Stress
 from engine.powerflow.starting import solve_from
@@ -66,7 +67,7 @@ def settle(system: System, state: State, free: Bools) -> State:
             break
         moved = scenario.rewired(system, scenario.closed, scenario.settings + move)
         solved = solve_from(moved, point.z, point.limit)
-        if not continuation.same_side(point, solved):
+        if not steps.same_side(point, solved):
             break
         state = (moved, solved)
         went = np.where(move != 0, way, went)
@@ -86,5 +87,5 @@ def trace_regulated(system: System, start: State, free: Bools, stop: StopFlag) -
             break
         states.append(settle(system, (scenario, ahead[0]), free))
     scenario, point = states.pop()
-    points, end = continuation.trace(scenario.equations, point, continuation.NO_GUIDE, stop.cell)
+    points, end = continuation.trace(scenario.equations, point, NO_GUIDE, stop.cell)
     return [*states, *((scenario, point) for point in points)], end

@@ -6,12 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
-from engine.arrays import Floats
+from engine.arrays import Bools, Floats
 from engine.errors import InputError
 from engine.grid.contingencies import INTACT, Contingency
 from engine.grid.network import MACHINE, SLACK, Network
-from engine.powerflow import continuation
+from engine.powerflow import continuation, steps
 from engine.powerflow.equations import ANGLES, VOLTS, K
+from engine.powerflow.guides import NO_GUIDE, Guide, guide_of
 from engine.powerflow.newton import Point
 from engine.powerflow.quantities import Quantities
 from engine.powerflow.regulation import State, free_to_move, trace_regulated
@@ -21,10 +22,10 @@ from engine.powerflow.system import System
 from engine.stop import StopFlag
 
 ENDS = {
-    continuation.SADDLE_NODE: "saddle-node",
-    continuation.LIMIT_INDUCED: "limit-induced",
-    continuation.STALLED: "stalled",
-    continuation.UNBOUNDED: "unbounded",
+    steps.SADDLE_NODE: "saddle-node",
+    steps.LIMIT_INDUCED: "limit-induced",
+    steps.STALLED: "stalled",
+    steps.UNBOUNDED: "unbounded",
 }
 NO_SOLUTION = "no-solution"
 
@@ -51,11 +52,11 @@ class Curve:
 
 
 @dataclass
-class _Kept:
+class Kept:
     """Found when first needed, and shared with a solver's shallow copies."""
 
     intact: Curve | None = None
-    guide: continuation.Guide | None = None
+    guide: Guide | None = None
 
 
 class Solver:
@@ -69,7 +70,7 @@ class Solver:
         self.stop = stop or StopFlag()
         self.system = System(network, q_limits=q_limits)
         self.base = build_scenario(self.system, TEXTBOOK, INTACT, Schedule.of(network))
-        self._kept = _Kept()
+        self._kept = Kept()
 
     @cached_property
     def _start(self) -> Point | None:
@@ -95,21 +96,35 @@ class Solver:
         return self.base if self.stress == TEXTBOOK else self.scenario(INTACT, self.schedule)
 
     @property
-    def _guide(self) -> continuation.Guide:
-        """The intact curve. Where ratings or regulators set the steps, it would save none."""
-        if self.stress.ratings or self.stress.taps or self.stress.shunts:
-            return continuation.NO_GUIDE
+    def _guide(self) -> Guide:
+        """The intact curve. Where regulators set the steps, it would save none."""
         if self._kept.guide is None:
-            curve = self.curve(self.intact)
-            usable = curve.has_nose and curve.points[0].z[K] == 1
-            self._kept.guide = continuation.guide_of(curve.points) if usable else continuation.NO_GUIDE
+            self._kept.guide = self._guide_through(np.empty(0))
         return self._kept.guide
+
+    def _guide_through(self, loadings: Floats) -> Guide:
+        curve = self.curve(self.intact)
+        if self._free_regulators(curve.scenario) is not None or not curve.has_nose or curve.points[0].z[K] != 1:
+            return NO_GUIDE
+        return guide_of(curve.scenario.equations, curve.points, self.points_at(curve, loadings))
+
+    def _free_regulators(self, scenario: Scenario) -> Bools | None:
+        if not (self.stress.taps or self.stress.shunts):
+            return None
+        free = free_to_move(self.system, scenario, self.stress)
+        return free if free.any() else None
+
+    def stopping_at(self, loadings: Floats) -> "Solver":
+        """A solver whose outages' curves have points near these loadings, where the intact curve can guide them."""
+        other = copy(self)
+        other._kept = Kept(self.curve(self.intact), self._guide_through(loadings))
+        return other
 
     def with_stress(self, stress: Stress) -> "Solver":
         """A solver of the same operating state. It shares what has been prepared."""
         other = copy(self)
         other.stress = stress
-        other._kept = _Kept()
+        other._kept = Kept()
         vars(other).pop("intact", None)
         return other
 
@@ -145,17 +160,16 @@ class Solver:
 
     def _trace(self, scenario: Scenario) -> Curve:
         start = self._start
+        guide = NO_GUIDE if scenario is self.intact or scenario is self.base else self._guide
         if start is not None and scenario is not self.base:
-            start = first_point(self.system, scenario, start.z, start.limit, start.folds, self.stop)
+            z, limit = (start.z, start.limit) if guide is NO_GUIDE else (guide.z[0], guide.limit[0])
+            start = first_point(self.system, scenario, z, limit, start.folds, self.stop)
         if start is None:
             return Curve(scenario, [], NO_SOLUTION)
-        if (self.stress.taps or self.stress.shunts) and (
-            free := free_to_move(self.system, scenario, self.stress)
-        ).any():
+        if (free := self._free_regulators(scenario)) is not None:
             states, end = trace_regulated(self.system, (scenario, start), free, self.stop)
         else:
-            guided = scenario is not self.intact and scenario is not self.base and start.z[K] == 1
-            guide = self._guide if guided else continuation.NO_GUIDE
+            guide = guide if start.z[K] == 1 else NO_GUIDE
             points, end = continuation.trace(scenario.equations, start, guide, self.stop.cell)
             states = [(scenario, point) for point in points]
         self.stop.check()
@@ -192,7 +206,8 @@ class Solver:
         """The bus whose voltage moves fastest at the curve's end."""
         tangent = curve.states[-1][1].tangent
         rates = abs(tangent[VOLTS]) + 1e-9 * abs(tangent[ANGLES])
-        return self.network.bus_names[int(self.system.order[rates.argmax()])]
+        # Of twins, the first in the file is named, whatever the rounding.
+        return self.network.bus_names[(rates[self.system.place] >= (1 - 1e-9) * rates.max()).argmax()]
 
     def explain(self, curve: Curve) -> str:
         """Why a curve does not reach today's load, or has no nose."""

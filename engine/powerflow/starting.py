@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 
 import numpy as np
-import scipy.sparse as sp
-from scipy.sparse.linalg import spsolve
 
 from engine.arrays import Floats, Ints
 from engine.grid.network import DEAD, SLACK
+from engine.powerflow import lu
 from engine.powerflow.equations import ANGLES, PICK_UP, VOLTS, K
 from engine.powerflow.newton import UNSOLVED, Effort, Point, correct_at
 from engine.powerflow.plants import take_up
@@ -71,33 +70,47 @@ def _guesses(system: System, scenario: Scenario, z: Floats) -> Iterator[tuple[Fl
     yield warm.copy(), _QUICK
     yield warm, _UNLIMITED
     most_load_varies = scenario.lightest < 0.25
+    linear = _LinearFlow(system, scenario, z)
     for share in (1.0, *_LIGHTER_LOADS, *(_LOADS_BETWEEN if most_load_varies else ())):
-        yield _linear_guess(system, scenario, z, 1 - (1 - share) * (1 - scenario.lightest)), _UNLIMITED
+        yield linear.guess(1 - (1 - share) * (1 - scenario.lightest)), _UNLIMITED
 
 
-def _linear_guess(system: System, scenario: Scenario, z: Floats, k: float) -> Floats:
-    """Flat voltages, and angles from a DC power flow whose losses are drawn by the loads."""
-    equations = scenario.equations
-    network = system.network
-    closed = np.flatnonzero(scenario.closed)
-    rows = np.repeat(np.arange(len(closed)), 2)
-    signs = np.tile([1.0, -1.0], len(closed))
-    incidence = sp.csr_array((signs, (rows, system.ends[closed].ravel())), (len(closed), network.bus_count))
-    impedance = network.branches.impedance_pu[closed]
-    susceptance = np.where(impedance.imag < 0, -1, 1) / abs(impedance)
-    guess = np.ones(len(z))
-    guess[PICK_UP] = (k - 1) * scenario.load_mw / network.base_mva * (equations.balanced >= 0)
-    guess[K] = k
+class _LinearFlow:
+    """A DC power flow whose losses are drawn by the loads. It is the first entry of each block of the factors."""
 
-    power = (equations.s_fixed + k * equations.s_scaled).real * (equations.kind != DEAD)
-    power[equations.dependent_bus] -= (equations.dependent_load @ [1, k, 1, k]).real
-    np.add.at(power, equations.fleet_bus, guess[PICK_UP] * equations.fleet.falling)
-    drawn = (-power).clip(min=0)
-    power -= max(power.sum(), 0) * drawn / max(drawn.sum(), 1e-12)
-    power += incidence.T @ (susceptance * np.angle(network.branches.tap[closed]))
-    anchor = np.where(equations.kind >= SLACK, 1e12, 1e-9)
-    matrix = incidence.T @ sp.diags_array(susceptance) @ incidence + sp.diags_array(anchor)
-    guess[ANGLES] = np.where(
-        equations.kind >= SLACK, z[ANGLES], spsolve(sp.csc_array(matrix), power + anchor * z[ANGLES])
-    )
-    return guess
+    def __init__(self, system: System, scenario: Scenario, z: Floats) -> None:
+        self._system = system
+        self._scenario = scenario
+        self._angles = z[ANGLES]
+        branches = system.network.branches
+        pattern = system.pattern
+        n = len(system.order)
+        impedance = branches.impedance_pu[scenario.closed]
+        susceptance = np.where(impedance.imag < 0, -1, 1) / abs(impedance)
+        ends = system.ends[scenario.closed].ravel()
+        shifted = susceptance * np.angle(branches.tap[scenario.closed])
+        anchor = np.where(scenario.equations.kind >= SLACK, 1e12, 1e-9)
+        self._fixed = np.bincount(ends, np.outer(shifted, [1, -1]).ravel(), n) + anchor * self._angles
+        mutual = np.bincount(system.entries[scenario.closed].ravel(), susceptance.repeat(2), len(pattern.block))
+        self._factors = np.zeros((n + 2 * len(pattern.later), 4))
+        self._factors[pattern.block, 0] = -mutual
+        self._factors[:n, 0] = np.bincount(ends, susceptance.repeat(2), n) + anchor
+        self._factors[:n, 3] = 1
+        lu.factor(pattern, self._factors)
+
+    def guess(self, k: float) -> Floats:
+        """With flat voltages."""
+        equations = self._scenario.equations
+        guess = np.ones(2 * len(self._angles) + 2)
+        guess[PICK_UP] = (k - 1) * self._scenario.load_mw / self._system.network.base_mva * (equations.balanced >= 0)
+        guess[K] = k
+        power = (equations.s_fixed + k * equations.s_scaled).real * (equations.kind != DEAD)
+        power[equations.dependent_bus] -= (equations.dependent_load @ [1, k, 1, k]).real
+        np.add.at(power, equations.fleet_bus, guess[PICK_UP] * equations.fleet.falling)
+        drawn = (-power).clip(min=0)
+        power -= max(power.sum(), 0) * drawn / max(drawn.sum(), 1e-12)
+        columns = np.zeros((len(power), 4))
+        columns[:, 0] = power + self._fixed
+        lu.solve(equations.pattern, self._factors, columns)
+        guess[ANGLES] = np.where(equations.kind >= SLACK, self._angles, columns[:, 0])
+        return guess

@@ -21,7 +21,7 @@ from engine.powerflow.equations import K
 from engine.powerflow.newton import Point
 from engine.powerflow.regulation import step_sizes
 from engine.powerflow.scenario import Scenario, Schedule, Stress, build_scenario
-from engine.powerflow.solver import Solver
+from engine.powerflow.solver import Curve, Kept, Solver
 from engine.powerflow.starting import first_point
 from engine.powerflow.variation import Variation
 
@@ -349,6 +349,15 @@ class _SolverAtState(Solver):
             closed[contingency.branches] = False
             return self._before.rewired(system, closed, self._before.settings)
         return self._sampler.scenario(state, contingency)
+
+    def curve(self, scenario: Scenario) -> Curve:
+        """Once the state's own curve is traced, it guides those of its outages."""
+        if scenario is not vars(self).get("_before"):
+            return super().curve(scenario)
+        if scenario is not self.intact:
+            self._kept = Kept(super().curve(scenario))
+            self.intact = scenario
+        return super().curve(scenario)
 
     @cached_property
     def _before(self) -> Scenario:

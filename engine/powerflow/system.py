@@ -7,9 +7,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from engine.arrays import Bools, Complexes, Floats, Ints
+from engine.compiled import lean_kernel
 from engine.grid.network import MACHINE, PV, SLACK, TIE_PU, Network
 from engine.grid.topology import Bridges, adjacency, islands
-from engine.powerflow.lu import analyse, elimination_order
+from engine.powerflow.ordering import analyse
 from engine.powerflow.plants import Plants, build_plants
 
 # The plants of scenarios are kept until they add up to this many buses: about 20 MB.
@@ -43,18 +44,18 @@ class System:
             (np.ones((plant != target).sum()), (plant[plant != target], target[plant != target])), (n, n)
         )
         graph = adjacency(network, self.can_close) + remote + remote.T
-        self.place = elimination_order(graph)
+        self.order, self.pattern = analyse(graph)
+        self.place = np.argsort(self.order)
         """Each bus's position in the equations."""
-        self.order = np.argsort(self.place)
-        self.pattern = analyse(graph[self.order][:, self.order])
 
         self.ends = np.stack([self.place[branches.from_bus], self.place[branches.to_bus]], axis=1)
-        keys = np.repeat(np.arange(n), np.diff(self.pattern.row_start)) * n + self.pattern.column
-        self._entries = np.searchsorted(keys, self.ends * n + self.ends[:, ::-1])
+        keys = self.pattern.row.astype(np.int64) * n + self.pattern.column
+        self.entries = np.searchsorted(keys, self.ends * n + self.ends[:, ::-1])
+        """Each branch's two off-diagonal entries of the admittance matrix."""
         self._y_own = (network.buses.shunt_mva / network.base_mva)[self.order]
         self._y_mutual = np.zeros(len(keys), complex)
-        closed = np.flatnonzero(branches.in_service)
-        self._stamp(self._y_own, self._y_mutual, closed, network.admittances_pu[closed])
+        self._none = np.zeros_like(branches.in_service)
+        self._stamp(self._y_own, self._y_mutual, network.admittances_pu, self._none, branches.in_service)
 
     def admittances(
         self, closed: Bools, settings: Floats, shunt_mvar: Floats | None = None, taps: Complexes | None = None
@@ -65,8 +66,7 @@ class System:
         y_own = self._y_own.copy()
         y_mutual = self._y_mutual.copy()
         terms = network.closed_admittances_pu
-        switched = np.flatnonzero(closed != network.branches.in_service)
-        self._stamp(y_own, y_mutual, switched, terms[switched] * np.where(closed[switched], 1, -1)[:, None, None])
+        self._stamp(y_own, y_mutual, terms, network.branches.in_service, closed)
         if shunt_mvar is not None:
             y_own += 1j * shunt_mvar[self.order] / network.base_mva
         if settings is not regulators.setting:
@@ -74,8 +74,8 @@ class System:
             change = 1j * (settings - regulators.setting)[shunts] / network.base_mva
             np.add.at(y_own, self.place[regulators.bus[shunts]], change)
         if settings is not regulators.setting or taps is not None:
-            rows = np.flatnonzero(closed & (network.taps_at(settings, taps) != network.branches.tap))
-            self._stamp(y_own, y_mutual, rows, self.branch_admittances(settings, taps)[rows] - terms[rows])
+            moved = closed & (network.taps_at(settings, taps) != network.branches.tap)
+            self._stamp(y_own, y_mutual, self.branch_admittances(settings, taps) - terms, self._none, moved)
         return y_own, y_mutual
 
     def branch_admittances(self, settings: Floats, taps: Complexes | None) -> Complexes:
@@ -159,7 +159,18 @@ class System:
         chosen[group[self._regulated[running]]] = self._regulated[running]
         return chosen[group[self._regulated]]
 
-    def _stamp(self, y_own: Complexes, y_mutual: Complexes, branches: Ints, terms: Complexes) -> None:
-        terms = terms.reshape(-1, 4)
-        np.add.at(y_own, self.ends[branches], terms[:, ::3])
-        np.add.at(y_mutual, self._entries[branches], terms[:, 1:3])
+    def _stamp(self, y_own: Complexes, y_mutual: Complexes, terms: Complexes, before: Bools, after: Bools) -> None:
+        _switch(y_own, y_mutual, self.ends, self.entries, terms, before, after)
+
+
+@lean_kernel
+def _switch(
+    y_own: Complexes, y_mutual: Complexes, ends: Ints, entries: Ints, terms: Complexes, before: Bools, after: Bools
+) -> None:
+    """Add the terms of the branches that close, and take away those of the branches that open."""
+    for branch in range(len(after)):
+        if after[branch] != before[branch]:
+            sign = 1.0 if after[branch] else -1.0
+            for end in range(2):
+                y_own[ends[branch, end]] += sign * terms[branch, end, end]
+                y_mutual[entries[branch, end]] += sign * terms[branch, end, 1 - end]

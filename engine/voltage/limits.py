@@ -1,61 +1,76 @@
 """The limits that a P-V curve meets on its way to the nose: of voltage, of branches, of capacity and of each plant."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
 from math import nan
 
 import numpy as np
 
-from engine.arrays import Ints
 from engine.grid.describing import about_buses
 from engine.grid.network import DEAD
-from engine.powerflow.continuation import SWITCHING, switch_distances
 from engine.powerflow.crossings import Limits, first_crossing, worst_excess
 from engine.powerflow.equations import PICK_UP, K
 from engine.powerflow.newton import UNSOLVED, correct_at
+from engine.powerflow.noses import switch_distances
+from engine.powerflow.scenario import Scenario
 from engine.powerflow.solver import Curve, Solver
+from engine.powerflow.steps import SWITCHING
 
 _TOLERANCE = 1e-7
 _WALK_POINTS = 80
+_NO_LIMITS = Limits(
+    np.empty(0, np.int64), np.empty(0), np.empty((0, 2), np.int64), np.empty((0, 2, 2), complex), np.empty(0)
+)
 
 
 def first_low_voltage(solver: Solver, curve: Curve, *, emergency: bool = False) -> tuple[float, str]:
     """The load at which a bus first falls below its lower limit, and that bus. NaN if none does."""
-    buses = np.flatnonzero(curve.scenario.kind != DEAD)
-    no_branches = solver.system.ends[:0], solver.network.admittances_pu[:0], np.empty(0)
-    lowest_pu = solver.network.buses.lowest_pu(emergency=emergency)
-    k, row = _first(curve, Limits(solver.system.place[buses], lowest_pu[buses], *no_branches))
-    return k * curve.scenario.load_mw, "" if row < 0 else solver.network.bus_names[buses[row]]
+    lowest_pu = solver.network.buses.lowest_pu(emergency=emergency) * (curve.scenario.kind != DEAD)
+    limits = _NO_LIMITS._replace(bus=solver.system.place, vm_min=lowest_pu)
+    k, bus = _first(curve, lambda scenario: limits)
+    return k * curve.scenario.load_mw, "" if bus < 0 else solver.network.bus_names[bus]
 
 
 def first_overload(solver: Solver, curve: Curve, *, emergency: bool = False) -> tuple[float, str]:
     """The load at which a branch first exceeds its rating, and that branch. NaN if none does."""
     network = solver.network
-    limit_mva = network.branches.limit_mva(emergency=emergency)
-    rows = np.flatnonzero(curve.scenario.closed & (limit_mva > 0))
-    if not len(rows):
+    system = solver.system
+    rating = network.branches.limit_mva(emergency=emergency) * (curve.scenario.closed / network.base_mva)
+    if not rating.any():
         return nan, ""
-    flows = solver.system.ends[rows], network.closed_admittances_pu[rows], limit_mva[rows] / network.base_mva
-    k, row = _first(curve, Limits(rows[:0], np.empty(0), *flows), solver, rows)
-    return k * curve.scenario.load_mw, "" if row < 0 else network.branch_names[rows[row]]
+
+    def limits_in(scenario: Scenario) -> Limits:
+        admittances = system.branch_admittances(scenario.settings, scenario.schedule.taps)
+        return Limits(_NO_LIMITS.bus, _NO_LIMITS.vm_min, system.ends, admittances, rating)
+
+    k, row = _first(curve, limits_in)
+    return k * curve.scenario.load_mw, "" if row < 0 else network.branch_names[row]
 
 
-def _first(curve: Curve, limits: Limits, solver: Solver | None = None, rows: Ints | None = None) -> tuple[float, int]:
+def _first(curve: Curve, limits_in: Callable[[Scenario], Limits]) -> tuple[float, int]:
     """A limit that is already passed where the curve starts is reported at that load, with the worst element."""
-    previous = None
+    earlier = None
+    previous = curve.states[0][1]
     for scenario, point in curve.states:
-        now = limits
-        if solver and scenario.settings is not solver.network.regulators.setting:
-            now = limits._replace(
-                admittances=solver.system.branch_admittances(scenario.settings, scenario.schedule.taps)[rows]
-            )
-        past, row = worst_excess(now, point.z)
+        if scenario is not earlier:
+            limits = limits_in(scenario)
+        past, row = worst_excess(limits, point.z)
         if past > _TOLERANCE:
-            if previous is None or previous[0] is not scenario:  # Regulators act in steps too short to need dividing.
+            if scenario is not earlier:  # Regulators act in steps too short to need dividing.
                 return float(point.z[K]), row
-            return first_crossing(scenario.equations, now, previous[1], point)
-        previous = scenario, point
+            return first_crossing(scenario.equations, limits, previous, point)
+        earlier, previous = scenario, point
     return nan, -1
+
+
+def watching_limits(solver: Solver) -> Solver:
+    """A solver whose curves have points where the intact one meets its emergency limits, so theirs are found sooner."""
+    curve = solver.curve(solver.intact)
+    if not curve.has_nose:
+        return solver
+    loads_mw = [first(solver, curve, emergency=True)[0] for first in (first_low_voltage, first_overload)]
+    return solver.stopping_at(np.array([*loads_mw, capacity_mw(solver, curve)]) / curve.scenario.load_mw)
 
 
 def capacity_mw(solver: Solver, curve: Curve) -> float:

@@ -13,7 +13,7 @@ from engine.grid.network import DEAD, SLACK
 from engine.powerflow.equations import VOLTS
 from engine.powerflow.scenario import NoSourceError, Schedule
 from engine.powerflow.solver import NO_SOLUTION, Curve, Solver
-from engine.voltage.limits import capacity_mw, first_low_voltage, first_overload
+from engine.voltage.limits import capacity_mw, first_low_voltage, first_overload, watching_limits
 
 NO_GENERATION = "no-generation"
 NO_SOURCE = "no-source"
@@ -180,6 +180,7 @@ def with_limits(solver: Solver, margin: Margin, curve: Curve | None) -> Margin:
 
 
 def margins(solver: Solver, contingencies: Iterable[Contingency]) -> list[Margin]:
+    solver = watching_limits(solver)
     return [with_limits(solver, *trace_outage(solver, contingency)) for contingency in contingencies]
 
 

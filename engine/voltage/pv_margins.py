@@ -16,6 +16,7 @@ from engine.grid.selection import Interface, between, parse_interface, select_bu
 from engine.powerflow.settings import CurveSettings
 from engine.powerflow.solver import Curve
 from engine.voltage.curves import CurveWorkflow, MarginSummary
+from engine.voltage.limits import watching_limits
 from engine.voltage.margins import Margin, trace_outage, with_limits
 from engine.voltage.reactive import NO_MARGIN_TODAY, qv_curve
 from engine.workflow.settings import Names
@@ -89,7 +90,7 @@ class PvMargins(CurveWorkflow[MarginsResult]):
         return chunking
 
     def trace_margins(self, chunk: int) -> Traced:
-        solver = self.solver
+        solver = watching_limits(self.solver)
         traced = Traced([], [], [])
         for item in self.result(self.plan).items_in(chunk):
             outage = self.outages[item]

@@ -9,8 +9,10 @@ from engine.errors import InputError
 from engine.grid.network import DEAD
 from engine.powerflow import continuation
 from engine.powerflow.equations import VOLTS, K
+from engine.powerflow.guides import NO_GUIDE
 from engine.powerflow.solver import ENDS, Curve, Solver
 from engine.powerflow.starting import solve_from
+from engine.powerflow.steps import STALLED, UNBOUNDED
 
 NO_MARGIN_TODAY = "Today's load has no solution, so there is no reactive margin."
 
@@ -50,11 +52,11 @@ def qv_curve(solver: Solver, curve: Curve, bus: int, points: int = 0) -> QvCurve
         s_fixed=equations.s_fixed + equations.s_scaled - added, s_scaled=added, dependent_load=frozen
     )
     start = solve_from(replace(scenario, equations=equations), point.z, point.limit)
-    traced, end = continuation.trace(equations, start, continuation.NO_GUIDE, solver.stop.cell)
+    traced, end = continuation.trace(equations, start, NO_GUIDE, solver.stop.cell)
     solver.stop.check()
-    if end == continuation.UNBOUNDED:
+    if end == UNBOUNDED:
         raise InputError(f"{name} is held by a source with no reactive limit.")
-    if end == continuation.STALLED:
+    if end == STALLED:
         raise InputError(f"The Q-V curve of {name} could not be followed to its minimum.")
     nose = traced[-1]
     drawn = 1 + (nose.z[K] - 1) * (1 - np.linspace(1, 0, points, endpoint=False) ** 2)

@@ -22,8 +22,8 @@ from engine.learn.recipe import Recipe
 from engine.learn.samples import Samples
 from engine.learn.training import train
 from engine.measurements.attributes import Attribute
-from engine.powerflow.continuation import switch_distances
 from engine.powerflow.dispatch import fleet_of, share_out
+from engine.powerflow.noses import switch_distances
 from engine.powerflow.solver import Solver
 from engine.voltage.margins import margins
 from engine.voltage.modes import critical_mode

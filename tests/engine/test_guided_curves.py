@@ -8,6 +8,7 @@ from engine.grid.contingencies import list_contingencies
 from engine.grid.selection import parse_interface
 from engine.powerflow import continuation
 from engine.powerflow.equations import ANGLES, VOLTS, K, evaluate, new_workspace
+from engine.powerflow.guides import NO_GUIDE
 from engine.powerflow.solver import Solver
 from engine.voltage.limits import first_low_voltage
 from engine.voltage.margins import trace_outage
@@ -19,9 +20,7 @@ def test_the_intact_curve_as_a_guide_leads_to_the_same_noses(name):
     solver = Solver(case(name))
     for outage in list_contingencies(solver.network, "n-1")[::3]:
         if curve := trace_outage(solver, outage)[1]:
-            alone, _ = continuation.trace(
-                curve.scenario.equations, curve.points[0], continuation.NO_GUIDE, solver.stop.cell
-            )
+            alone, _ = continuation.trace(curve.scenario.equations, curve.points[0], NO_GUIDE, solver.stop.cell)
             assert curve.k_max == pytest.approx(alone[-1].z[K], rel=1e-6), outage.name
 
 

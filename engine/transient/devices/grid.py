@@ -10,7 +10,7 @@ import numpy as np
 
 from engine.arrays import Complexes, Ints
 from engine.compiled import kernel
-from engine.powerflow.lu import Pattern
+from engine.powerflow.ordering import Pattern
 
 # Rows are not exchanged, so a pivot that all but cancels is reported rather than used.
 _CANCELLED = 1e-13

@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from engine.arrays import Complexes, Floats
-from engine.grid.network import DEAD, SLACK
+from engine.grid.network import SLACK
 from engine.powerflow import lu
 from engine.powerflow.equations import VOLTS, evaluate, fill_jacobian, new_workspace
 from engine.powerflow.newton import Point
@@ -70,7 +70,7 @@ class Adjoint:
         plants = equations.plants
         regulating = self._point.limit[plants.bus] == 0
         by_setpoint = np.bincount(plants.watched, q[plants.bus] * regulating, len(p)).astype(float)
-        by_injection = p + 1j * q * work.q_weight * (equations.kind != DEAD)
+        by_injection = p + 1j * q * work.weights[:, 1]
         return Response(by_injection, by_setpoint, float(np.vdot(by_injection, work.by_k).real))
 
     def _output_by_state(self, weights: Complexes) -> Complexes:
