@@ -5,6 +5,8 @@ is narrowed until at most a couple of switches lie in it. Those are solved for e
 either the switch after which the load must fall (limit-induced) or the fold between two switches (saddle-node).
 """
 
+import numpy as np
+
 from engine.arrays import Bools, Floats
 from engine.compiled import kernel
 from engine.powerflow.equations import PICK_UP, Equations, K, Workspace, new_workspace
@@ -49,7 +51,7 @@ def _try_step(
     heading = scaled(step / length_of(here.z, here.tangent), here.tangent)
     if bracketed or careful:
         ahead = switch_distances(equations, here, heading)
-        plant = 0
+        plant = int(np.int64(0))  # A literal would have `reach_switch` compiled twice.
         count = 0
         for other in range(len(ahead)):
             count += ahead[other, 0] <= 1
@@ -84,7 +86,7 @@ def _probe(equations: Equations, work: Workspace, nose: Point, folds: int, effor
 
 
 @kernel
-def _climb(equations: Equations, start: Point, guide: Guide, stop: Bools) -> tuple[list[Point], int]:
+def _trace(equations: Equations, start: Point, guide: Guide, stop: Bools) -> tuple[Stacked, int]:
     work = new_workspace(equations)
     points = [start]
     beyond, step, careful = follow(equations, work, points, guide)
@@ -116,21 +118,15 @@ def _climb(equations: Equations, start: Point, guide: Guide, stop: Bools) -> tup
             effort = _PAST_CORNER if place == NOWHERE else _PROBE
             here = beyond = _probe(equations, work, points[-1], here.folds, effort)
             if here.z is points[-1].z:
-                return points, STALLED if place == NOWHERE else place
+                return stack(points), STALLED if place == NOWHERE else place
             points.append(here)
             step = FIRST_STEP / 8
             careful = False
         if beyond.z is not here.z:
             step = length_of(here.z, combine(beyond.z, -1.0, here.z))
         if here.z[K] > _HIGHEST_LOADING:
-            return points, UNBOUNDED
-    return points, STALLED
-
-
-@kernel
-def _trace(equations: Equations, start: Point, guide: Guide, stop: Bools) -> tuple[Stacked, int]:
-    points, end = _climb(equations, start, guide, stop)
-    return stack(points), end
+            return stack(points), UNBOUNDED
+    return stack(points), STALLED
 
 
 def trace(equations: Equations, start: Point, guide: Guide, stop: Bools) -> tuple[list[Point], int]:

@@ -27,9 +27,13 @@ UNSOLVED = -1
 # The last step must be short too. A low-voltage feeder's loads are hardly larger than the tolerance,
 # and the tangent and the folds come from the Jacobian before that step.
 _SETTLED = 3e-4
-# Factors are used again once the mismatch is this small, and was cut to this share by the last step.
+# Factors are used again once the mismatch is this small, if the last step cut it to this share.
 _NEARLY = 1e-5
-_FAST = 1e-2
+_FAST = 0.1
+# A rough search uses them again after a step of this size. It ends on a step of the next size, which is 0.00025 pu,
+# if that is also `_FAST` times the one before: Newton's method then has a solution within reach (Kantorovich).
+_SHORT = 0.05
+_CLOSE = 1e-3
 # The largest change in one iteration; a longer Newton step is shortened to fit.
 _MAX_RADIANS = 1.5
 _MAX_VOLTS = 0.25
@@ -82,6 +86,8 @@ class Effort(NamedTuple):
     """Limits are applied once the mismatch is below this. 0 leaves them as they are."""
     setbacks: int
     """How often the mismatch may grow before the search is given up."""
+    rough: bool = False
+    """Whether to stop once a solution is plainly close by, to learn only that there is one."""
 
 
 @lean_kernel
@@ -203,8 +209,8 @@ def _iterate(
             return folds
         if iteration == effort.iterations or setbacks > effort.setbacks:
             break
-        # After a short step the factors still serve, as long as they bring the mismatch down fast.
-        if not (moved < _SETTLED and worst < min(_FAST * previous, _NEARLY)):
+        nearby = moved < _SHORT if effort.rough else moved < _SETTLED and worst < _NEARLY
+        if not (nearby and worst < _FAST * previous < np.inf):
             fill_jacobian(equations, work, z, limit)
             negative = factor(equations.pattern, work.blocks)
         previous = worst
@@ -215,9 +221,12 @@ def _iterate(
         if equations.balanced >= 0:
             pick_up, tangent[PICK_UP], reversed_ = _balance(equations, work, z)
             folds ^= reversed_
+        last = moved
         moved = _advance(z, work.columns, pick_up, normal, tangent)
         if moved == np.inf:
             break
+        if effort.rough and worst < np.inf and moved < _CLOSE and moved < _FAST * last < np.inf:
+            return folds
     return UNSOLVED
 
 

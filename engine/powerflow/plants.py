@@ -4,17 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from engine.arrays import Bools, Complexes, Floats, Ints
+from engine.arrays import Complexes, Floats, Ints
 from engine.compiled import kernel, lean_kernel
-from engine.grid.network import DEAD, MACHINE, PQ, SLACK, Generators
-from engine.grid.voltage_control import SAME_SETPOINT_PU
-from engine.powerflow.ordering import Pattern
 
 # How far past a limit a plant may be before it switches, in per unit.
 _TOLERANCE = 1e-7
-# A plant that watches another bus, or shares one, holds V + droop * Q at the setpoint. That keeps its pivot
-# nonzero and divides Q by the plants' shares, at a cost of less than a millionth of a per unit in the voltage.
-_DROOP = 1e-7
 
 
 class Plants(NamedTuple):
@@ -28,62 +22,6 @@ class Plants(NamedTuple):
     """[plant, lower or upper, power of the voltage]: a machine's limit is constant, a compensator's is not."""
     rivals: Ints
     """Rows of a compensator, and a plant that watches the same bus with another setpoint. Only one can hold it."""
-
-
-def build_plants(
-    units: Generators, base_mva: float, place: Ints, pattern: Pattern, kind: Ints, unlimited: Bools
-) -> tuple[Plants, Floats]:
-    """The plants, and each bus's fixed Q. `kind` is in the equations' order; buses that regulate nothing become PQ."""
-    n = len(kind)
-    rows = np.flatnonzero(units.in_service)
-    at = place[units.bus[rows]]
-    target = place[units.regulated_bus[rows]]
-    limits = np.zeros((n, 2, 3))
-    np.add.at(limits[:, 0], (at, units.kind[rows]), units.q_min_mvar[rows] / base_mva)
-    np.add.at(limits[:, 1], (at, units.kind[rows]), units.q_max_mvar[rows] / base_mva)
-    low, high = limits.sum(axis=2).T
-    q_fixed = np.bincount(at, units.q_mvar[rows] / base_mva, n) * (kind == PQ)
-
-    has_unit = np.bincount(at, minlength=n) > 0
-    rigid = has_unit & (kind != PQ) & ~unlimited & (high < low + 1e-6)
-    # A slack with no range at all stands for a source whose limits were not given.
-    limits[unlimited | (rigid & (kind == SLACK))] = [[-np.inf, 0, 0], [np.inf, 0, 0]]
-    rigid &= kind != SLACK
-    q_fixed[rigid] = high[rigid]
-    kind[rigid | (~has_unit & (kind != DEAD))] = PQ
-
-    # Where machines disagree, the last one decides what their plant watches and the setpoint there.
-    regulating = kind[at] != PQ
-    has_machine = np.bincount(at, units.kind[rows] == MACHINE, n) > 0
-    independent = regulating & ~has_machine[at] & np.isfinite(limits[at]).all(axis=(1, 2))
-    watches = np.arange(n)
-    vm_set = np.ones(n)
-    share = np.ones(n)
-    watches[at], share[at] = np.where(kind[target] == DEAD, at, target), units.q_share[rows]
-    for deciding in (regulating & ~has_machine[at], regulating & has_machine[at]):
-        vm_set[watches[at[deciding]]] = units.vm_set_pu[rows[deciding]]
-    vm_set = vm_set[watches]
-    independent &= abs(units.vm_set_pu[rows] - vm_set[at]) > SAME_SETPOINT_PU
-    vm_set[at[independent]] = units.vm_set_pu[rows[independent]]
-    bus = np.flatnonzero(has_unit & (kind != PQ))
-    watches = watches[bus]
-    share = share[bus].clip(min=1e-9)
-    block = bus.copy()
-    largest = np.zeros(n)
-    np.maximum.at(largest, watches, share)
-    alone = (watches == bus) & (np.bincount(watches, minlength=n)[watches] == 1)
-    for plant in np.flatnonzero(watches != bus):
-        first, last = pattern.row_start[bus[plant] : bus[plant] + 2]
-        block[plant] = pattern.block[first:last][pattern.column[first:last] == watches[plant]][0]
-    droop = np.where(alone, 0, _DROOP * (largest[watches] / share).clip(max=1e3))
-    rivals = _rivals(np.flatnonzero(np.isin(bus, at[independent]) & ~alone), watches, vm_set[bus])
-    return Plants(bus, watches, block, vm_set[bus], droop, limits[bus], rivals), q_fixed
-
-
-def _rivals(compensators: Ints, watched: Ints, vm_set: Floats) -> Ints:
-    same_bus = watched[compensators, None] == watched
-    row, rival = np.nonzero(same_bus & (vm_set[compensators, None] != vm_set))
-    return np.stack([compensators[row], rival], axis=1)
 
 
 @lean_kernel

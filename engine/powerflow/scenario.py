@@ -188,7 +188,7 @@ def build_scenario(system: System, stress: Stress, contingency: Contingency, bef
     return Scenario(
         equations, ordered[system.place], schedule, growth, p_growth,
         load_mw=float(load_mva.real.sum()),
-        sink_mw=float(load_mva.real[list(stress.sink) or slice(None)].sum()),
+        sink_mw=float(load_mva.real[system.among(stress.sink) if stress.sink else slice(None)].sum()),
         stressed_mw=float(stressed_mva.real.sum()),
         lost_load_mw=float(lost_load.sum()) + max(sum(each.load_mw for each in dropped.values()), 0),
         lost_generation_mw=float(before.p_mw[lost].sum()) + max(sum(each.output_mw for each in dropped.values()), 0),
@@ -216,9 +216,7 @@ def _stressed_load(system: System, stress: Stress, load_mva: Complexes) -> Compl
     scalable = system.network.buses.scalable(load_mva)
     if not stress.sink:
         return scalable
-    stressed = np.zeros_like(scalable)
-    stressed[list(stress.sink)] = scalable[list(stress.sink)]
-    return stressed
+    return np.where(system.among(stress.sink), scalable, 0)
 
 
 def _load_growth(stressed_mva: Complexes, load_mva: Complexes) -> Complexes:
@@ -239,9 +237,9 @@ def _generation_growth(
     p_mw = schedule.p_mw
     unit_island = system.island[units.bus]
     at_slack = machines & (kind[units.bus] == SLACK)
-    source = (
-        at_slack if stress.pick_up == "slack" else machines & (np.isin(units.bus, stress.source) | (not stress.source))
-    )
+    source = at_slack if stress.pick_up == "slack" else machines
+    if stress.source and stress.pick_up != "slack":
+        source = source & system.among(stress.source)[units.bus]
     added_mw = np.bincount(system.island, growth.real)
     p_growth = np.zeros(len(p_mw))
     main = _NO_FLEET

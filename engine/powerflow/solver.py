@@ -160,7 +160,8 @@ class Solver:
 
     def _trace(self, scenario: Scenario) -> Curve:
         start = self._start
-        guide = NO_GUIDE if scenario is self.intact or scenario is self.base else self._guide
+        alike = (scenario.equations.balanced < 0) == (self.intact.equations.balanced < 0)
+        guide = self._guide if alike and scenario is not self.intact and scenario is not self.base else NO_GUIDE
         if start is not None and scenario is not self.base:
             z, limit = (start.z, start.limit) if guide is NO_GUIDE else (guide.z[0], guide.limit[0])
             start = first_point(self.system, scenario, z, limit, start.folds, self.stop)

@@ -14,7 +14,7 @@ from engine.powerflow.scenario import Scenario
 from engine.powerflow.system import System
 from engine.stop import StopFlag
 
-_QUICK = Effort(15, 1.0, 1)
+QUICK = Effort(15, 1.0, 1)
 _PATIENT = Effort(80, 1e-4, 4)
 _UNLIMITED = Effort(30, 0.0, 4)
 # Of the stressed load.
@@ -34,7 +34,7 @@ def stored_state(system: System) -> Floats:
     return z
 
 
-def solve_from(scenario: Scenario, z: Floats, limit: Ints, effort: Effort = _QUICK) -> Point:
+def solve_from(scenario: Scenario, z: Floats, limit: Ints, effort: Effort = QUICK) -> Point:
     """At the loading in `z`."""
     return correct_at(scenario.equations, z, limit, K, effort)
 
@@ -48,7 +48,7 @@ def first_point(
         stop.check()
         if guess[K] < 1 and not or_lighter:
             break
-        held = take_up(scenario.equations.plants, guess, limit if effort is _QUICK else np.zeros_like(limit))
+        held = take_up(scenario.equations.plants, guess, limit if effort is QUICK else np.zeros_like(limit))
         point = solve_from(scenario, guess, held, effort)
         if point.folds != UNSOLVED and effort is _UNLIMITED:
             point = solve_from(scenario, point.z, held, _PATIENT)
@@ -67,7 +67,7 @@ def _guesses(system: System, scenario: Scenario, z: Floats) -> Iterator[tuple[Fl
     warm = z.copy()
     if warm[K] < 1:
         warm[K] = max(warm[K], scenario.lightest)
-    yield warm.copy(), _QUICK
+    yield warm.copy(), QUICK
     yield warm, _UNLIMITED
     most_load_varies = scenario.lightest < 0.25
     linear = _LinearFlow(system, scenario, z)

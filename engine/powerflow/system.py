@@ -1,7 +1,6 @@
 """What all scenarios of one network share: the ordering, the pattern, the admittances and the islands."""
 
-from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 import scipy.sparse as sp
@@ -11,7 +10,8 @@ from engine.compiled import lean_kernel
 from engine.grid.network import MACHINE, PV, SLACK, TIE_PU, Network
 from engine.grid.topology import Bridges, adjacency, islands
 from engine.powerflow.ordering import analyse
-from engine.powerflow.plants import Plants, build_plants
+from engine.powerflow.plant_building import Units, build_plants
+from engine.powerflow.plants import Plants
 
 # The plants of scenarios are kept until they add up to this many buses: about 20 MB.
 _MAX_KEPT_BUSES = 500_000
@@ -48,6 +48,7 @@ class System:
         self.place = np.argsort(self.order)
         """Each bus's position in the equations."""
 
+        self._units = Units.of(units, network.base_mva, self.place)
         self.ends = np.stack([self.place[branches.from_bus], self.place[branches.to_bus]], axis=1)
         keys = self.pattern.row.astype(np.int64) * n + self.pattern.column
         self.entries = np.searchsorted(keys, self.ends * n + self.ends[:, ::-1])
@@ -108,12 +109,16 @@ class System:
         if (found := self._plants.get(key)) is None:
             ordered = kind[self.order]
             unlimited = (ordered == SLACK) & (not limit_slack) if self.q_limits else np.ones(len(kind), bool)
-            units = replace(self.network.generators, in_service=running, regulated_bus=watched, vm_set_pu=vm_set_pu)
-            found = ordered, *build_plants(units, self.network.base_mva, self.place, self.pattern, ordered, unlimited)
+            built = build_plants(self._units, running, self.place[watched], vm_set_pu, self.pattern, ordered, unlimited)
+            found = ordered, *built
             if len(self._plants) * len(kind) >= _MAX_KEPT_BUSES:
                 self._plants.clear()
             self._plants[key] = found
         return found
+
+    def among(self, buses: tuple[int, ...]) -> Bools:
+        """Whether each bus is one of these."""
+        return _mask(buses, len(self.order))
 
     def watched(self, closed: Bools) -> Ints:
         """The bus whose voltage each unit holds."""
@@ -161,6 +166,11 @@ class System:
 
     def _stamp(self, y_own: Complexes, y_mutual: Complexes, terms: Complexes, before: Bools, after: Bools) -> None:
         _switch(y_own, y_mutual, self.ends, self.entries, terms, before, after)
+
+
+@lru_cache(maxsize=8)
+def _mask(chosen: tuple[int, ...], count: int) -> Bools:
+    return np.isin(np.arange(count), chosen)
 
 
 @lean_kernel

@@ -18,7 +18,7 @@ from engine.powerflow.plants import take_up
 from engine.powerflow.regulation import State
 from engine.powerflow.scenario import Scenario
 from engine.powerflow.solver import Curve, Solver
-from engine.powerflow.starting import solve_from
+from engine.powerflow.starting import QUICK, solve_from
 from engine.voltage.margins import assured_loading, follow_outage
 
 # An outage is near the worst if it takes this share of the margin that the worst takes.
@@ -66,7 +66,7 @@ def _search(
     traced = {}
     bar = None
     for outage in outages:
-        if bar is not None and solution_after(solver, outage, bar):
+        if bar is not None and solution_after(solver, outage, bar, rough=True):
             continue
         margin, after = follow_outage(solver, outage)
         loading = traced[outage] = assured_loading(margin, after)
@@ -103,11 +103,17 @@ def point_at(solver: Solver, curve: Curve, loading: float) -> Point | None:
 
 
 def solution_after(
-    solver: Solver, outage: Contingency, before: Point, loading: Callable[[Scenario], float] | None = None
+    solver: Solver,
+    outage: Contingency,
+    before: Point,
+    loading: Callable[[Scenario], float] | None = None,
+    *,
+    rough: bool = False,
 ) -> State | None:
     """By a power flow from the point before the outage, if that lands on the upper branch of the curve after it.
 
-    It keeps the point's loading, unless one is given for what the outage leaves.
+    It keeps the point's loading, unless one is given for what the outage leaves. A `rough` point only shows that
+    there is a solution, within about 0.0001 pu of it.
     """
     solver.stop.check()
     try:
@@ -117,5 +123,6 @@ def solution_after(
     guess = before.z.copy()
     if loading:
         guess[K] = loading(scenario)
-    after = solve_from(scenario, guess, take_up(scenario.equations.plants, guess, before.limit))
+    held = take_up(scenario.equations.plants, guess, before.limit)
+    after = solve_from(scenario, guess, held, QUICK._replace(rough=rough))
     return (scenario, after) if after.folds == before.folds else None
