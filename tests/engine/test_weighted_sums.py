@@ -28,7 +28,7 @@ def test_a_sparse_fit_finds_planted_terms_among_near_copies():
     targets = 5 + values[:, [2, 7, 15]] @ [1.5, -2, 0.5]
     weights = np.r_[np.ones(2500), np.zeros(500)]
     targets[2500:] = 99
-    chosen, coefficients, constant = fit_sparse(values, targets, weights, 3)
+    chosen, coefficients, constant = fit_sparse(values, np.arange(3000), targets, weights, 3)
     assert dict(zip(chosen.tolist(), coefficients, strict=True)) == pytest.approx({2: 1.5, 7: -2, 15: 0.5}, abs=1e-3)
     assert constant == pytest.approx(5, abs=1e-3)
 

@@ -3,24 +3,33 @@
 import numpy as np
 
 from engine.arrays import Floats, Ints
-
-# As a share of each column's own variance. It keeps near-copies of a column from cancelling each other.
-_RIDGE = 1e-4
+from engine.learn.learners.kernels.linear import FLOOR, RIDGE, backwards, forwards
 
 
-def fit_sparse(values: Floats, targets: Floats, weights: Floats, terms: int) -> tuple[Ints, Floats, float]:
-    """The columns chosen, their coefficients and the constant, from standardised values and weighted rows.
+def fit_sparse(values: Floats, rows: Ints, targets: Floats, weights: Floats, terms: int) -> tuple[Ints, Floats, float]:
+    """The columns chosen, their coefficients and the constant, from weighted rows of standardised values.
 
-    Twice as many columns are chosen forwards, and the least useful are then dropped.
+    Twice as many columns are chosen forwards, and the least useful are then dropped. The largest term comes first.
     """
-    mean, level, products, wanted = moments(values, targets, weights)
-    chosen = forwards(products, wanted, min(2 * terms, len(wanted)))
-    while True:
-        inverse = np.linalg.inv(products[np.ix_(chosen, chosen)])
-        coefficients = inverse @ wanted[chosen]
-        if len(chosen) <= terms:
-            return np.array(chosen), coefficients, level - float(mean[chosen] @ coefficients)
-        chosen.pop(int((coefficients**2 / inverse.diagonal()).argmin()))
+    chosen, mean, level, products, wanted = choose_columns(values, rows, targets, weights, 2 * terms)
+    coefficients = backwards(products, wanted, terms)
+    kept = np.argsort(-(coefficients**2) * products.diagonal(), kind="stable")[:terms]
+    return chosen[kept], coefficients[kept], level - float(mean @ coefficients)
+
+
+def choose_columns(
+    values: Floats, rows: Ints, targets: Floats, weights: Floats, count: int, ridge: float = 0
+) -> tuple[Ints, Floats, float, Floats, Floats]:
+    """Up to so many, each of which explains most of what the earlier ones leave; then their `moments` on these rows.
+
+    `ridge` is added to the variances.
+    """
+    share = (weights / weights.sum()).astype(np.float32)
+    level = float(share @ targets)
+    centred = (targets - level).astype(np.float32)
+    table = np.ascontiguousarray(values, np.float32)
+    chosen, mean, products, wanted = forwards(table, rows, centred, share, min(count, values.shape[1]), float(ridge))
+    return chosen, mean, level, products, wanted
 
 
 def moments(values: Floats, targets: Floats, weights: Floats) -> tuple[Floats, float, Floats, Floats]:
@@ -31,25 +40,6 @@ def moments(values: Floats, targets: Floats, weights: Floats) -> tuple[Floats, f
     root = np.sqrt(share)
     centred = (values - mean) * root[:, None]
     products = (centred.T @ centred).astype(float)
-    products[np.diag_indices_from(products)] += _RIDGE * products.diagonal() + 1e-5
+    products[np.diag_indices_from(products)] += RIDGE * products.diagonal() + FLOOR
     wanted = (centred.T @ ((targets - level) * root).astype(values.dtype)).astype(float)
     return mean, level, products, wanted
-
-
-def forwards(products: Floats, wanted: Floats, count: int) -> list[int]:
-    """Each column explains most of what the earlier ones leave. `factor` grows as the Cholesky factor does."""
-    factor = np.zeros((count, len(wanted)))
-    variance = products.diagonal().copy()
-    floor = _RIDGE * variance / 2
-    left = wanted.copy()
-    chosen: list[int] = []
-    for row in range(count):
-        worth = left**2 / np.maximum(variance, floor)
-        worth[chosen] = -1
-        best = int(worth.argmax())
-        chosen.append(best)
-        size = np.sqrt(max(variance[best], floor[best]))
-        factor[row] = (products[best] - factor[:row, best] @ factor[:row]) / size
-        left -= factor[row] * left[best] / size
-        variance -= factor[row] ** 2
-    return chosen

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from engine.arrays import Floats
-from engine.learn.learners.sparse_linear import forwards, moments
+from engine.learn.learners.sparse_linear import choose_columns, moments
 
 _MOST_COLUMNS = 100
 _ROWS_A_COLUMN = 3
@@ -42,11 +42,14 @@ def choose_sums(
     """
     cases = weights.sum() ** 2 / (weights @ weights) / copies
     scale = values.std(axis=0).astype(float)
-    _, level, products, wanted = moments(values / scale.astype(values.dtype), targets, weights)
+    standard = values / scale.astype(values.dtype)
+    count = min(_MOST_COLUMNS, int(cases / _ROWS_A_COLUMN) + 2)
+    centred = standard - standard.mean(axis=0)
+    chosen = choose_columns(centred, np.arange(len(values)), targets, weights, count, 1 / cases)[0].tolist()
+    _, level, products, wanted = moments(standard[:, chosen], targets, weights)
     products[np.diag_indices_from(products)] += 1 / cases
-    chosen = forwards(products, wanted, min(len(columns), _MOST_COLUMNS, int(cases / _ROWS_A_COLUMN) + 2))
-    products = products[np.ix_(chosen, chosen)] * np.outer(scale[chosen], scale[chosen])
-    wanted = wanted[chosen] * scale[chosen]
+    products *= np.outer(scale[chosen], scale[chosen])
+    wanted *= scale[chosen]
     variance = np.average((targets - level) ** 2, weights=weights)
     sums = [[column] for column in chosen]
     kept = [columns[column] for column in chosen]

@@ -5,7 +5,8 @@ from math import inf
 import numpy as np
 
 from engine.arrays import Floats, Ints
-from engine.learn.learners.short_lists.kernels import MISSING
+from engine.learn.learners.short_lists.kernels.bits import WORD
+from engine.learn.learners.short_lists.kernels.terms import MISSING, put_in_bins
 from engine.learn.learners.short_lists.search import MAX_TERMS, Draft, Search
 from engine.learn.learners.short_lists.sum_search import SumSearch
 from engine.learn.learners.thresholds import rounded_up, usual_ranges
@@ -16,15 +17,17 @@ from engine.learn.recipe import Recipe
 from engine.stop import StopFlag
 
 _MAX_RULES = 300
-_ROUNDS_A_RULE = 4
-_MAX_ROUNDS = 600
-_QUANTILES_FROM = 8000
+_FIRST_ROUNDS = 44
+_ROUNDS_A_RULE = 1.6
+_QUANTILES_FROM = 4000
 _METER_STEPS = 500
 # A term must put right this many samples in a table of 60,000, and fewer in a smaller one.
 _PRICE = 1.5
 _PRICED_ROWS = 60_000
 _LEAST_PRICE = 0.4
 _SOFT_PRICE = 0.1
+# In a large table, terms that gain next to nothing would take up the columns that better sums need.
+_SOFT_PRICE_A_ROW = 4e-5
 # A sum can be bent round any few samples whose classes are taken as certain.
 _SUM_PRICE = 4
 
@@ -32,9 +35,9 @@ _SUM_PRICE = 4
 def fit(values: Floats, labels: Ints, classes: int, recipe: Recipe, stop: StopFlag | None = None) -> RuleList:
     """At most `max_rules` rules with round thresholds, that keep the cost of errors least. Option: `most_terms`."""
     cuts = [_cuts(column, usual) for column, usual in zip(values.T, usual_ranges(values), strict=True)]
-    columns = np.empty(values.shape[::-1], np.uint8)
+    columns = np.full((values.shape[1], len(values) + -len(values) % WORD), MISSING, np.uint8)
     for codes, column, edges in zip(columns, values.T, cuts, strict=True):
-        codes[:] = np.where(np.isnan(column), MISSING, edges.searchsorted(column))
+        put_in_bins(np.ascontiguousarray(column, float), edges, codes)
     costs = np.array(recipe.costs or 1 - np.eye(classes), np.float32)
     most = min(recipe.max_rules or _MAX_RULES, _MAX_RULES)
     price = max(_PRICE * (len(labels) / _PRICED_ROWS) ** 0.5, _LEAST_PRICE)
@@ -43,15 +46,15 @@ def fit(values: Floats, labels: Ints, classes: int, recipe: Recipe, stop: StopFl
         price *= _SUM_PRICE if recipe.sum_terms > 1 else 1
     else:  # Doubt about the class makes every error cost less.
         by_row = (shares @ costs).astype(np.float32)
-        price = price * _SOFT_PRICE
+        price = max(price * _SOFT_PRICE, _SOFT_PRICE_A_ROW * len(labels))
     terms = min(recipe.options.get("most_terms", MAX_TERMS), MAX_TERMS)
     arguments = columns, by_row, most, terms, price, np.random.default_rng(recipe.seed)
     scores = recipe.options.get("scores")
-    if scores is None or recipe.sum_terms < 2 or np.isnan(values).any():
+    if scores is None or recipe.sum_terms < 2 or columns[:, : len(values)].max() == MISSING:
         search = Search(*arguments)
     else:
         search = SumSearch(*arguments, values=values, scores=scores, terms=recipe.sum_terms)
-    drafts = search.run(min(_ROUNDS_A_RULE * most + 20, _MAX_ROUNDS), stop or StopFlag())
+    drafts = search.run(round(_FIRST_ROUNDS + _ROUNDS_A_RULE * most), stop or StopFlag())
     sums = _number_sums(search, drafts, cuts) if isinstance(search, SumSearch) else NO_SUMS
     conditions = tuple(_conditions(draft.terms, cuts) for draft in drafts)
     return RuleList(conditions, np.array([draft.label for draft in drafts]), sums)
@@ -64,18 +67,24 @@ def _number_sums(search: SumSearch, drafts: list[Draft], cuts: list[Floats]) -> 
     place = {column: first + number for number, column in enumerate(tested)}
     for draft in drafts:
         draft.terms[:, 0] = [place.get(column, column) for column in draft.terms[:, 0].tolist()]
-    cuts += [search.cuts[column] for column in tested]
-    return Sums(tuple(search.sum_in(column) for column in tested), first)
+    cuts += [search.fitted[column].cuts for column in tested]
+    return Sums(tuple(search.fitted[column].sum for column in tested), first)
 
 
 def _cuts(column: Floats, usual: Floats) -> Floats:
     """Round values that part the column about evenly. The last is infinite."""
     some = column[:: 1 + len(column) // _QUANTILES_FROM]
-    some = np.sort(rounded_up(some[~np.isnan(some)], usual, _METER_STEPS)) if not np.isnan(some).all() else some[:0]
-    distinct = np.unique(some)
-    if len(distinct) >= MISSING:
-        distinct = np.unique(some[np.arange(1, MISSING) * len(some) // MISSING])
-    return np.r_[distinct, inf]
+    some = np.sort(some[~np.isnan(some)])
+    if not len(some):
+        return np.array([inf])
+    some = np.append(rounded_up(some, usual, _METER_STEPS), inf)
+    if len(_distinct(some)) > MISSING:
+        some = some[np.arange(1, MISSING + 1) * (len(some) - 1) // MISSING]
+    return _distinct(some)
+
+
+def _distinct(rising: Floats) -> Floats:
+    return rising[np.append(True, rising[1:] != rising[:-1])]
 
 
 def _conditions(terms: Ints, cuts: list[Floats]) -> tuple[Condition, ...]:

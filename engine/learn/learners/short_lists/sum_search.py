@@ -5,11 +5,14 @@ samples that lie near one rule's boundary, and takes a spare column, where any r
 """
 
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
-from engine.arrays import Array, Floats, Ints
-from engine.learn.learners.short_lists import kernels
+from engine.arrays import Array, Bools, Floats, Ints
+from engine.learn.learners.kernels.linear import standardised
+from engine.learn.learners.short_lists.kernels.cover import gather
+from engine.learn.learners.short_lists.kernels.terms import LANES, MISSING, best_cut, passing, put_sum_in_bins
 from engine.learn.learners.short_lists.search import Search
 from engine.learn.learners.sparse_linear import fit_sparse
 from engine.learn.models.sums import WeightedSum
@@ -27,16 +30,17 @@ _MIN_ROWS_A_TERM = 8
 _NEIGHBOURS = 600
 _NEIGHBOURS_AMONG = 8000
 _REFORMS_A_ROUND = 3
+_FIRST_SUMS = 16
 _ROUNDS_A_NEW_SUM = 3
 _DIGITS = 3
 
 
 @dataclass(frozen=True)
-class _Fitted:
+class Fitted:
     sum: WeightedSum
-    slope: float
-    level: float
-    """The score is about level + slope × the sum."""
+    cuts: Floats
+    scores: Floats
+    """By bin, the score that the sum estimates."""
 
 
 class SumSearch(Search):
@@ -47,27 +51,27 @@ class SumSearch(Search):
         """`scores` are 0 at the edge of the severest class and 1 at that of the safest."""
         self.first_sum = len(columns)
         spare = min(max_rules * 8 // 5 + 2, _MAX_SUMS)
-        columns = np.r_[columns, np.full((spare, len(costs)), kernels.MISSING, np.uint8)]
+        columns = np.r_[columns, np.full((spare, columns.shape[1]), MISSING, np.uint8)]
         super().__init__(columns, costs, max_rules, max_terms, price, rng)
-        self._always = np.arange(self.first_sum // kernels.LANES, len(self._blocks))
-        self._values = values.T
+        self._always = np.arange(self.first_sum // LANES, len(self.bins.blocks))
+        self._values = np.ascontiguousarray(values.T, float)
         self._scores = scores.astype(np.float32)
         self._in_range = (scores > _LOW_SCORE) & (scores < _FITTED_UP_TO)
-        self._spread = values[:: 1 + len(values) // _NEIGHBOURS_AMONG].std(axis=0).clip(min=1e-9)
-        self._centre = values.mean(axis=0)
-        self._standard = np.empty(values.shape, np.float32)
-        np.subtract(values, self._centre, out=self._standard, casting="same_kind")
-        self._standard /= self._spread.astype(np.float32)
+        some = self._values[:, :: 1 + len(values) // _NEIGHBOURS_AMONG].copy()
+        self._spread = some.std(axis=1).clip(min=1e-9)
+        self._centre = some.mean(axis=1)
+        self._standard = standardised(self._values, self._centre, self._spread)
+        candidates = np.flatnonzero(self._in_range)
+        self._neighbours = np.sort(rng.permutation(candidates)[:_NEIGHBOURS_AMONG])
+        self._points = self._standard[self._neighbours]
+        self._lengths = np.einsum("ij,ij->i", self._points, self._points)
+        self._codes = columns[-1].copy()
         self._terms = terms
         self._rounds = 0
-        self._fitted: dict[int, _Fitted] = {}
-        self.cuts: dict[int, Floats] = {}
-        """Of the sums, by column."""
-        for _ in range(min(spare, 16)):
+        self.fitted: dict[int, Fitted] = {}
+        """By column, the oldest first."""
+        for _ in range(min(spare, _FIRST_SUMS)):
             self._fit_around_an_error()
-
-    def sum_in(self, column: int) -> WeightedSum:
-        return self._fitted[column].sum
 
     def _improve(self) -> None:
         super()._improve()
@@ -79,84 +83,100 @@ class SumSearch(Search):
 
     def _fit_around_an_error(self) -> None:
         """A sum for the neighbours of a sample that the rules get wrong."""
-        wrong = np.flatnonzero(self._paid > self._least + 0.3)
-        rows = self.rng.permutation(np.flatnonzero(self._in_range))[:_NEIGHBOURS_AMONG]
-        if not len(wrong):
+        wrong = np.flatnonzero(self.cover.paid > self._least + 0.3)
+        if not len(wrong) or (column := self._free_column(self._tested())) is None:
             return
-        apart = self._standard[rows] - self._standard[self.rng.choice(wrong)]
-        nearest = rows[np.argsort(np.einsum("ij,ij->i", apart, apart))[:_NEIGHBOURS]]
-        self._fit(nearest, np.ones(len(nearest)))
+        # The squared distances, less the sample's own squared length.
+        apart = self._lengths - 2 * (self._points @ self._standard[self.rng.choice(wrong)])
+        nearest = self._neighbours[np.argsort(apart)[:_NEIGHBOURS]]
+        if fitted := self._fit(nearest, np.ones(len(nearest), np.float32)):
+            self._keep(fitted, column)
 
     def _reform(self, place: int) -> None:
         """Replaces one term of a rule, or adds one, with a sum fitted to the samples which that term decides."""
         if place == len(self.rules) - 1:
             return
         rule = self.rules[place]
-        self._aim(place, rule.label, replacing=True)
-        worth = self._worth(rule.terms)
         sums = np.flatnonzero(rule.terms[:, 0] >= self.first_sum)
         any_term = np.arange(min(len(rule.terms) + 1, self.max_terms))
-        position = int(self.rng.choice(sums if len(sums) and self.rng.random() < 0.8 else any_term))
-        bit = 1 << position
-        rows = np.flatnonzero(((self._failed & ~np.uint8(bit)) == 0) & (self._gain != 0) & self._in_range)
-        helped = self._gain[rows] > 0
-        if helped.all() or not helped.any():
+        positions = sums if len(sums) and self.rng.random() < 0.8 else any_term
+        position = int(positions[self.rng.integers(len(positions))])
+        term = rule.terms[position] if position in sums else None
+        tested = self._tested()
+        column = free = self._free_column(tested)
+        if free is None and term is not None and tested[term[0]] == 1:
+            column = int(term[0])
+        if column is None:
             return
-        scores = self._scores[rows]
-        if position in sums:
-            column, cut, _ = rule.terms[position]
-            fitted = self._fitted[column]
-            estimates = fitted.level + fitted.slope * self._project(fitted.sum, rows)
-            edge = fitted.level + fitted.slope * self.cuts[column][min(cut, kernels.MISSING - 2)]
-        else:
-            estimates = scores
-            edge = _parting_score(scores, helped)
-        near = _bell(estimates - edge) + 0.3 * _bell(scores - edge) * (estimates < edge + 2 * _WIDTH)
-        weights = near / (1 + ((scores - estimates) / _OUTLIER) ** 2)
-        each = weights.sum() / _FITTED_ON
-        drawn = self.rng.random(len(rows)) * each < weights
-        if (column := self._fit(rows[drawn], np.maximum(weights[drawn], each))) is None:
+        aim = self._aim(place, rule.label, replacing=True)
+        among = passing(self.bins.columns, rule.terms, position, aim.rows)
+        rows, gains = gather(self.cover, aim, among, len(self._scores) + 1)
+        in_range = self._in_range[rows]
+        near = self._near_the_edge(rows[in_range], gains[in_range] > 0, term)
+        if near is None or (fitted := self._fit(*near)) is None:
             return
-        cuts = [kernels.best_cut(self.columns[column], self._failed, bit, self._gain, side) for side in (0, 1)]
+        cuts = [best_cut(self._codes, rows, gains, side) for side in (0, 1)]
         side = int(cuts[1][1] > cuts[0][1])
         cut, gain = cuts[side]
-        tried = np.vstack([rule.terms[:position], [column, cut, side], rule.terms[position + 1 :]])
-        if gain - self.price * (len(tried) + 2) > worth:
+        tried = np.concatenate([rule.terms[:position], [[column, cut, side]], rule.terms[position + 1 :]])
+        better = gain - self.price * (len(tried) + 2) > self.cover.useful[rule.slot] - self.price * len(rule.terms)
+        if better or free is not None:
+            self._keep(fitted, column)
+        if better:
             rule.terms = tried
             self._commit(rule)
 
-    def _fit(self, rows: Ints, weights: Floats) -> int | None:
-        """Puts a sum in a column that no rule tests. None if there is no such column, or the rows are too few."""
-        tested = {column for rule in self.rules for column in rule.terms[:, 0].tolist()}
-        free = [column for column in range(self.first_sum, len(self.columns)) if column not in tested]
+    def _near_the_edge(self, rows: Ints, helped: Bools, term: Ints | None) -> tuple[Ints, Floats] | None:
+        """Some of the rows that a term has to part, with their weights. `term` is the present one, if it has a sum."""
+        if helped.all() or not helped.any():
+            return None
+        scores = self._scores[rows]
+        if term is None:
+            estimates = scores
+            edge = _parting_score(scores, helped)
+        else:
+            column, cut, _ = term.tolist()
+            by_bin = self.fitted[column].scores
+            estimates = by_bin[self.bins.columns[column][rows]]
+            edge = float(by_bin[cut] + by_bin[cut + 1]) / 2
+        near = _bell(estimates - edge) + 0.3 * _bell(scores - edge) * (estimates < edge + 2 * _WIDTH)
+        weights = near / (1 + ((scores - estimates) / _OUTLIER) ** 2)
+        each = weights.sum() / _FITTED_ON
+        drawn = np.flatnonzero(self.rng.random(len(rows), np.float32) * each < weights)
+        return rows[drawn], np.maximum(weights[drawn], each)
+
+    def _tested(self) -> Ints:
+        """By column, how many terms test it."""
+        return np.bincount(np.concatenate([rule.terms for rule in self.rules])[:, 0], minlength=len(self.bins.columns))
+
+    def _free_column(self, tested: Ints) -> int | None:
+        """One that no rule tests. The oldest goes first, so that a new sum has time to be taken up."""
+        unused = range(self.first_sum + len(self.fitted), len(tested))
+        return next((column for column in chain(unused, self.fitted) if not tested[column]), None)
+
+    def _keep(self, fitted: Fitted, column: int) -> None:
+        """The sum that was fitted last."""
+        self.fitted.pop(column, None)
+        self.fitted[column] = fitted
+        self._replace_column(column, self._codes)
+
+    def _fit(self, rows: Ints, weights: Floats) -> Fitted | None:
+        """Leaves its bins in `_codes`. None if the rows are too few."""
         terms = min(self._terms, len(rows) // _MIN_ROWS_A_TERM)
-        if not free or terms < 2:
+        if terms < 2:
             return None
-        chosen, standard, level = fit_sparse(self._standard[rows], self._scores[rows], weights, terms)
-        order = np.argsort(-abs(standard) * self._standard[rows[:, None], chosen].std(axis=0), kind="stable")
-        order = order[abs(standard[order]) > 1e-6]
-        if len(order) < 2:
+        chosen, standard, level = fit_sparse(self._standard, rows, self._scores[rows], weights, terms)
+        matters = abs(standard) > 1e-6
+        if matters.sum() < 2:
             return None
-        chosen = chosen[order]
-        slopes = standard[order] / self._spread[chosen]
-        factors = tuple(float(f"{factor:.{_DIGITS}g}") for factor in slopes / slopes[0])
+        chosen = chosen[matters]
+        slopes = standard[matters] / self._spread[chosen]
+        factors = tuple(float(f"{factor:.{_DIGITS}g}") for factor in (slopes / slopes[0]).tolist())
         level -= slopes[0] * (self._centre[chosen] @ factors)
-        fitted = _Fitted(WeightedSum(tuple(chosen.tolist()), factors), slopes[0], level)
-
-        # The oldest goes first, so that a new sum has time to be taken up.
-        age = {column: position for position, column in enumerate(self._fitted)}
-        column = min(free, key=lambda each: age.get(each, -1))
-        self._fitted.pop(column, None)
-        self._fitted[column] = fitted
-        self.cuts[column], codes = _binned(fitted, self._project(fitted.sum, slice(None)))
-        self._replace_column(column, codes)
-        return column
-
-    def _project(self, fitted: WeightedSum, rows: Ints | slice) -> Floats:
-        total = self._values[fitted.attributes[0], rows].copy()
-        for attribute, factor in zip(fitted.attributes[1:], fitted.factors[1:], strict=True):
-            total += factor * self._values[attribute, rows]
-        return total
+        start, step, cuts = _even_cuts(level, slopes[0])
+        put_sum_in_bins(self._values, chosen, np.array(factors) / step, start, self._codes)
+        scores = level + slopes[0] * step * (start - 0.5 + np.arange(MISSING))
+        return Fitted(WeightedSum(tuple(chosen.tolist()), factors), cuts, scores.astype(np.float32))
 
 
 def _bell(distance: Floats) -> Floats:
@@ -169,12 +189,12 @@ def _parting_score(scores: Floats, helped: Array) -> float:
     return float(np.quantile(scores, share if scores[helped].mean() < scores[~helped].mean() else 1 - share))
 
 
-def _binned(fitted: _Fitted, totals: Floats) -> tuple[Floats, Array]:
-    """Round, even cuts across the scores that matter, the last of them infinite; and each total's bin."""
-    low, high = sorted((score - fitted.level) / fitted.slope for score in (_LOW_SCORE, _HIGH_SCORE))
-    count = kernels.MISSING - 1
+def _even_cuts(level: float, slope: float) -> tuple[float, float, Floats]:
+    """For a sum whose score is about level + slope × the sum, round cuts across the scores that matter: the first
+    in steps, the step, and all of them. The last is infinite."""
+    low, high = sorted((score - level) / slope for score in (_LOW_SCORE, _HIGH_SCORE))
+    count = MISSING - 1
     digits = 1 - int(np.floor(np.log10((high - low) / count)))
     step = round((high - low) / count, digits - (((high - low) / count) * 10.0**digits > 30))
-    start = np.floor(low / step)
-    cuts = np.round((start + np.arange(count)) * step, digits)
-    return np.r_[cuts, np.inf], (np.ceil(totals / step) - start).clip(0, count).astype(np.uint8)
+    start = float(np.floor(low / step))
+    return start, step, np.append(np.round((start + np.arange(count)) * step, digits), np.inf)
