@@ -9,7 +9,7 @@ from engine.arrays import Bools, Floats
 from engine.learn.checks.envelope import Envelope
 from engine.learn.checks.safe_states import kinds_of
 from engine.learn.learners.frozen_check import FrozenCheck
-from engine.learn.learners.perceptron import ADAM, fit_perceptron
+from engine.learn.learners.perceptron_fitting import fit_perceptron
 from engine.measurements.attributes import Attribute
 from engine.stop import StopFlag
 
@@ -70,7 +70,6 @@ def fit_frozen_check(
         batch_size=int(np.clip(count // 30, 16, 256)),
         seed=seed,
         stop=stop,
-        **ADAM,
     ).after(sound.mean, whitening)
 
     def limit_for(kind: Bools) -> float:

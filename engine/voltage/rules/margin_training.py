@@ -10,7 +10,7 @@ from engine.learn.checks.ranges import Guards
 from engine.learn.conformal import Conformal, count_covered
 from engine.learn.evaluation.validation import scored
 from engine.learn.learners.frozen_check_fitting import Labelled, fit_frozen_check
-from engine.learn.learners.perceptron import ADAM, fit_perceptron
+from engine.learn.learners.perceptron_fitting import fit_perceptron
 from engine.learn.samples import Samples, part_of
 from engine.stop import StopFlag
 from engine.voltage.rules.classes import Edges
@@ -21,8 +21,11 @@ MIN_GROUPS = 100
 # As a share of the alert band: up to where the scale of the margin is linear. Near a nose it bends sooner.
 _SOFT_AT_NOSE = 0.4
 _SOFT = 2.0
-# Learning rates, each with its number of passes over the samples.
-_RATES = (2e-3, 12), (2e-3, 12), (2e-3, 12), (5e-4, 12), (1e-4, 6)
+_HIDDEN = 64, 48, 32
+# The margin is learned in about so many steps, within these numbers of passes. Its rate falls evenly from the first.
+_STEPS = 7000
+_PASSES = 24, 54
+_FIRST_RATE = 3e-3
 
 
 @dataclass(frozen=True)
@@ -54,10 +57,12 @@ def fit_margin_estimator(samples: Samples, edges: Edges, seed: int, stop: StopFl
     guards = Guards.fit((samples.attributes[column] for column in columns), values.T)
     guards = guards.with_least_spread(values.T.__getitem__)
     batch = int(np.clip(len(values) // 100, 16, 256))
-    options: dict[str, Any] = ADAM | {"batch_size": batch, "seed": seed, "stop": stop}
+    options: dict[str, Any] = {"batch_size": batch, "seed": seed, "stop": stop}
     soft = edges.width * (_SOFT_AT_NOSE if edges.emergency > 0 else _SOFT)
     scaled = np.arcsinh(samples.notes[edges.note][~held] / soft)
-    margin = fit_perceptron(values, scaled, hidden=(128, 64, 32), rates=_RATES, alpha=0.06, decorrelate=True, **options)
+    passes = int(np.clip(_STEPS * batch / len(values), *_PASSES))
+    rates = [(_FIRST_RATE * (left - 0.7) / passes, 1) for left in range(passes, 0, -1)]
+    margin = fit_perceptron(values, scaled, hidden=_HIDDEN, rates=rates, alpha=0.06, decorrelate=True, **options)
     load = fit_perceptron(
         values,
         np.log(load_mw[~held].clip(min=1e-6)),

@@ -11,7 +11,8 @@ import numpy as np
 from engine.arrays import Bools, Floats
 from engine.errors import InputError, name_some
 from engine.learn.checks.envelope import Envelope
-from engine.learn.learners.perceptron import Perceptron, fit_perceptron
+from engine.learn.learners.perceptron import Perceptron
+from engine.learn.learners.perceptron_fitting import Rates, fit_perceptron
 from engine.measurements.attributes import Attribute, Formulas
 from engine.voltage.severity.attributes import MARGIN
 from engine.voltage.severity.estimator import LEARNERS, Estimator
@@ -37,20 +38,12 @@ _ROWS = 14_000
 _AS_GOOD = 1.05
 _NEGLIGIBLE = 2e-4
 # The margin is the least of several ways to collapse, each nearly linear, which rectified units suit.
-_PERCEPTRON: dict[str, Any] = {
-    "activation": "relu",
-    "solver": "adam",
-    "alpha": 0.3,
-    "decorrelate": True,
-    "n_iter_no_change": 100,
-}
+_PERCEPTRON: dict[str, Any] = {"alpha": 0.3, "decorrelate": True}
 _HIDDEN = 48, 24
 _DIFFICULTY_RATES = (5e-3, 10), (1e-3, 4)
 _RATES = (5e-3, 45), (1e-3, 12), (2e-4, 3)
 _TRIAL_RATES = (5e-3, 18), (1e-3, 6)
 _BATCHES = 40
-
-Rates = Sequence[tuple[float, int]]
 
 
 @dataclass(frozen=True)
