@@ -13,7 +13,7 @@ from engine.learn.models.advisor import Advisor
 from engine.learn.recipe import LEARNERS, SELECTIONS, Recipe, graded_costs
 from engine.learn.samples import Samples
 from engine.learn.steps.baselines import COMPARE, SELECT, BaselineSteps, Comparison
-from engine.learn.steps.folds import LEARN
+from engine.learn.steps.folds import CONSULT, LEARN
 from engine.learn.steps.trade_offs import TRADE_OFFS, TradeOffSteps
 from engine.results import ModelInfo, TrainingResult
 from engine.tables.samples.batches import MAX_COLUMNS
@@ -85,7 +85,7 @@ class TrainSummary:
 
 
 class Train(TradeOffSteps[TrainingResult[TrainSummary]]):
-    steps = (Step("plan", "Laying out the folds"), LEARN, TRADE_OFFS, Step("finish", "Writing the rules", 2))
+    steps = (Step("plan", "Laying out the folds"), LEARN, TRADE_OFFS, CONSULT, Step("finish", "Writing the rules", 2))
 
     def __init__(self, source: SampleSource, settings: TrainSettings) -> None:
         self.source = source
@@ -113,8 +113,14 @@ class Train(TradeOffSteps[TrainingResult[TrainSummary]]):
             options={key: value for key, value in earlier.options.items() if key == "soft_edges"},
         )
 
+    @property
+    def advisor(self) -> Advisor | None:
+        return self.source.advisor
+
     def plan(self) -> None:
-        self.plan_folds(self.samples, self.recipe)
+        folds = self.plan_folds(self.samples, self.recipe)
+        if self.advisor:
+            self.plan_consulting(folds)
         if self.settings.trade_offs:
             self.plan_trade_offs(self.recipe)
 
@@ -123,7 +129,7 @@ class Train(TradeOffSteps[TrainingResult[TrainSummary]]):
 
     def finish(self) -> TrainingResult[TrainSummary]:
         source = self.source
-        validated = self.validated(source.info.plausible, source.fresh, source.advisor)
+        validated = self.validated(source.info.plausible, source.fresh)
         trade_offs = self.trade_offs()
         suspects = [attribute.name for attribute in validated.model.attributes if attribute.name in source.decisive]
         warning = decisive_warning(suspects) if suspects else ""

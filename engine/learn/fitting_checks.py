@@ -38,7 +38,8 @@ def with_safety_checks(
     if model.safe_class is None:
         return model
     safe = model.classes.index(model.safe_class)
-    missing = np.array([np.isnan(samples.values[:, column][rows]).mean() for column in columns])
+    gaps = (np.isnan(samples.values[:, column]) for column in columns)
+    missing = np.array([gap[rows].mean() if gap.any() else 0 for gap in gaps])
     numbers = np.array([column for column in columns if not samples.attributes[column].categories], np.int64)
     return replace(
         model,

@@ -100,7 +100,7 @@ def part_of(samples: Samples, rows: Ints, columns: Ints) -> Floats:
 
 def in_blocks(rows: Ints) -> list[Ints]:
     """So that a large table is not copied whole."""
-    return np.array_split(rows, 1 + len(rows) // 10_000)
+    return np.array_split(rows, 1 + len(rows) // 4000)
 
 
 class SampleFile:

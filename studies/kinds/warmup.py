@@ -18,10 +18,7 @@ import engine
 from engine.compiled import cache_root
 from engine.grid.contingencies import INTACT
 from engine.grid.formats.matpower import from_tables
-from engine.learn.recipe import Recipe
-from engine.learn.samples import Samples
-from engine.learn.training import train
-from engine.measurements.attributes import Attribute
+from engine.learn import warming
 from engine.powerflow.dispatch import fleet_of, share_out
 from engine.powerflow.noses import switch_distances
 from engine.powerflow.solver import Solver
@@ -49,12 +46,8 @@ def _power_flow() -> None:
 
 
 def _learning() -> None:
-    values = np.random.default_rng(0).random((60, 2))
-    attributes = tuple(Attribute(name, name, "", (name,)) for name in "xy")
-    samples = Samples(attributes, values, ("a", "b"), (values.sum(axis=1) > 1).astype(int), {}, {})
-    for learner in ("c45", "rule_list"):
-        train(samples, Recipe(learner=learner))
-    write_table({"x": values[:, 0], "name": ["x"] * len(values)}, io.BytesIO())
+    warming.warm()
+    write_table({"x": np.zeros(1), "name": ["x"]}, io.BytesIO())
 
 
 def _run_alone(step: Callable[[], object]) -> bool:

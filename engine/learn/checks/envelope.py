@@ -11,7 +11,9 @@ import numpy as np
 from engine.arrays import Bools, Floats
 from engine.learn.model_file import Deviation, Moderate, Stored, numbers, parse
 
-_BLOCK_ROWS = 10_000
+_BLOCK_ROWS = 2000
+# A triangular matrix is multiplied in strips of so many columns, to leave out most of its zeros.
+_STRIP = 96
 _FINEST = 0.003
 
 
@@ -54,8 +56,22 @@ class Envelope:
 
     def distance(self, values: Floats) -> Floats:
         """Mahalanobis's, of complete rows."""
-        white = ((block - self.mean) / self.sd @ self.whitening for block in _blocks(values))
-        return np.sqrt(np.concatenate([np.einsum("ij,ij->i", block, block) for block in white]))
+        return np.sqrt(np.concatenate([self._squared_distance(block) for block in _blocks(values)]))
+
+    def _squared_distance(self, values: Floats) -> Floats:
+        """Single precision halves the time, and is far finer than any limit."""
+        standard = np.empty_like(values, np.float32)
+        np.multiply(values - self.mean, 1 / self.sd, out=standard, casting="same_kind")
+        squares = np.zeros(len(values))
+        for strip in self._strips:
+            white = standard[:, : len(strip)] @ strip
+            squares += np.einsum("ij,ij->i", white, white)
+        return squares
+
+    @cached_property
+    def _strips(self) -> list[Floats]:
+        starts = range(0, len(self.mean), _STRIP)
+        return [self.whitening[: start + _STRIP, start : start + _STRIP].astype(np.float32) for start in starts]
 
     def filled(self, values: Floats) -> Floats:
         """With the likeliest value for each that is missing. A row's distance is then that of its known values."""

@@ -183,9 +183,11 @@ class Guards:
 
 def _extent(column: Floats) -> tuple[float, float, float, float]:
     """Where the values start, pause, resume and end. They pause only for a gap that is most of their range."""
-    ordered = np.sort(column[~np.isnan(column)])
-    if len(ordered) < 2:
-        return (float(ordered.sum()),) * 4
-    widest = np.diff(ordered).argmax()
-    pause, resume = ordered[widest : widest + 2]
-    return ordered[0], pause, resume if resume - pause > np.ptp(ordered) / 2 else pause, ordered[-1]
+    from engine.learn.checks.kernels.extent import widest_gap  # Only workers need the compiler.
+
+    low = float(np.fmin.reduce(column, initial=np.inf))
+    high = float(np.fmax.reduce(column, initial=-np.inf))
+    if low > high:
+        return 0, 0, 0, 0
+    pause, resume = widest_gap(np.require(column, float, ["C", "W"]), low, high)
+    return low, pause, resume if resume - pause > (high - low) / 2 else pause, high

@@ -6,7 +6,7 @@ import numpy as np
 
 from engine.arrays import Bools, Floats, Ints
 from engine.learn.evaluation.intervals import clopper_pearson
-from engine.learn.evaluation.validation import HeldOut, classify_rows, scored
+from engine.learn.evaluation.validation import HeldOut, classify_rows, outcomes_of, scored
 from engine.learn.models.rule_model import DECLINED, RuleModel
 from engine.learn.models.rules import UNDECIDED
 from engine.learn.samples import Samples
@@ -19,7 +19,7 @@ def with_hit_rates(model: RuleModel, samples: Samples, held_out: HeldOut, fresh:
     own flatters it, and the folds' rules are not quite the same, so the interval covers both.
     """
     rows = np.flatnonzero(scored(samples))
-    given, outcomes = classify_rows(model, samples, rows)
+    outcomes = outcomes_of(model, samples, rows)
     size = len(model.confidence)
     decided = outcomes != UNDECIDED
     cells = outcomes[decided] * len(model.classes) + samples.labels[rows][decided]
@@ -29,6 +29,7 @@ def with_hit_rates(model: RuleModel, samples: Samples, held_out: HeldOut, fresh:
         groups = fresh.group_codes(held_out.scheme)
         confidence, intervals = _hit_rates(given == fresh.labels, given != DECLINED, outcomes, groups, size)
         return replace(model, counts=counts, confidence=confidence, intervals=intervals)
+    given = classify_rows(model, samples, rows)[0]
     truth = samples.labels[rows]
     groups = samples.group_codes(held_out.scheme)[rows]
     own, own_ends = _hit_rates(given == truth, given != DECLINED, outcomes, groups, size)

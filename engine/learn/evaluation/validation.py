@@ -1,7 +1,7 @@
 """Cross-validation, by random folds and with whole groups held out."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -70,10 +70,23 @@ def classify_rows(model: RuleModel, samples: Samples, rows: Ints) -> tuple[Ints,
     return np.concatenate(given), np.concatenate(outcomes)
 
 
+def outcomes_of(model: RuleModel, samples: Samples, rows: Ints) -> Ints:
+    """No check changes which rule applies, so the slow ones are left out."""
+    return classify_rows(replace(model, advisor=None, safe_states=None, metered=False), samples, rows)[1]
+
+
+def classify_held(model: RuleModel, samples: Samples, held: Bools) -> Ints:
+    """The classes of the held samples. Those that are never scored are not looked at, and stand as declined."""
+    asked = scored(samples)
+    given = np.full(held.sum(), DECLINED)
+    given[asked[held]] = classify_rows(model, samples, np.flatnonzero(held & asked))[0]
+    return given
+
+
 def run_fold(samples: Samples, recipe: Recipe, held: Bools, stop: StopFlag | None = None) -> tuple[Trained, Ints]:
     """A model that was selected and trained without the held samples, and the classes that it gives them."""
     trained = train(samples, recipe, np.flatnonzero(~held), stop)
-    return trained, classify_rows(trained.model, samples, np.flatnonzero(held))[0]
+    return trained, classify_held(trained.model, samples, held)
 
 
 def confusion(samples: Samples, predicted: Ints) -> Ints:

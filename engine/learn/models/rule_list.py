@@ -16,7 +16,7 @@ from engine.learn.models.sums import MAX_TERMS, NO_SUMS, Sums, WeightedSum
 
 MAX_RULES = 2000
 MAX_CONDITIONS = 20_000
-_CELLS_AT_ONCE = 1_000_000
+_CELLS_AT_ONCE = 200_000
 
 _StoredRule = Annotated[list[tuple[Count, Number | None, Number | None]], Meta(max_length=100)]
 """Each condition is [attribute, above, at most]. Positions past the model's attributes are those of its sums."""

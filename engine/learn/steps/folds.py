@@ -22,6 +22,7 @@ from engine.learn.training import Trained
 from engine.workflow.steps import Outcome, Step, Workflow
 
 LEARN = Step("learn", "Learning and validating the rules", 60, chunked=True)
+CONSULT = Step("consult", "Validating the rules with their second opinion", 12, chunked=True)
 _MIN_SAMPLES = 20
 
 
@@ -58,6 +59,11 @@ class Folds:
     def stated(self) -> Ints:
         return self.of_samples[self.schemes[0]]
 
+    def held_in(self, run: int) -> Bools:
+        scheme, fold = self.runs[run]
+        held: Bools = self.of_samples[scheme] == fold
+        return held
+
     def count(self, scheme: str) -> int:
         return int(self.of_samples[scheme].max()) + 1
 
@@ -91,6 +97,11 @@ class FoldSteps(Workflow[Outcome]):
     def recipe(self) -> Recipe:
         raise NotImplementedError
 
+    @property
+    def advisor(self) -> Advisor | None:
+        """The model's second opinion, once `learn` is over. A workflow that may have one calls `plan_consulting`."""
+        return None
+
     @cached_property
     def folds(self) -> Folds:
         return Folds.of(self.samples, self.recipe)
@@ -106,14 +117,14 @@ class FoldSteps(Workflow[Outcome]):
             self.schedule(self.learn, 2 + len(folds.runs))
         return folds
 
+    def plan_consulting(self, folds: Folds) -> None:
+        self.schedule(self.consult, len(folds.runs))
+
     def learn(self, chunk: int) -> object:
         """The first chunk is for `learn_beside`, the second learns from all the samples, and each other is a fold."""
         if chunk == 0:
             return self.learn_beside()
-        held: Bools = np.zeros(len(self.samples.labels), bool)
-        if chunk > 1:
-            scheme, fold = self.folds.runs[chunk - 2]
-            held = self.folds.of_samples[scheme] == fold
+        held = self.folds.held_in(chunk - 2) if chunk > 1 else np.zeros(len(self.samples.labels), bool)
         began = process_time()
         trained, predicted = validation.run_fold(self.samples, self.recipe, held, self.stop)
         return Fitted(trained, predicted, process_time() - began)
@@ -126,6 +137,15 @@ class FoldSteps(Workflow[Outcome]):
     def _fitted(self) -> list[Fitted]:
         return [result for result in self.results(self.learn) if isinstance(result, Fitted)]
 
+    def consult(self, chunk: int) -> Ints | None:
+        """A fold's classes, with the checks of the second opinion fitted without that fold."""
+        if self.advisor is None:
+            return None
+        held = self.folds.held_in(chunk)
+        advisor = self.advisor.with_checks_from(self.samples, np.flatnonzero(~held))
+        model = replace(self._fitted[1 + chunk].trained.model, advisor=advisor)
+        return validation.classify_held(model, self.samples, held)
+
     def stated_fold(self, fold: int) -> Fitted:
         folds = self.folds
         return self._fitted[1 + folds.runs.index((folds.run_as[folds.schemes[0]], fold))]
@@ -134,20 +154,19 @@ class FoldSteps(Workflow[Outcome]):
         """What a method adds to one scheme's metrics."""
         return {}
 
-    def validated(
-        self, plausible: Mapping[str, tuple[float, float]], fresh: Samples | None, advisor: Advisor | None = None
-    ) -> Validated:
+    def validated(self, plausible: Mapping[str, tuple[float, float]], fresh: Samples | None) -> Validated:
         """The model of all the samples, with each rule's hit rate on the `fresh` ones."""
         samples = self.samples
         trained = self._fitted[0].trained
-        runs = {scheme: self._held_out(scheme, advisor) for scheme in dict.fromkeys(self.folds.run_as.values())}
+        runs = self._held_out()
         held_out = {name: replace(runs[self.folds.run_as[name]], scheme=name) for name in self.folds.schemes}
         metrics = {
             scheme: validation.metrics(samples, run.predicted, run.folds, scheme) | self.more_metrics(run)
             for scheme, run in held_out.items()
         }
         stated = self.folds.schemes[0]
-        model = replace(trained.model, guards=replace(trained.model.guards, plausible=plausible), advisor=advisor)
+        guards = replace(trained.model.guards, plausible=plausible)
+        model = replace(trained.model, guards=guards, advisor=self.advisor)
         model = with_hit_rates(model, samples, held_out[stated], fresh)
         accuracy = np.mean((held_out[stated].predicted == samples.labels)[validation.scored(samples)])
         size = f"{model.rule_count} rules" if model.rules else "A model with no rules to read"
@@ -158,18 +177,14 @@ class FoldSteps(Workflow[Outcome]):
             tables["sums"] = sum_table(model)
         return Validated(model, metrics, held_out, tables)
 
-    def _held_out(self, scheme: str, advisor: Advisor | None) -> HeldOut:
-        folds = self.folds.of_samples[scheme]
-        run = HeldOut(scheme, folds, np.empty_like(folds), [])
-        for (name, fold), fitted in zip(self.folds.runs, self._fitted[1:], strict=True):
-            if name != scheme:
-                continue
-            held = np.flatnonzero(folds == fold)
+    def _held_out(self) -> dict[str, HeldOut]:
+        """By scheme that was run."""
+        by_run = self._fitted[1:]
+        answers = self.results(self.consult) if self.advisor else (fitted.predicted for fitted in by_run)
+        runs: dict[str, HeldOut] = {}
+        for (scheme, fold), fitted, predicted in zip(self.folds.runs, by_run, answers, strict=True):
+            folds = self.folds.of_samples[scheme]
+            run = runs.setdefault(scheme, HeldOut(scheme, folds, np.empty_like(folds), []))
             run.trained.append(fitted.trained)
-            run.predicted[held] = fitted.predicted
-            if advisor:
-                self.stop.check()
-                fitted_here = advisor.with_checks_from(self.samples, np.flatnonzero(folds != fold))
-                model = replace(fitted.trained.model, advisor=fitted_here)
-                run.predicted[held] = validation.classify_rows(model, self.samples, held)[0]
-        return run
+            run.predicted[folds == fold] = predicted
+        return runs

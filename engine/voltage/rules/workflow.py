@@ -16,7 +16,7 @@ from engine.learn.evaluation.validation import HeldOut, Metrics, scored
 from engine.learn.models.rule_model import RuleModel
 from engine.learn.recipe import Recipe
 from engine.learn.samples import Samples
-from engine.learn.steps.folds import LEARN, fresh_count
+from engine.learn.steps.folds import CONSULT, LEARN, fresh_count
 from engine.learn.steps.trade_offs import TRADE_OFFS, TradeOffSteps
 from engine.learn.training import select
 from engine.measurements.attributes import Attribute
@@ -25,6 +25,7 @@ from engine.powerflow.states import StateSampler
 from engine.results import MAX_BASIS, ModelInfo, TrainingResult
 from engine.voltage.curves import MarginSummary
 from engine.voltage.rules.classes import CLASS_NAMES, CLASSES, Edges, band_accuracy
+from engine.voltage.rules.margin_estimator import MarginEstimator
 from engine.voltage.rules.margin_training import MIN_GROUPS, Tested, fit_margin_estimator
 from engine.voltage.rules.planning import participation_tables, varies
 from engine.voltage.rules.remedies import Remedies
@@ -86,6 +87,7 @@ class VoltageRules(SimulationSteps[Result], TradeOffSteps[Result]):
         Step("sample_fresh", "Sampling states to test each rule on", 3, chunked=True),
         LEARN,
         TRADE_OFFS,
+        CONSULT,
         Step("finish", "Writing the rules", 4),
     )
 
@@ -118,7 +120,9 @@ class VoltageRules(SimulationSteps[Result], TradeOffSteps[Result]):
         if steered.any():
             self.log(f"{steered.sum():,} states were added where the rules are wrong or unsure. They are not scored.")
         self.schedule(self.sample_fresh, self._fresh_curves.count)
-        self.plan_folds(samples, self.recipe)
+        folds = self.plan_folds(samples, self.recipe)
+        if self.settings.second_opinion:
+            self.plan_consulting(folds)
         if self.settings.trade_offs and np.ptp(samples.labels):  # One rule needs no meter.
             self.plan_trade_offs(self.recipe)
         return samples
@@ -146,6 +150,10 @@ class VoltageRules(SimulationSteps[Result], TradeOffSteps[Result]):
         first = next(self.results(self.learn))
         return first if isinstance(first, Tested) else None
 
+    @property
+    def advisor(self) -> MarginEstimator | None:
+        return self._second_opinion.estimator if self._second_opinion else None
+
     def more_metrics(self, held_out: HeldOut) -> Metrics:
         samples = self.samples
         metrics = band_metrics(samples, held_out)
@@ -162,7 +170,7 @@ class VoltageRules(SimulationSteps[Result], TradeOffSteps[Result]):
     def finish(self) -> Result:
         plan = self.planned
         fresh = self.samples_from(self.results(self.sample_fresh))
-        validated = self.validated(PLAUSIBLE, fresh, self._second_opinion.estimator if self._second_opinion else None)
+        validated = self.validated(PLAUSIBLE, fresh)
         trade_offs = self.trade_offs()
         tables = {"margins": self.margin_table(plan.margins)}
         tables |= participation_tables(self.network, plan.participation, plan.readings)

@@ -1,17 +1,16 @@
 """Sets of rows, as one bit for each row in words of 64. LLVM maps the operations to whatever the processor has."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from llvmlite import ir  # type: ignore[import-untyped]
-from numba import extending, types
+from numba import types
 from numba.core import cgutils
 
 from engine.arrays import Array, Bools
+from engine.vectors import intrinsic, shuffle
 
 WORD = 64
-intrinsic: Callable[[Callable[..., Any]], Any] = extending.intrinsic
 _BYTE = ir.IntType(8)
 _BYTES = ir.VectorType(_BYTE, WORD)
 _INT = ir.IntType(32)
@@ -28,8 +27,7 @@ def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 
 
 def _repeated(builder: Any, value: Any) -> Any:
-    first = builder.insert_element(_BYTES(None), builder.trunc(value, _BYTE), _INT(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(_INT, WORD)(None))
+    return shuffle(builder, builder.insert_element(_BYTES(None), builder.trunc(value, _BYTE), _INT(0)), [0] * WORD)
 
 
 @intrinsic

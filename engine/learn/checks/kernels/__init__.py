@@ -1,0 +1,1 @@
+"""Compiled loops that fit the checks. Applying a check needs none of them."""
