@@ -33,7 +33,7 @@ def measure(server, name, outages):
     study, study_s = timed(lambda: api.run("pv_margins", network, contingencies=listed))
     noses = sum(bool(row["p_max_mw"]) for row in api.table(study, "margins"))
     page_s = max(timed(lambda page=page: browser.get(study["page"] + page).raise_for_status())[1] for page in PAGES)
-    (worker,) = psutil.Process(server.process.pid).children()
+    worker = psutil.Process(server.process.pid).children()[0]
     peak_mb = int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{worker.pid}/status").read_text())[1]) / 1024
     print(
         f"| {name} | {import_s:.1f} | {noses} of {outages + 1} | {study_s:.1f} | {page_s:.1f} | {peak_mb:,.0f} |",

@@ -41,22 +41,27 @@ for number in range(int(sys.argv[1])):
 """
 
 
+def live_monitor(server, api):
+    """A study whose model is in production, the path of a monitor that follows it, and a snapshot for them."""
+    approver = Api(server.url, server.gridlore("token", "boss", "--team", "North", "--role", "admin").strip())
+    rules = api.run("voltage_rules", api.upload(case_path("case39")), load_patterns=2, steering=False)
+    version = api.post("versions/", json={"name": "volts", "model": rules["model"]}).raise_for_status().json()
+    promotion = api.post("promotions/", json={"version": version["id"]}).raise_for_status().json()
+    approver.post(f"promotions/{promotion['id']}/approve/", json={}).raise_for_status()
+    monitor = api.post("monitors/", json={"name": "Live", "model": "volts@production"}).raise_for_status().json()
+    snapshot = dict.fromkeys(api.read(f"models/{rules['model']}/")["measurements"], 1.0)
+    return rules, f"monitors/{monitor['id']}/", snapshot
+
+
 class Site:
     """A network with studies, a model in production and a monitor."""
 
     def __init__(self, server):
         api = server.api()
-        approver = Api(server.url, server.gridlore("token", "boss", "--team", "North", "--role", "admin").strip())
         network = api.upload(case_path("case118"))
         margins = api.run("pv_margins", network)
-        rules = api.run("voltage_rules", api.upload(case_path("case39")), load_patterns=2, steering=False)
-        version = api.post("versions/", json={"name": "volts", "model": rules["model"]}).raise_for_status().json()
-        promotion = api.post("promotions/", json={"version": version["id"]}).raise_for_status().json()
-        approver.post(f"promotions/{promotion['id']}/approve/", json={}).raise_for_status()
-        monitor = api.post("monitors/", json={"name": "Live", "model": "volts@production"}).raise_for_status().json()
+        rules, self.monitor, self.snapshot = live_monitor(server, api)
         self.model = f"models/{rules['model']}/"
-        self.monitor = f"monitors/{monitor['id']}/"
-        self.snapshot = dict.fromkeys(api.read(self.model)["measurements"], 1.0)
         self.pages = [
             "/",
             "/networks/",

@@ -1,6 +1,8 @@
-"""Uploads, result pages in Chromium, and downloads, small and large. A page is drawn when all that it shows is.
+"""The result page of every kind of study at 10,000 buses or 8,500 nodes, in Chromium; then uploads and downloads.
 
-python -m benchmarks.pages
+    python -m benchmarks.pages
+
+A page is drawn when all the figures and tables that are not folded away are. The browser has Plotly in its cache.
 """
 
 import tempfile
@@ -9,71 +11,91 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
+from benchmarks import large_studies
 from benchmarks.samples import write_table
-from tests.cases import case, case_path
 from tests.chromium import launch, wait_until_drawn
 from tests.live import Server
 
+TARGET_S = 1.5
+SAMPLES = 200_000
+# What each figure and each table holds, once it has arrived.
+CONTENTS = """() => [
+    [...document.querySelectorAll("[data-figure]")].map(figure => figure.data?.map(trace => [trace.x, trace.y])),
+    [...document.querySelectorAll("table")].map(table => table.textContent),
+]"""
 
-def timed(title, size, work):
+
+def timed(work):
     began = time.monotonic()
-    result = work()
-    print(f"| {title} | {size} | {time.monotonic() - began:.2f} |", flush=True)
-    return result
+    return work(), time.monotonic() - began
 
 
 def draw(tab, url):
-    tab.goto(url)
-    wait_until_drawn(tab)
+    """The seconds that it took. A figure that gave way to a message does not count as drawn."""
+    tab.goto("about:blank")
+    _, seconds = timed(lambda: (tab.goto(url), wait_until_drawn(tab)))
+    messages = tab.locator("[data-figure] .empty:visible, .empty:has-text('could not be loaded')").all_inner_texts()
+    assert not messages, (url, messages)
+    return seconds
 
 
-def grid(api, tab, name):
-    size = f"{case(name).bus_count:,} buses"
-    names = case(name).branch_names
-    network = timed("Upload and import a case", size, lambda: api.upload(case_path(name)))
-    timed("Draw the network's page", size, lambda: draw(tab, network["page"]))
-    listed = [each for each, on in zip(names, case(name).branches.in_service, strict=True) if on][:: len(names) // 10]
-    study = api.run("pv_margins", network, contingencies=listed)
-    timed("Draw a P-V study's page", size, lambda: draw(tab, study["page"]))
-    timed("Download the case as RAW", size, lambda: api.get(f"networks/{network['id']}/case.raw").raise_for_status())
+def result_pages(tab, pages):
+    print("| Page | First view, s | Later views, s |\n|---|---|---|")
+    slowest = 0
+    for title, url in pages:
+        first = draw(tab, url)
+        shown = tab.evaluate(CONTENTS)
+        later = min(draw(tab, url) for _ in range(2))
+        assert tab.evaluate(CONTENTS) == shown, f"{title} differs from its first view"
+        print(f"| {title} | {first:.2f} | {later:.2f} |", flush=True)
+        slowest = max(slowest, first, later)
+    print(f"\nTarget (every page under {TARGET_S} s): {'met' if slowest < TARGET_S else 'MISSED'}\n")
 
 
-def samples(api, tab, folder, rows):
-    size = f"{rows:,} × 40"
-    path = Path(folder, f"{rows}.csv")
-    write_table(path, rows, 40)
+def transfers(api, tab, folder, grid):
+    def step(title, work):
+        result, seconds = timed(work)
+        print(f"| {title} | {seconds:.2f} |", flush=True)
+        return result
 
     def upload():
         made = api.post("sample-sets/", files={"file": path.open("rb")}, data={"label": "state", "group": "curve"})
         return api.finished(f"sample-sets/{made.json()['id']}/")
 
-    table = timed("Upload and import samples", size, upload)
-    timed("Draw the sample set's page", size, lambda: draw(tab, table["page"]))
+    path = Path(folder, "samples.csv")
+    write_table(path, SAMPLES, 40)
+    print("| Step | Seconds |\n|---|---|")
+    step("Upload and import 10,000 buses", lambda: large_studies.upload_grid(api))
+    step("Download them as RAW", lambda: api.get(f"networks/{grid}/case.raw").raise_for_status())
+    table = step(f"Upload and import {SAMPLES:,} × 40 samples", upload)
+    step("Draw their page", lambda: draw(tab, table["page"]))
+    step("Download them as CSV", lambda: api.get(f"sample-sets/{table['id']}/samples.csv").raise_for_status())
     body = {"kind": "train", "sample_set": table["id"], "parameters": {"folds": 2, "trade_offs": False}}
     study = api.finished(f"studies/{api.post('studies/', json=body).raise_for_status().json()['id']}/")
-    timed("Draw an uncapped tree's page", size, lambda: draw(tab, study["page"]))
-    for title, url in (
-        ("Download the samples as CSV", f"sample-sets/{table['id']}/samples.csv"),
-        ("Export the rules as XLSX", f"models/{study['model']}/rules.xlsx"),
-    ):
-        timed(title, size, lambda url=url: api.get(url).raise_for_status())
+    step("Draw the page of their uncapped tree", lambda: draw(tab, study["page"]))
+    step("Export its rules as XLSX", lambda: api.get(f"models/{study['model']}/rules.xlsx").raise_for_status())
+
+
+def signed_in_tab(playwright, server):
+    tab = launch(playwright).new_page(viewport={"width": 1366, "height": 768})
+    tab.goto(server.gridlore("link", "ada", "--url", server.url).strip())
+    return tab
 
 
 def main():
-    print("| Step | Size | Seconds |\n|---|---|---|")
     with (
         tempfile.TemporaryDirectory() as folder,
-        Server(folder, "--workers", "2", "--no-examples") as server,
+        Server(folder, "--workers", "2") as server,
         sync_playwright() as playwright,
     ):
         api = server.api()
-        browser = launch(playwright)
-        tab = browser.new_page(viewport={"width": 1366, "height": 768})
-        tab.goto(server.gridlore("link", "ada", "--url", server.url).strip())
-        for name in ("case300", "case_ACTIVSg10k"):
-            grid(api, tab, name)
-        for rows in (2000, 200_000):
-            samples(api, tab, folder, rows)
+        studies = list(large_studies.every_kind(api))
+        tab = signed_in_tab(playwright, server)
+        draw(tab, api.read("networks/?search=case39")["results"][0]["page"])
+        grid, feeder = (api.read(f"networks/{study['network']}/") for study in (studies[0], studies[-1]))
+        pages = [("The grid's own", grid["page"]), ("The feeder's own", feeder["page"])]
+        result_pages(tab, pages + [(f"`{study['kind']}`", study["page"]) for study in studies])
+        transfers(api, tab, folder, grid["id"])
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ def launch(playwright):
 def wait_until_drawn(page):
     """Until the page's own parts and figures have arrived. One that refreshes itself is never idle for long."""
     page.wait_for_load_state()
-    waiting = page.locator(".htmx-request, [data-figure]:not([aria-busy=false]):visible")
+    waiting = page.locator(".htmx-request, [hx-get][aria-busy=true], [data-figure]:not([aria-busy=false]):visible")
     waiting.first.wait_for(state="detached", timeout=120_000)
 
 

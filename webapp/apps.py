@@ -10,7 +10,7 @@ _JOB_MODULES = (
     "runs.services",
     "audits.kind",
     "variants.services",
-    "cases.reading",
+    "jobs.errands",
     "live_cases.tracing",
 )
 

@@ -9,7 +9,9 @@ from functools import cached_property
 
 import psutil
 
+# The extra workers: for teams that long chunks keep waiting, and for errands that they do.
 RELIEF = "relief"
+ERRANDS = "errands"
 PID_PREFIX = "Worker pid: "
 # Workers give the parallelism. Threads inside them would only compete for the same cores.
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"), "1")
@@ -17,7 +19,7 @@ _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM
 
 class WorkerProcess:
     def __init__(self, place: str) -> None:
-        """`place` is the worker's number on this host, or RELIEF."""
+        """`place` is the worker's number on this host, RELIEF or ERRANDS."""
         # -P keeps an engine.py in the user's folder from shadowing ours.
         command = [sys.executable, "-P", "-m", "webapp.worker", place, str(os.getpid())]
         environment = os.environ | _ONE_THREAD | {"CELERY_SKIP_CHECKS": "1"}
@@ -28,6 +30,10 @@ class WorkerProcess:
         self.place = place
         self.started = time.monotonic()
         self._cpu_seconds = 0.0
+
+    @property
+    def is_extra(self) -> bool:
+        return not self.place.isdecimal()
 
     @cached_property
     def _interpreter(self) -> psutil.Process | None:

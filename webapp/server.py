@@ -2,6 +2,7 @@
 
 import gc
 import signal
+import sys
 import threading
 from importlib import import_module
 
@@ -12,10 +13,14 @@ from django.core.wsgi import get_wsgi_application
 from frontend.views.people.accounts import sign_in_path
 from studies.people.accounts import first_user
 from webapp.celery import prepare_broker
+from webapp.lanes import Lanes
 from webapp.processes import WorkerProcess
 from webapp.supervisor import Supervisor
 
 _EVERY_ADDRESS = ("0.0.0.0", "::")  # noqa: S104
+_MOST_IN_MEMORY = 32 * 2**20
+# A call gives up the GIL at each query. By default it would then wait 5 ms for a thread that is drawing a page.
+_SWITCH_SECONDS = 0.0005
 
 
 def _proxy_options() -> dict[str, str]:
@@ -52,15 +57,15 @@ def serve(host: str, port: int, workers: list[WorkerProcess], *, examples: bool)
             get_wsgi_application(),
             host=host,
             port=port,
-            threads=8,
+            _dispatcher=Lanes(),
             max_request_body_size=limit,
             # A browser keeps up to six connections open, so the default of 100 would serve 16 people.
             connection_limit=900,
             asyncore_use_poll=True,
-            # A batch of snapshots and its answer stay in memory, and are read in large pieces.
+            # A short batch of snapshots and its answer stay in memory, and a long one is read in large pieces.
             recv_bytes=2**20,
-            inbuf_overflow=settings.DATA_UPLOAD_MAX_MEMORY_SIZE,
-            outbuf_overflow=settings.DATA_UPLOAD_MAX_MEMORY_SIZE,
+            inbuf_overflow=_MOST_IN_MEMORY,
+            outbuf_overflow=_MOST_IN_MEMORY,
             **_proxy_options(),
         )
     except (OSError, ValueError) as error:
@@ -71,6 +76,7 @@ def serve(host: str, port: int, workers: list[WorkerProcess], *, examples: bool)
     import_module(settings.ROOT_URLCONF)
     # What is loaded by now stays. Looking through it for garbage would hold up a request for half a second.
     gc.freeze()
+    sys.setswitchinterval(_SWITCH_SECONDS)
     user = first_user()
     threading.Thread(target=server.run, daemon=True).start()
     address = f"http://{shown}:{port}"

@@ -86,6 +86,7 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "allauth.account.middleware.AccountMiddleware",
     "webapp.middleware.ShowRefusals",
+    "webapp.browsers.ShowErrands",
 ]
 ROOT_URLCONF = "webapp.urls"
 TEMPLATES = [
@@ -123,7 +124,7 @@ STORAGES = {
 MEDIA_ROOT = DATA_DIR / "files"
 FILE_UPLOAD_PERMISSIONS = 0o600
 FILE_UPLOAD_DIRECTORY_PERMISSIONS = 0o700
-DATA_UPLOAD_MAX_MEMORY_SIZE = 160 * 2**20  # 10,000 snapshots for a model with 400 measurements.
+DATA_UPLOAD_MAX_MEMORY_SIZE = 160 * 2**20
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 100_000  # Each event on the study form has seven.
 
 STATIC_URL = "static/"

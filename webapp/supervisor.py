@@ -13,19 +13,20 @@ from django.core.cache import cache
 from django.template.defaultfilters import filesizeformat
 from django.utils import timezone
 
-from studies.jobs import queue, shares
+from studies.jobs import errands, queue, shares
 from studies.jobs.runner import DATABASE_DOWN, worker_name
 from studies.models import Chunk, Worker
 from studies.monitors.dispatcher import Dispatcher
 from studies.networks.services import offer_examples
 from studies.operations.cleanup import clean_up
 from webapp.celery import tidy_broker
-from webapp.processes import RELIEF, WorkerProcess
+from webapp.processes import ERRANDS, RELIEF, WorkerProcess
 
 _TICK_SECONDS = 0.2
 _SWEEP_SECONDS = 2.0
 _RESTART_SECONDS = 2.0
 _CLEAN_SECONDS = 6 * 3600
+_TIDY_SECONDS = 120
 # A worker in a library call cannot see a cancel. After this long it is replaced instead.
 _CANCEL_GRACE = timedelta(seconds=1.2)
 
@@ -65,15 +66,16 @@ def _vouch_for(worker: WorkerProcess) -> None:
 
 
 def _keep_clean() -> None:
-    """Of all the hosts, the first to ask does it."""
+    """Of all the hosts, the first to ask does the full clean-up."""
     while True:
         try:
+            errands.drop_old()
             if cache.add("cleaned", True, _CLEAN_SECONDS):
                 logger.info("Deleted %d orphaned files", len(clean_up()))
         except Exception:
             logger.exception("The clean-up failed, and will be tried again")
         db.connection.close()
-        time.sleep(_CLEAN_SECONDS / 10)
+        time.sleep(_TIDY_SECONDS)
 
 
 class Supervisor:
@@ -133,9 +135,14 @@ class Supervisor:
                 worker.kill()
                 _forget(_name(worker), cause)
                 self.workers.remove(worker)
-                if worker.place != RELIEF:
+                if not worker.is_extra:
                     logger.warning("Replacing worker %s, since %s", _name(worker), cause)
                     self.workers.append(WorkerProcess(worker.place).begin())
-        all_busy = all(_name(worker) in held and worker.place != RELIEF for worker in self.workers)
-        if self.workers and all_busy and shares.is_a_team_kept_waiting():
-            self.workers.append(WorkerProcess(RELIEF).begin())
+        if self.workers and all(_name(worker) in held for worker in self.workers if not worker.is_extra):
+            self._add_extra_workers()
+
+    def _add_extra_workers(self) -> None:
+        places = {worker.place for worker in self.workers}
+        for place, jobs in ((RELIEF, shares.unserved_jobs), (ERRANDS, shares.waiting_errands)):
+            if place not in places and shares.is_any_kept_waiting(jobs()):
+                self.workers.append(WorkerProcess(place).begin())

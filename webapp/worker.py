@@ -11,10 +11,10 @@ from contextlib import suppress
 import django
 import psutil
 
-from webapp.processes import PID_PREFIX, RELIEF
+from webapp.processes import ERRANDS, PID_PREFIX, RELIEF
 
 _RELIEF_IDLE_SECONDS = 60.0
-_RELIEF_POLL_SECONDS = 0.2
+_RELIEF_POLL_SECONDS = 0.1
 _FOLLOW_SECONDS = 0.5
 _NICENESS = 5  # Where they share cores, pages go before studies.
 
@@ -36,12 +36,13 @@ def _follow_supervisor(pid: int) -> None:
     os._exit(0)
 
 
-def _relieve() -> None:
-    """Serves the teams that the regular workers keep waiting, and leaves when none has needed it for a while."""
+def _relieve(place: str) -> None:
+    """Serves those that the regular workers keep waiting, and leaves when none has needed it for a while."""
+    from studies.jobs import shares
     from studies.jobs.runner import Runner
     from studies.models import Worker
 
-    runner = Runner(Worker.Mode.RELIEF)
+    runner = Runner(Worker.Mode.RELIEF, shares.waiting_errands if place == ERRANDS else shares.unserved_jobs)
     needed = time.monotonic()
     threading.Thread(target=runner.keep_watch, daemon=True).start()
     while time.monotonic() - needed < _RELIEF_IDLE_SECONDS:
@@ -99,8 +100,8 @@ def main(place: str, supervisor_pid: int) -> None:
     django.setup()
     gc.freeze()
     gc.enable()
-    if place == RELIEF:
-        _relieve()
+    if place in (RELIEF, ERRANDS):
+        _relieve(place)
     else:
         _serve(int(place))
 

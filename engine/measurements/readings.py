@@ -16,6 +16,13 @@ MAX_READINGS = 20_000_000
 Snapshot = Mapping[str, Any]
 
 
+class SnapshotError(InputError):
+    def __init__(self, number: int, reason: str) -> None:
+        super().__init__(f"In snapshot {number}, {reason}")
+        self.number = number
+        self.reason = reason
+
+
 def as_number(value: Any) -> float | None:
     """A reading: NaN if it is empty, and None if it is not a number at all. Text such as "0.98" or "NaN" is read."""
     if value is None or value == "":
@@ -79,7 +86,7 @@ def read_snapshots(
             if type(value) is not float:
                 row[column] = as_number(value)
                 if row[column] is None or (type(value) is bool and not _is_switch(names[column])):
-                    raise InputError(f"In snapshot {number}, {names[column]} is {str(value)[:40]!r}, not a number.")
+                    raise SnapshotError(number, f"{names[column]} is {str(value)[:40]!r}, not a number.")
     return np.array(rows, float).reshape(len(rows), len(names))
 
 

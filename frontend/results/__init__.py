@@ -1,6 +1,7 @@
 """A module for each study kind's result page, whose template is `results/<kind>.html`.
 
 It holds `FIGURES`, and may hold `context(study)`, which gives further values for the template.
+`LONG_FIGURES` names those that solve the network or draw all of it. For a large one, a worker makes them, once.
 """
 
 from collections.abc import Callable

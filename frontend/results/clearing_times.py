@@ -120,6 +120,7 @@ FIGURES: Figures = {
     "swings": partial(swings, longer=False),
     "longer-swings": partial(swings, longer=True),
 }
+LONG_FIGURES = ("diagram", "swings", "longer-swings")
 
 
 def context(study: Study) -> dict[str, Any]:

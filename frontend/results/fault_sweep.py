@@ -92,3 +92,4 @@ def profile(study: Study, query: QueryDict) -> Figure:
 
 
 FIGURES: Figures = {"map": current_map, "profile": profile}
+LONG_FIGURES = ("map", "profile")

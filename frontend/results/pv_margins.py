@@ -7,3 +7,4 @@ FIGURES: Figures = {
     "qv": voltage.qv_curves,
     "weak-buses": voltage.weak_buses,
 }
+LONG_FIGURES = ("curves", "qv", "weak-buses")

@@ -26,6 +26,7 @@ def curves(study: Study, query: QueryDict) -> Figure:
 
 
 FIGURES: Figures = {"curves": curves}
+LONG_FIGURES = ("curves",)
 
 
 def context(study: Study) -> dict[str, Any]:

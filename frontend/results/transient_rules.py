@@ -81,6 +81,7 @@ def weights(study: Study, query: QueryDict) -> Figure:
 
 
 FIGURES: Figures = {"swings": swings, "roc": roc, "weights": weights}
+LONG_FIGURES = ("swings",)
 
 
 def _is_short(study: Study, stated: dict[str, Any]) -> bool:

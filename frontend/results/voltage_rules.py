@@ -6,4 +6,5 @@ FIGURES: Figures = (
     | trade_offs.FIGURES
     | {"participation": voltage.participation, "relieff": learning.attribute_weights}
 )
+LONG_FIGURES = pv_margins.LONG_FIGURES
 context = trade_offs.context

@@ -1,12 +1,12 @@
 """What the page of any study with P-V curves leads with."""
 
+import numpy as np
 from django import template
 
 from engine.voltage.margin_table import Summary
 from engine.voltage.weak_buses import WeakSpot, weak_spots
-from studies.core.tables import margin_summary
-from studies.models import Study
-from studies.networks.services import open_network
+from studies.core.tables import margin_summary, read_parquet
+from studies.models import Network, Study
 
 register = template.Library()
 
@@ -22,10 +22,10 @@ def margin_answer(summary: Summary, study: Study) -> str:
 
 
 @register.filter
-def has_ratings(study: Study) -> bool:
+def has_ratings(network: Network) -> bool:
     """Without any, finding no overload is no reassurance."""
-    branches = open_network(study.required_network).branches
-    return bool((branches.rating_mva > 0).any() or (branches.emergency_mva > 0).any())
+    ratings = read_parquet(network.job.tables["branches"], ["rating_mva"])["rating_mva"]
+    return bool(np.isfinite(ratings.to_numpy()).any())
 
 
 @register.filter

@@ -16,7 +16,6 @@ urlpatterns = [
     path("studies/", pages.study_list, name="studies"),
     path("studies/<int:pk>/", pages.study_page, name="study"),
     path("studies/<int:pk>/cancel/", pages.cancel, name="study-cancel"),
-    path("studies/<int:pk>/outage/", pages.outage, name="study-outage"),
     path("studies/<int:pk>/figures/<slug:name>.json", pages.figure, name="study-figure"),
 ]
 for prefix, name, model in (("networks", "network", Network), ("studies", "study", Study)):

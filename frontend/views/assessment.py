@@ -1,56 +1,49 @@
 """The page that assesses a form, a table or a case with one model."""
 
+import json
 import re
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-import pyarrow as pa
 from django import forms
 from django.http import HttpRequest, HttpResponseBase
-from django.shortcuts import render
+from django.shortcuts import redirect, render
 from django.utils import timezone
 from django.views.decorators.http import require_http_methods
 from rest_framework.exceptions import APIException
 
-from engine.errors import InputError, name_some
+from engine.errors import InputError
 from engine.learn.evaluation.states import LabelledState
 from engine.learn.models.rules import exact
 from engine.measurements.quantities import split
 from engine.measurements.readings import merge_readings
 from engine.tables.headings import unit_of
 from engine.tables.numbers import parse_numbers
-from engine.tables.snapshots import SnapshotTable
-from engine.voltage.severity.attributes import MARGIN
 from frontend.verdicts import present
+from frontend.views.assessed_files import case_findings, how_read, most_urgent, results_csv, table_findings
 from frontend.views.posted import Input, MultipleFileInput, PageForm, checked, error_lines
 from frontend.views.records import find, user_of
 from studies.assessment.serializers import AssessFileSerializer
 from studies.assessment.services import (
-    BY_URGENCY,
     assess,
-    case_result,
-    in_brief,
     nominal_measurements,
     own_measurements,
     read_states,
     summarise,
-    table_results,
     validity_warning,
 )
 from studies.audits.trial_state import can_simulate, trial_state
-from studies.cases.reading import is_case
-from studies.cases.services import measure_upload, takes_cases
+from studies.cases.reading import is_case, is_long
+from studies.cases.services import takes_cases, working_team
 from studies.core.serializers import Upload
-from studies.core.tables import csv_response
+from studies.jobs import errands
+from studies.jobs.answers import ErrandFailed, answer_of, body_of, is_polling
 from studies.models import Study, TrainedModel
 from studies.registry.lookup import resolve
 from studies.runs.base_case import base_case_snapshot
 
-_ROWS_SHOWN = 100
 _WITH_BASE_CASE = "voltage_rules", "severity", "transfer_limits"
-_OF_A_LIMIT = "flow_mw", "limit_mw", "headroom_mw", "binding", "cause"
 # Nobody fills in a longer form. A model that needs more takes pasted text.
 _MAX_FIELDS = 900
 
@@ -71,13 +64,10 @@ def assess_page(request: HttpRequest, pk: int | None = None, reference: str = ""
     typed = {name: sent.get(f"m:{name}", "") for name in shown}
     context: dict[str, Any] = {"typed": typed} | {box: sent.get(box, "") for box in ("pasted", "further")}
     try:
-        if uploads := sent.get("case") or _case_among(sent.get("file")):
-            context |= _case_context(request, model, uploads, typed)
-        elif "file" in sent:
-            table = read_states(sent["file"], model)
-            if "download" in sent:
-                return csv_response(_results_table(model, table), "assessment.csv")
-            context |= _table_context(model, table)
+        if made := _from_files(request, model, sent):
+            if made["Content-Type"] != "application/json":
+                return made
+            context |= _presented(json.loads(body_of(made)), typed)
         elif request.method == "POST":
             context |= _form_context(model, typed, context["further"], context["pasted"])
         elif study and has_base_case and "base-case" in request.GET:
@@ -86,6 +76,8 @@ def assess_page(request: HttpRequest, pk: int | None = None, reference: str = ""
             context["next_trial"] = int(number) + 1
             context |= _trial_context(model, trial_state(study, int(number)), typed)
     except (InputError, APIException) as error:
+        if is_polling(request) and isinstance(error, ErrandFailed):
+            raise
         context["error"] = " ".join(error_lines(error))
     context |= {"model": model, "reference": reference, "study": study}
     context |= {"has_base_case": has_base_case, "simulates": simulates, "takes_cases": takes_cases(model)}
@@ -120,9 +112,9 @@ def _form_context(model: TrainedModel, typed: dict[str, str], further: str, past
         table = read_states(text, model)
         states = [merge_readings(snapshot, row, "the further measurements") for row in table.snapshots]
         if len(states) > 1:
-            return _table_context(model, replace(table, snapshots=states))
+            return _presented(most_urgent(model, replace(table, snapshots=states)), typed)
         snapshot = states[0]
-        reading = _how_read(table)
+        reading = how_read(table)
     (result,) = assess(model, [snapshot])
     return _filled(snapshot, typed) | {"verdict": present(**summarise(result, model))} | reading
 
@@ -132,20 +124,26 @@ def _case_among(upload: "Upload | None") -> list[Upload]:
     return [upload] if upload and is_case([upload]) else []
 
 
-def _case_context(
-    request: HttpRequest, model: TrainedModel, uploads: list[Upload], typed: dict[str, str]
-) -> dict[str, Any]:
-    uploads = checked(request, AssessFileSerializer, {"file": uploads})["file"]
-    case = measure_upload(user=user_of(request), model=model, uploads=uploads)
-    result = case_result(model, case.snapshot, case.doubts)
-    # A margin would not follow the readings when they are changed in the form.
-    shown = {name: round(case.snapshot[name], 4) for name in typed if name in case.snapshot and name != MARGIN.name}
-    source = f"The measurements are those of the power flow of {name_some(upload.name or '' for upload in uploads)}."
-    return _filled(shown, typed) | {"verdict": present(**summarise(result, model)), "notes": [source, *case.notes]}
-
-
-def _how_read(table: SnapshotTable) -> dict[str, Any]:
-    return {"notes": table.notes, "ignored": name_some(table.unread)}
+def _from_files(request: HttpRequest, model: TrainedModel, sent: Mapping[str, Any]) -> HttpResponseBase | None:
+    """What is made of the posted files, or was made of them by a worker. A long one leads to an address of its own."""
+    user = user_of(request)
+    if uploads := sent.get("case") or _case_among(sent.get("file")):
+        uploads = checked(request, AssessFileSerializer, {"file": uploads})["file"]
+        assess_files = case_findings
+    elif "file" in sent:
+        uploads = [sent["file"]]
+        assess_files = results_csv if "download" in sent else table_findings
+    elif "result" in request.GET:
+        if (job := errands.find(request.GET["result"], user, model)) is None:
+            raise InputError("These results are no longer kept. Choose the file again.")
+        return answer_of(request, job)
+    else:
+        return None
+    if not is_long(uploads):
+        return assess_files(user, model, uploads=uploads)
+    state = model.valid_from, model.valid_until, timezone.localdate()
+    job = assess_files.start(working_team(user, model), user, model, uploads=uploads, state=state)
+    return redirect(f"{request.path}?result={job.key}")
 
 
 def _trial_context(model: TrainedModel, case: LabelledState, typed: dict[str, str]) -> dict[str, Any]:
@@ -162,39 +160,9 @@ def _typed_number(name: str, text: str) -> float:
         raise InputError(f"{name}: “{text[:40]}” is not a plain number, such as 0.98.") from None
 
 
-def _table_context(model: TrainedModel, table: SnapshotTable) -> dict[str, Any]:
-    summaries = [summarise(result, model) for result in table_results(model, table)]
-    ranked = sorted(summaries, key=lambda summary: BY_URGENCY.index(summary["state"]))
-    rows = [present(**summary) for summary in (ranked[:_ROWS_SHOWN] if len(ranked) > _ROWS_SHOWN else summaries)]
-    counts = Counter((each["state"], in_brief(each["state"], each["headline"])) for each in ranked)
-    return {"rows": rows, "total": len(ranked), "counts": counts.items()} | _how_read(table)
-
-
-def _results_table(model: TrainedModel, table: SnapshotTable) -> pa.Table:
-    rows = []
-    for result in table_results(model, table):
-        low, high = result["confidence_interval"] or (None, None)
-        broken = ("{element}: {kind} {value:g}, limit {limit:g}".format(**found) for found in result["violations"])
-        rows.append(
-            {"row": result["row"] or 1}
-            | {name: result[name] for name in ("name", "time") if result[name] is not None}
-            | {name: result[name] for name in ("label", "all_clear", "rule_number", "rule", "confidence")}
-            | {"confidence_low": low, "confidence_high": high, "violations": "; ".join(broken)}
-            | {f"margin_mw after {name}": mw for name, mw in (result.get("margins_mw") or {}).items()}
-            | {name: result[name] for name in _OF_A_LIMIT if name in result}
-            | _second_opinion(result)
-            | {"warnings": " ".join(result["warnings"]), "basis": result["basis"]}
-            | {"class_name": model.class_names.get(result["label"], result["label"])}
-        )
-    return pa.table({name: [row.get(name) for row in rows] for name in max(rows, key=len)})
-
-
-def _second_opinion(result: dict[str, Any]) -> dict[str, Any]:
-    if not (second := result.get("second_opinion")):
-        return {}
-    cells = {"second_opinion": second["label"]}
-    for name in ("margin_pct", "margin_mw"):
-        cells |= dict(
-            zip((name, f"{name}_low", f"{name}_high"), (second[name], *second[f"{name}_interval"]), strict=True)
-        )
-    return cells
+def _presented(findings: dict[str, Any], typed: dict[str, str]) -> dict[str, Any]:
+    """Those of a table, or of a case."""
+    if "summaries" in findings:
+        return findings | {"rows": [present(**summary) for summary in findings["summaries"]]}
+    shown = {name: value for name, value in findings["readings"].items() if name in typed}
+    return _filled(shown, typed) | {"verdict": present(**findings["summary"]), "notes": findings["notes"]}

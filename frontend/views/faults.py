@@ -6,7 +6,7 @@ from typing import Any
 from django import forms
 from django.contrib import messages
 from django.core.paginator import Paginator
-from django.http import Http404, HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_GET, require_http_methods, require_POST
 from rest_framework.exceptions import ValidationError
@@ -29,6 +29,8 @@ from studies.audits.trial_state import can_simulate
 from studies.faults import services
 from studies.faults.models import FaultEvent
 from studies.faults.serializers import FaultEventChangeSerializer, WiringSerializer
+from studies.jobs.answers import answer_of
+from studies.jobs.errands import errand
 from studies.models import TrainedModel
 from studies.monitors.times import read_times
 from studies.teams.models import Role
@@ -229,7 +231,15 @@ def figure(request: HttpRequest, pk: int, name: str) -> HttpResponse:
     return _drawn(lambda: figures[name](event))
 
 
+@errand("Drawing the map", is_kept=True)
+def drawn_map(model: TrainedModel, show: str) -> HttpResponse:
+    return _drawn(lambda: faults.locator_map(model, show))
+
+
 @require_GET
-def locator_map(request: HttpRequest, pk: int) -> HttpResponse:
+def locator_map(request: HttpRequest, pk: int) -> HttpResponseBase:
     model = get_object_or_404(_own_locators(request), pk=pk)
-    return _drawn(lambda: faults.locator_map(model, request.GET.get("show", "zones")))
+    show = request.GET.get("show", "zones")[:50]
+    if not (model.study and model.study.is_large):
+        return drawn_map(model, show)
+    return answer_of(request, drawn_map.start(model.team, model, show, of=model.study.job))

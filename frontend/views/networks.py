@@ -1,7 +1,7 @@
 """The pages of networks."""
 
 from django.conf import settings
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_GET, require_http_methods, require_POST
 from rest_framework.exceptions import ValidationError
@@ -12,14 +12,15 @@ from frontend.figures.feeder_overview import feeder_overview
 from frontend.figures.theme import figure_response
 from frontend.views.posted import ApiForm, Input, MultipleFileInput, error_lines, faults_as_messages
 from frontend.views.records import find, may_plan, render_list, user_of
+from studies.jobs.answers import answer
+from studies.jobs.errands import errand
 from studies.models import Family, Network
 from studies.networks.serializers import MasterSerializer, NetworkUploadSerializer
 from studies.networks.services import (
     NOT_SOLVED,
-    case_download,
+    case_file,
     choose_master,
     offer_examples,
-    open_network,
     upload_network,
 )
 from studies.teams.models import Role
@@ -53,11 +54,11 @@ def upload(request: HttpRequest) -> HttpResponse:
 
 
 @require_GET
-def network_page(request: HttpRequest, pk: int) -> HttpResponse:
+def network_page(request: HttpRequest, pk: int) -> HttpResponseBase:
     network = find(request, Network, pk)
     if extension := request.GET.get("download"):
         with faults_as_messages(request):
-            return case_download(open_network(network), network.name, extension)
+            return answer(request, case_file, network, extension, is_long=network.is_large)
         return redirect(network)
     context = {
         "network": network,
@@ -78,9 +79,14 @@ def master(request: HttpRequest, pk: int) -> HttpResponse:
     return redirect(network)
 
 
-@require_GET
-def diagram(request: HttpRequest, pk: int) -> HttpResponse:
-    network = find(request, Network, pk)
+@errand("Drawing the diagram", is_kept=True)
+def drawn_diagram(network: Network, colour: str) -> HttpResponse:
     if network.family == Family.FEEDER:
-        return figure_response(feeder_overview(network, request.GET.get("colour", "")))
+        return figure_response(feeder_overview(network, colour))
     return figure_response(voltage_diagram(network, network.job))
+
+
+@require_GET
+def diagram(request: HttpRequest, pk: int) -> HttpResponseBase:
+    network = find(request, Network, pk)
+    return answer(request, drawn_diagram, network, request.GET.get("colour", "")[:50], is_long=network.is_large)

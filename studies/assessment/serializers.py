@@ -9,6 +9,8 @@ from engine.tables.snapshots import MAX_ROWS
 from studies.core.serializers import StrictSerializer, UploadsField
 from studies.models import TrainedModel
 
+TOO_MANY = f"Send at most {MAX_ROWS:,} snapshots at a time."
+
 
 @extend_schema_field({"type": "array", "items": {"type": "object", "additionalProperties": True}, "maxItems": MAX_ROWS})
 class SnapshotsField(serializers.Field[Any, Any, Any, Any]):
@@ -18,7 +20,7 @@ class SnapshotsField(serializers.Field[Any, Any, Any, Any]):
         if not isinstance(data, list) or not all(isinstance(snapshot, dict) for snapshot in data):
             raise serializers.ValidationError('Give a list of objects, such as [{"bus.14.vm_pu": 0.98}].')
         if len(data) > MAX_ROWS:
-            raise serializers.ValidationError(f"Send at most {MAX_ROWS:,} snapshots at a time.")
+            raise serializers.ValidationError(TOO_MANY)
         return data
 
 

@@ -77,8 +77,14 @@ def measure(model: TrainedModel, case: MatchedCase, stop: StopFlag | None = None
     return Measured(snapshot, case.doubts, notes)
 
 
+def working_team(user: User, model: TrainedModel | None = None) -> Team:
+    """The model's own if the user is in it, or else their first."""
+    teams = teams_of(user)
+    if team := (model and teams.filter(pk=model.team_id).first()) or teams.first():
+        return team
+    raise InputError("You are in no team.")
+
+
 def measure_upload(*, user: User, model: TrainedModel, uploads: Sequence[Upload]) -> Measured:
     require_case_input(model)
-    teams = teams_of(user)
-    team = teams.filter(pk=model.team_id).first() or teams[0]
-    return measure(model, match(model, read_uploaded(team, uploads), team))
+    return measure(model, match(model, read_uploaded(uploads), working_team(user, model)))

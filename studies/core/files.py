@@ -6,9 +6,10 @@ import re
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from tempfile import SpooledTemporaryFile
 from typing import IO, Any, TypeVar
 
-from django.core.files.base import ContentFile
+from django.core.files.base import File
 from django.core.files.storage import default_storage
 from django.core.files.uploadedfile import SimpleUploadedFile, UploadedFile
 from django.db.models import OneToOneRel
@@ -21,6 +22,7 @@ Loaded = TypeVar("Loaded")
 
 FOLDERS = ("uploads", "drafts", "results", "scratch")
 STORED_NAME = re.compile(rf"(?:{'|'.join(FOLDERS)})/[\w./-]+", re.ASCII)
+_MOST_IN_MEMORY = 64 * 2**20
 
 
 def results_folder(job: Job) -> str:
@@ -33,19 +35,27 @@ def scratch_folder(job: Job) -> str:
 
 def write(name: str, writer: Callable[[IO[bytes]], object]) -> str:
     """Returns the name under which the file was stored."""
-    buffer = io.BytesIO()
-    writer(buffer)
-    return default_storage.save(name, ContentFile(buffer.getvalue()))
+    with SpooledTemporaryFile(_MOST_IN_MEMORY) as buffer:
+        writer(buffer)
+        return default_storage.save(name, File(buffer, name))
+
+
+def sha256_of(upload: "UploadedFile[Any]") -> str:
+    digest = hashlib.sha256()
+    for piece in upload.chunks():
+        digest.update(piece)
+    upload.seek(0)
+    return digest.hexdigest()
+
+
+def store(upload: "UploadedFile[Any]") -> str:
+    return default_storage.save(f"uploads/{uuid.uuid4()}", upload)
 
 
 def store_upload(team: Team, upload: "UploadedFile[Any]") -> dict[str, str]:
     """Keep a user's file. The record that owns it holds what this returns."""
     quotas.check_room(team, upload.size or 0)
-    digest = hashlib.sha256()
-    for piece in upload.chunks():
-        digest.update(piece)
-    file = default_storage.save(f"uploads/{uuid.uuid4()}", upload)
-    return {"name": upload.name or "", "sha256": digest.hexdigest(), "file": file}
+    return {"name": upload.name or "", "sha256": sha256_of(upload), "file": store(upload)}
 
 
 def store_made(team: Team, name: str, writer: Callable[[IO[bytes]], object]) -> dict[str, str]:

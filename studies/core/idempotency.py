@@ -3,7 +3,8 @@
 import base64
 import hashlib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any
 
@@ -11,7 +12,7 @@ import orjson
 from cryptography.fernet import Fernet
 from django.conf import settings
 from django.core.files.uploadedfile import UploadedFile
-from django.db import transaction
+from django.db import connection, transaction
 from django.http import HttpRequest, HttpResponseBase, QueryDict
 from django.utils.encoding import force_bytes
 from rest_framework import status
@@ -19,6 +20,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from engine.errors import InputError
+from studies.core import files
 from studies.models import KeptAnswer
 
 HEADER = "Idempotency-Key"
@@ -32,11 +34,7 @@ def credential(request: HttpRequest | Request) -> str:
 
 
 def _file_digest(upload: "UploadedFile[Any]") -> list[str | None]:
-    digest = hashlib.sha256()
-    for piece in upload.chunks():
-        digest.update(piece)
-    upload.seek(0)
-    return [upload.name, digest.hexdigest()]
+    return [upload.name, files.sha256_of(upload)]
 
 
 def _fingerprint(request: Request) -> str:
@@ -45,29 +43,60 @@ def _fingerprint(request: Request) -> str:
     return hashlib.sha256(json.dumps([request.path, body], sort_keys=True, default=_file_digest).encode()).hexdigest()
 
 
+@contextmanager
+def _locking_at_the_first_write() -> Iterator[None]:
+    """A transaction. SQLite would take its one write lock as it begins, so there it begins only when it must.
+
+    That is at the first write or inner transaction, which is where the same request with no key takes the lock.
+    """
+    put_off: list[str] = []
+
+    def run(execute: Callable[..., Any], sql: str, parameters: Any, many: bool, context: dict[str, Any]) -> Any:
+        if sql.startswith("BEGIN"):
+            put_off.append(sql)
+            return None
+        if put_off and not sql.startswith("SELECT"):
+            execute(put_off[0], None, False, context)
+            put_off.clear()
+        return execute(sql, parameters, many, context)
+
+    with connection.execute_wrapper(run), transaction.atomic():
+        yield
+
+
 def answer_once(view: Callable[..., HttpResponseBase], request: Request, *args: Any, **kwargs: Any) -> HttpResponseBase:
-    """The operation and its answer commit together, so a crash leaves both or neither. A refusal is not kept."""
+    """The operation and its answer commit together, so a crash leaves both or neither. A refusal is not kept.
+
+    Of twins that arrive together, the first to commit wins. The other is undone, and gets the winner's answer.
+    """
     key = request.headers[HEADER]
     if not 1 <= len(key) <= LONGEST_KEY:
         raise InputError(f"An {HEADER} has 1 to {LONGEST_KEY} characters.")
     secret = hashlib.sha512(json.dumps([request.user.pk, credential(request), key]).encode()).digest()
     cipher = Fernet(base64.urlsafe_b64encode(secret[:32]))
-    fingerprint = _fingerprint(request)
-    with transaction.atomic():
-        # A twin that arrives meanwhile waits here until this transaction ends.
-        kept, is_new = KeptAnswer.objects.get_or_create(key=secret[32:].hex(), defaults={"fingerprint": fingerprint})
-        if kept.fingerprint != fingerprint:
+    new = KeptAnswer(key=secret[32:].hex(), fingerprint=_fingerprint(request))
+
+    def replayed() -> Response | None:
+        if (kept := KeptAnswer.objects.filter(key=new.key).first()) is None:
+            return None
+        if kept.fingerprint != new.fingerprint:
             detail = f"This {HEADER} was used for a different request. Use a new key for each."
             return Response({"detail": detail}, status.HTTP_422_UNPROCESSABLE_ENTITY)
-        if not is_new:
-            body = orjson.loads(cipher.decrypt(kept.body) or b"null")
-            return Response(body, kept.status, headers={"Idempotent-Replayed": "true"})
-        response = view(request, *args, **kwargs)
-        if isinstance(response, Response) and status.is_success(response.status_code):
-            rendered = force_bytes(request.accepted_renderer.render(response.data))
-            kept.status = response.status_code
-            kept.body = cipher.encrypt(rendered).decode()
-            kept.save()
-        else:
-            kept.delete()
-        return response
+        body = orjson.loads(cipher.decrypt(kept.body) or b"null")
+        return Response(body, kept.status, headers={"Idempotent-Replayed": "true"})
+
+    if earlier := replayed():
+        return earlier
+    try:
+        with _locking_at_the_first_write():
+            response = view(request, *args, **kwargs)
+            if isinstance(response, Response) and status.is_success(response.status_code):
+                new.status = response.status_code
+                new.body = cipher.encrypt(force_bytes(request.accepted_renderer.render(response.data))).decode()
+                new.save(force_insert=True)
+            return response
+    except Exception:
+        # A twin may have taken the key, or a name that both ask for.
+        if earlier := replayed():
+            return earlier
+        raise

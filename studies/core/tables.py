@@ -14,9 +14,12 @@ from django.utils.http import content_disposition_header
 
 from engine.voltage.margin_table import Summary, margins_in, with_collapses
 from engine.workflow.tables import table_of
-from studies.core import files
+from studies.core import files, progress
 from studies.core.sweep_tables import lacks_faulted_phases, with_faulted_phase, with_least
 from studies.models import Job
+
+# Tables of up to this size, as stored, are written as CSV in about 20 ms.
+_SHORT_BYTES = 2**20
 
 
 def write_table(table: pa.Table | Mapping[str, Any], file: IO[bytes]) -> None:
@@ -24,8 +27,8 @@ def write_table(table: pa.Table | Mapping[str, Any], file: IO[bytes]) -> None:
     pq.write_table(table, file, use_dictionary=False, write_statistics=False)
 
 
-def read_parquet(name: str) -> pa.Table:
-    return files.read(name, lambda file: pq.ParquetFile(file).read(use_threads=False))
+def read_parquet(name: str, columns: list[str] | None = None) -> pa.Table:
+    return files.read(name, lambda file: pq.ParquetFile(file).read(columns, use_threads=False))
 
 
 def read_table(job: Job, name: str) -> pa.Table:
@@ -38,6 +41,10 @@ def read_table(job: Job, name: str) -> pa.Table:
     if name == "buses" and lacks_faulted_phases(job.facts):
         return with_least(table, read_table(job, "faults"))
     return with_collapses(table) if name == "margins" else table
+
+
+def is_long_table(*stored: str | None) -> bool:
+    return sum(files.size(name) for name in stored if name) > _SHORT_BYTES
 
 
 def margin_summary(job: Job) -> Summary:
@@ -60,7 +67,9 @@ def _csv_pieces(table: pa.Table) -> Iterator[bytes]:
     header = io.StringIO()
     csv.writer(header, lineterminator="\n").writerow(table.column_names)
     yield header.getvalue().encode()
-    for batch in table.to_batches(max_chunksize=2000):
+    batches = table.to_batches(max_chunksize=2000)
+    for done, batch in enumerate(batches):
+        progress.report(done / len(batches))
         buffer = io.BytesIO()
         pyarrow.csv.write_csv(batch, buffer, pyarrow.csv.WriteOptions(include_header=False))
         yield buffer.getvalue()

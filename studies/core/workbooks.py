@@ -12,6 +12,7 @@ from django.http import HttpResponse
 from django.utils.http import content_disposition_header
 
 from engine.errors import InputError
+from studies.core import progress
 
 XLSX_TYPE = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 # For an API view's `extend_schema(responses=...)`.
@@ -24,6 +25,9 @@ _TITLE_LENGTH = 31
 _MAX_CELLS = 5_000_000
 _NARROWEST = 10
 _WIDEST = 70
+_BATCH_ROWS = 2000
+# The share of the time that the cells take.
+_BEFORE_ZIPPING = 0.8
 
 
 def formula(text: str, value: float | str) -> dict[str, Any]:
@@ -33,15 +37,22 @@ def formula(text: str, value: float | str) -> dict[str, Any]:
 
 def workbook_response(tables: Mapping[str, pa.Table], filename: str) -> HttpResponse:
     """A sheet for each table, named by its key. Text is never taken for a formula, a link or a number."""
-    if sum(table.num_rows * table.num_columns for table in tables.values()) > _MAX_CELLS or any(
+    cells = sum(table.num_rows * table.num_columns for table in tables.values())
+    if cells > _MAX_CELLS or any(
         table.num_rows > _MAX_ROWS or table.num_columns > _MAX_COLUMNS for table in tables.values()
     ):
         raise InputError("These tables are too large for a workbook. Download each as CSV.")
     file = io.BytesIO()
+    written = 0
     with xlsxwriter.Workbook(file, {"constant_memory": True}) as book:
         heading = book.add_format({"bold": True, "bg_color": "#E8EDF3", "bottom": 1})
         for title, table in zip(_sheet_titles(tables), tables.values(), strict=True):
-            _write_sheet(book.add_worksheet(title), table, heading)
+            sheet = _new_sheet(book, title, table, heading)
+            for first in range(0, table.num_rows, _BATCH_ROWS):
+                batch = table.slice(first, _BATCH_ROWS)
+                _write_rows(sheet, batch, first + 1)
+                written += batch.num_rows * batch.num_columns
+                progress.report(_BEFORE_ZIPPING * written / cells)
     headers = {"Content-Disposition": content_disposition_header(True, re.sub(r"[\s/\\]", " ", filename)) or ""}
     return HttpResponse(file.getvalue(), content_type=XLSX_TYPE, headers=headers)
 
@@ -57,7 +68,8 @@ def _sheet_titles(tables: Mapping[str, pa.Table]) -> Iterator[str]:
         yield title
 
 
-def _write_sheet(sheet: Any, table: pa.Table, heading: Any) -> None:
+def _new_sheet(book: Any, title: str, table: pa.Table, heading: Any) -> Any:
+    sheet = book.add_worksheet(title)
     for place, name in enumerate(table.column_names):
         shown = [len(str(cell)) for cell in table.column(place)[:200].to_pylist() if not isinstance(cell, float | dict)]
         sheet.set_column(place, place, min(max(_NARROWEST, len(name) + 2, *shown) + 2, _WIDEST))
@@ -65,10 +77,12 @@ def _write_sheet(sheet: Any, table: pa.Table, heading: Any) -> None:
     sheet.freeze_panes(1, 0)
     if table.num_rows:
         sheet.autofilter(0, 0, table.num_rows, table.num_columns - 1)
-    rows = (
-        row for batch in table.to_batches(2000) for row in zip(*(c.to_pylist() for c in batch.columns), strict=True)
-    )
-    for line, row in enumerate(rows, 1):
+    return sheet
+
+
+def _write_rows(sheet: Any, table: pa.Table, first_line: int) -> None:
+    rows = zip(*(column.to_pylist() for column in table.columns), strict=True)
+    for line, row in enumerate(rows, first_line):
         for place, cell in enumerate(row):
             if isinstance(cell, dict):
                 value = cell["value"]

@@ -2,6 +2,7 @@
 
 import logging
 from datetime import timedelta
+from typing import Any
 
 from celery import current_app
 from django.conf import settings
@@ -51,26 +52,32 @@ def wake_idle(most: int) -> None:
     wake(min(most, ready_workers().exclude(name__in=busy).count()))
 
 
+def enqueue(team: Team, pipeline: str, **fields: Any) -> Job:
+    """Whatever the team's limits. Call this in a transaction."""
+    first = PIPELINES[pipeline][0]
+    job = Job.objects.create(team=team, pipeline=pipeline, **{"activity": first.activity} | fields)
+    Chunk.objects.create(job=job, stage=first.name, index=0)
+    transaction.on_commit(wake, robust=True)
+    return job
+
+
 def submit(team: Team, pipeline: str, after: Job | None = None) -> Job:
     """Call this in the transaction that creates the job's owner. Raises InputError if the team is at a limit."""
     quotas.check_queue(team)
     quotas.check_room(team)
-    first = PIPELINES[pipeline][0]
-    job = Job.objects.create(team=team, pipeline=pipeline, after=after, activity=first.activity)
-    Chunk.objects.create(job=job, stage=first.name, index=0)
+    job = enqueue(team, pipeline, after=after)
 
     def count_uploads() -> None:
         if size := sum(map(files.size, files.uploads_of(job))):
             Job.objects.filter(pk=job.pk).update(stored_bytes=F("stored_bytes") + size)
 
-    transaction.on_commit(wake, robust=True)
     transaction.on_commit(count_uploads, robust=True)
     return job
 
 
-def claim(worker: str, *, relief: bool = False) -> Step | None:
-    """Take the next chunk, if any is waiting. A relief worker serves only teams that no other is serving."""
-    while job_id := shares.next_job(shares.unserved_jobs() if relief else shares.jobs_with_work()):
+def claim(worker: str, among: shares.Jobs = shares.jobs_with_work) -> Step | None:
+    """Take the next chunk of those jobs, if any is waiting."""
+    while job_id := shares.next_job(among()):
         with transaction.atomic():
             job = Job.objects.select_for_update().filter(pk=job_id, status__in=ACTIVE).first()
             if job is None or not (chunk := job.chunks.filter(state=Chunk.Status.WAITING).order_by("index").first()):

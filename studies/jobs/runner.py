@@ -15,7 +15,7 @@ from django.utils import timezone
 
 from engine.errors import InputError, Stopped
 from studies.core import files
-from studies.jobs import queue
+from studies.jobs import queue, shares
 from studies.jobs.pipeline import ON_START, PIPELINES, Step, forget_ended_jobs
 from studies.models import Chunk, Job, Worker
 from studies.models.jobs import ACTIVE
@@ -33,9 +33,10 @@ def worker_name(pid: int | str) -> str:
 
 
 class Runner:
-    def __init__(self, state: Worker.Mode = Worker.Mode.READY) -> None:
+    def __init__(self, state: Worker.Mode = Worker.Mode.READY, among: shares.Jobs = shares.jobs_with_work) -> None:
         self.name = worker_name(os.getpid())
         self.state = state
+        self.among = among
         self.current: Step | None = None
 
     def work(self) -> None:
@@ -46,7 +47,7 @@ class Runner:
 
     def run_one(self) -> bool:
         began = time.process_time()
-        step = self.current = queue.claim(self.name, relief=self.state == Worker.Mode.RELIEF)
+        step = self.current = queue.claim(self.name, self.among)
         if step is None:
             return False
         try:

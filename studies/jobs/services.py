@@ -9,7 +9,7 @@ from engine.errors import InputError, name_some
 from studies.core import files
 from studies.jobs import queue
 from studies.models import Job, Network, SampleSet, Status, Study
-from studies.models.jobs import ACTIVE
+from studies.models.jobs import ACTIVE, ERRANDS
 from studies.teams import audit_log
 from studies.teams.models import Role, User
 from studies.teams.scope import require_role
@@ -36,7 +36,9 @@ def delete(*, user: User, record: Network | SampleSet | Study) -> None:
 
 @transaction.atomic
 def discard(job: Job) -> None:
-    """Stop it, and delete it with its files and its owner's uploads."""
+    """Stop it, and delete it with its files, its errands and its owner's uploads."""
+    for errand in Job.objects.filter(after=job, pipeline__in=ERRANDS):
+        discard(errand)
     uploads = files.uploads_of(job)
     queue.end(job.pk, Status.CANCELLED)
     job.delete()

@@ -19,6 +19,10 @@ class Status(models.TextChoices):
 
 
 ACTIVE = (Status.QUEUED, Status.RUNNING)
+# The pipelines of the jobs that someone is waiting for.
+BRIEF_ERRAND = "errand"
+KEPT_ERRAND = "kept_errand"
+ERRANDS = (BRIEF_ERRAND, KEPT_ERRAND)
 
 
 class Job(StoresFiles):
@@ -27,7 +31,7 @@ class Job(StoresFiles):
     team = models.ForeignKey(Team, models.PROTECT, related_name="+")
     pipeline = models.CharField(max_length=50)
     after = models.ForeignKey("self", models.SET_NULL, null=True, related_name="+")
-    """A job that must end before this one starts."""
+    """A job that must end before this one starts. An errand is also deleted with it."""
     key = models.UUIDField(default=uuid.uuid4, unique=True)
     """Names the job's folders in the file store."""
     status = models.CharField(max_length=10, choices=Status, default=Status.QUEUED, db_index=True)

@@ -11,6 +11,9 @@ from engine.learn.evaluation.validation import SCHEMES
 from studies.models.jobs import Job
 from studies.teams.scope import Owned, TeamOwned, TeamOwnedManager, teams_of
 
+# Up to this size, a curve, a swing or a diagram takes less time than handing it to a worker would.
+_MOST_BUSES_OF_A_SMALL_NETWORK = 500
+
 
 class Family(models.TextChoices):
     """What a study can be run on."""
@@ -46,6 +49,11 @@ class Network(TeamOwned):
     def line(self) -> list[int]:
         """Its id, and those of the networks that it was made from. It shares their contingency lists and series."""
         return [self.pk, *self.origin.get("line", [])]
+
+    @property
+    def is_large(self) -> bool:
+        """Whether what is worked out on it is left to a worker."""
+        return bool(self.job.facts.get("buses", 0) > _MOST_BUSES_OF_A_SMALL_NETWORK)
 
     @property
     def warnings(self) -> list[str]:
@@ -85,6 +93,10 @@ class Study(TeamOwned):
     def doubts(self) -> list[str]:
         """Those about the network that it was run on, or that its samples came from."""
         return self.subject.doubts
+
+    @property
+    def is_large(self) -> bool:
+        return bool(self.network and self.network.is_large)
 
     @property
     def required_network(self) -> Network:

@@ -14,11 +14,16 @@ from rest_framework.response import Response
 
 from studies.assessment.api import ReadingsParser
 from studies.assessment.services import AlarmLevel
+from studies.cases.reading import is_large
+from studies.core import idempotency
 from studies.core.api import TeamViewSet
 from studies.core.filters import IdFilter
 from studies.core.formats import JsonParser
+from studies.jobs.answers import answer_and_forget
 from studies.monitors import replays, serializers, services
 from studies.monitors.models import Monitor, Reading, Replay, ReplayStep
+from studies.teams.models import Role
+from studies.teams.scope import require_role
 
 
 class _DeletableViewSet(mixins.DestroyModelMixin, TeamViewSet):
@@ -115,7 +120,14 @@ class ReplayViewSet(_DeletableViewSet):
     def create(self, request: Request) -> Response:
         body = self.checked(serializers.NewReplaySerializer)
         monitor = get_object_or_404(services.monitors_of(self.user), pk=body["monitor"])
-        replay = replays.replay_series(user=self.user, monitor=monitor, upload=body["file"])
+        uploads = [body["file"]]
+        # With a key, the replay must commit together with its answer.
+        if is_large(uploads) and idempotency.HEADER not in request.headers:
+            require_role(self.user, monitor.team, Role.PLANNER)
+            made = answer_and_forget(replays.replay_upload, monitor.team, self.user, monitor, uploads=uploads)
+            replay = replays.replay_in(made)
+        else:
+            replay = replays.replay_series(user=self.user, monitor=monitor, upload=body["file"])
         return Response(self.get_serializer(replay).data, status.HTTP_201_CREATED)
 
 

@@ -7,11 +7,15 @@ from typing import Any
 
 from django.core.files.uploadedfile import UploadedFile
 from django.db import transaction
+from django.http import HttpResponse, HttpResponseBase
+from django.shortcuts import get_object_or_404
 
 from engine.errors import InputError, name_some
 from engine.measurements.readings import Snapshot
 from engine.tables.snapshots import SnapshotTable
 from studies.assessment import services as assessment
+from studies.jobs.answers import body_of
+from studies.jobs.errands import errand
 from studies.monitors.assessing import assess_series, tags_for, why_idle
 from studies.monitors.feeds import Stamped
 from studies.monitors.models import Monitor, Replay, ReplayStep
@@ -54,6 +58,16 @@ def replay_series(*, user: User, monitor: Monitor, upload: UploadedFile[bytes]) 
             old.delete()
         audit_log.record(monitor.team, user, "replayed", replay, f"on the monitor {monitor}")
     return replay
+
+
+@errand("Replaying the series")
+def replay_upload(user: User, monitor: Monitor, uploads: Sequence[UploadedFile[bytes]]) -> HttpResponse:
+    """Its answer is the replay's id."""
+    return HttpResponse(str(replay_series(user=user, monitor=monitor, upload=uploads[0]).pk))
+
+
+def replay_in(made: HttpResponseBase) -> Replay:
+    return get_object_or_404(Replay, pk=int(body_of(made)))
 
 
 def read_series(name: str, table: SnapshotTable) -> tuple[list[datetime], Sequence[Snapshot]]:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from django.http import HttpResponse
+from django.http import HttpResponseBase
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import status
@@ -13,10 +13,11 @@ from rest_framework.response import Response
 
 from engine.grid.formats.writers import WRITERS
 from studies.core.formats import JsonParser
+from studies.jobs.answers import answer
 from studies.jobs.api import JobOwnerViewSet
 from studies.models import Network
 from studies.networks.serializers import MasterSerializer, NetworkSerializer, NetworkUploadSerializer
-from studies.networks.services import case_download, choose_master, offer_examples, open_network, upload_network
+from studies.networks.services import case_file, choose_master, offer_examples, upload_network
 
 
 class NetworkViewSet(JobOwnerViewSet):
@@ -47,7 +48,7 @@ class NetworkViewSet(JobOwnerViewSet):
         parameters=[OpenApiParameter("extension", str, OpenApiParameter.PATH, enum=[*WRITERS])],
         responses={(200, "application/octet-stream"): OpenApiTypes.BINARY},
     )
-    def case(self, request: Request, pk: int, extension: str) -> HttpResponse:
+    def case(self, request: Request, pk: int, extension: str) -> HttpResponseBase:
         """The network as MATPOWER (`m`), PSS/E (`raw`) or pandapower (`json`). 400 if the format cannot hold it."""
         network = self.get_object()
-        return case_download(open_network(network), network.name, extension)
+        return answer(request, case_file, network, extension, is_long=network.is_large)

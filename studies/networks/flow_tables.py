@@ -134,5 +134,4 @@ def flow_summary(network: Network, tables: Tables) -> dict[str, Any]:
         "lowest_bus": str(buses["bus"][np.nanargmin(vm)]),
         "voltage_violations": int((buses["violation"] != "").sum()),
         "overloads": int((branches["loading_pct"] > 100).sum()),
-        "unrated": not (network.branches.rating_mva > 0).any(),
     }

@@ -31,6 +31,7 @@ from engine.powerflow.solver import Solver
 from engine.powerflow.stored_solution import differences, doubts_about
 from studies.core import files
 from studies.jobs import queue
+from studies.jobs.errands import errand
 from studies.jobs.pipeline import PIPELINES, Stage, Step
 from studies.models import Family, Network, Status
 from studies.networks.feeders import import_feeder, stored_file
@@ -131,6 +132,11 @@ def case_download(network: grid.Network, name: str, extension: str) -> HttpRespo
     return HttpResponse(
         WRITERS[extension](without_links(network)), content_type="application/octet-stream", headers=headers
     )
+
+
+@errand("Writing the case")
+def case_file(network: Network, extension: str) -> HttpResponse:
+    return case_download(open_network(network), network.name, extension)
 
 
 def read_case(step: Step) -> None:

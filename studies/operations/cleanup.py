@@ -13,7 +13,6 @@ from django.db.migrations.recorder import MigrationRecorder
 from django.db.models.functions import Cast
 from django.utils import timezone
 
-from studies.cases.reading import discard_abandoned
 from studies.core import files, idempotency
 from studies.jobs import queue
 from studies.live_cases.services import discard_orphans
@@ -78,7 +77,6 @@ def clean_up() -> list[str]:
     now = timezone.now()
     for job in Job.objects.filter(resumable=True, finished_at__lt=now - RESUMABLE_FOR).values_list("pk", flat=True):
         queue.give_up(job)
-    discard_abandoned()
     discard_orphans()
     KeptAnswer.objects.filter(created_at__lt=now - idempotency.KEPT_FOR).delete()
     Worker.objects.filter(seen_at__lt=now - _GRACE).delete()

@@ -19,11 +19,12 @@ from engine.voltage.transfer.model import TransferLimitModel
 from studies.assessment.services import open_model, open_rules
 from studies.core.tables import csv_response
 from studies.core.workbooks import XLSX_TYPE, workbook_response
+from studies.jobs.errands import errand
 from studies.models import TrainedModel
 from studies.registry.limit_tables import about_limit, open_equations
 from studies.registry.limit_workbook import limit_tables
 from studies.registry.model_files import write_model_file
-from studies.registry.rule_tables import exported_rules, workbook_tables
+from studies.registry.rule_tables import about_model, exported_rules, workbook_tables
 from studies.registry.text import one_line
 from studies.runs.base_case import base_case_snapshot
 from studies.runs.lineage import is_member
@@ -39,6 +40,7 @@ class Export:
 
 
 MODEL_FILE = "model.json"
+_MOST_RULES_OF_A_SHORT_EXPORT = 300
 EXPORTS = {
     "rules.xlsx": Export("Rules, as an Excel workbook", XLSX_TYPE),
     "rules.csv": Export("Rules, as CSV", "text/csv"),
@@ -65,6 +67,19 @@ def _case_readings(user: User, record: TrainedModel) -> dict[str, float]:
     return {}
 
 
+def is_long_export(user: User, record: TrainedModel, name: str) -> bool:
+    if name == "limits.xlsx":  # It solves the case.
+        return bool(record.study and record.study.is_large and is_member(user, record))
+    return record.rule_count > _MOST_RULES_OF_A_SHORT_EXPORT
+
+
+def export_state(user: User, record: TrainedModel) -> list[Any]:
+    """All that may change between two exports of one model."""
+    version = getattr(record, "version", None)
+    return [about_model(record), version and version.notes, is_member(user, record)]
+
+
+@errand("Writing the export")
 def export(user: User, record: TrainedModel, name: str) -> HttpResponseBase:
     if name not in exports_of(record):
         raise InputError(f"This model cannot be written as {name}. It has: {', '.join(exports_of(record))}.")

@@ -1,6 +1,6 @@
 """Any one curve of a finished study. It is traced again when asked for, which takes less than storing them all.
 
-The last few are kept, since each part of a result page asks for the same two.
+The last few are kept, since each part of a result page asks for the same two. A worker traces a large network's.
 """
 
 from dataclasses import dataclass, fields

@@ -1,6 +1,6 @@
 """The endpoints that gather results: a study's workbook, and two studies compared."""
 
-from django.http import HttpResponse, StreamingHttpResponse
+from django.http import HttpResponseBase, StreamingHttpResponse
 from django.shortcuts import get_object_or_404
 from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
@@ -9,11 +9,12 @@ from rest_framework.response import Response
 from studies.core.api import CSV, TeamViewSet
 from studies.core.tables import csv_response
 from studies.core.workbooks import XLSX
+from studies.jobs.answers import answer
 from studies.models import Study
 from studies.runs.comparison import Comparison
 from studies.runs.serializers import StudyComparisonSerializer
 from studies.runs.side_by_side import compare
-from studies.runs.workbook import study_workbook
+from studies.runs.workbook import is_long_workbook, study_workbook
 
 
 class StudyResultsViewSet(TeamViewSet):
@@ -22,9 +23,10 @@ class StudyResultsViewSet(TeamViewSet):
     serializer_class = StudyComparisonSerializer
 
     @extend_schema(responses=XLSX)
-    def workbook(self, request: Request, pk: int) -> HttpResponse:
+    def workbook(self, request: Request, pk: int) -> HttpResponseBase:
         """Its settings and all of its tables, as XLSX."""
-        return study_workbook(self.get_object())
+        study = self.get_object()
+        return answer(request, study_workbook, study, is_long=is_long_workbook(study))
 
     def comparison(self, request: Request, pk: int, after: int) -> Response:
         """The margins of this study, as before, beside those of another, as after."""

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
-from importlib.metadata import version
 from typing import Any
 
 from django.db import transaction
@@ -13,6 +12,7 @@ from engine.errors import InputError
 from engine.powerflow.preview import Preview, preview_states
 from engine.powerflow.settings import StressSettings
 from studies.core import quotas
+from studies.core.version import PRODUCT_VERSION
 from studies.dynamics.services import same_data_for
 from studies.jobs import queue
 from studies.jobs.pipeline import ON_START, Step
@@ -26,8 +26,6 @@ from studies.series.services import named_in, without_long_profile
 from studies.teams import audit_log
 from studies.teams.models import Role, User
 from studies.teams.scope import require_role
-
-PRODUCT_VERSION = version("gridlore")
 
 
 @dataclass(frozen=True)

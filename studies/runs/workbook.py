@@ -10,8 +10,10 @@ from engine.grid.contingencies import INTACT
 from engine.powerflow.settings import listed_outages
 from engine.voltage.weak_buses import weak_spots
 from engine.workflow.tables import table_of_rows
+from studies.core import files
 from studies.core.tables import margin_summary, read_table
 from studies.core.workbooks import workbook_response
+from studies.jobs.errands import errand
 from studies.kinds import KINDS
 from studies.models import Status, Study
 from studies.outages.services import outage_table
@@ -19,7 +21,15 @@ from studies.runs.curves import trace_again
 from studies.runs.limit_today import limit_sentences
 from studies.runs.parameter_text import applies, as_used, readable_parameters
 
+# Of its stored tables: about 10,000 cells.
+_SHORT_BYTES = 50_000
 
+
+def is_long_workbook(study: Study) -> bool:
+    return study.is_large or sum(map(files.size, study.job.tables.values())) > _SHORT_BYTES
+
+
+@errand("Writing the workbook")
 def study_workbook(study: Study) -> HttpResponse:
     if study.job.status != Status.SUCCEEDED:
         raise InputError(f"“{study}” has no results: it is {study.job.status}.")

@@ -1,7 +1,7 @@
 """The endpoints of sample sets."""
 
 from django.core.files.storage import default_storage
-from django.http import FileResponse, StreamingHttpResponse
+from django.http import FileResponse, HttpResponseBase
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
 from rest_framework import mixins, status
@@ -12,14 +12,21 @@ from rest_framework.response import Response
 from studies.core.api import CSV, TeamViewSet
 from studies.core.filters import IdFilter, TeamFilter
 from studies.core.serializers import only_team
-from studies.core.tables import csv_response, read_parquet
+from studies.core.tables import csv_response, is_long_table, read_parquet
 from studies.jobs import services
+from studies.jobs.answers import answer
+from studies.jobs.errands import errand
 from studies.models import SampleSet
 from studies.samples.contents import file_of
 from studies.samples.serializers import SampleSetSerializer, SampleUploadSerializer
 from studies.samples.services import import_samples, store_table
 
 _PARQUET = "application/vnd.apache.parquet"
+
+
+@errand("Writing the table")
+def samples_csv(sample_set: SampleSet) -> HttpResponseBase:
+    return csv_response(read_parquet(file_of(sample_set)), "samples.csv")
 
 
 class SampleSetFilter(TeamFilter):
@@ -47,9 +54,10 @@ class SampleSetViewSet(mixins.DestroyModelMixin, TeamViewSet):
         services.delete(user=self.user, record=instance)
 
     @extend_schema(responses=CSV)
-    def samples(self, request: Request, pk: str) -> StreamingHttpResponse:
+    def samples(self, request: Request, pk: str) -> HttpResponseBase:
         """Every sample, as CSV."""
-        return csv_response(read_parquet(file_of(self.get_object())), "samples.csv")
+        sample_set = self.get_object()
+        return answer(request, samples_csv, sample_set, is_long=is_long_table(file_of(sample_set)))
 
     @extend_schema(responses={(200, _PARQUET): OpenApiTypes.BINARY})
     def parquet(self, request: Request, pk: str) -> FileResponse:

@@ -1,7 +1,10 @@
 """Importing real cases: the report, the tables, the diagram and the downloads."""
 
+import json
+
 import pytest
 
+from studies.jobs.runner import Runner
 from tests.formats import RAW_FILES, small_raw, zipped
 
 
@@ -62,7 +65,10 @@ def test_a_network_downloads_in_each_format_that_can_hold_it(ada):
 def test_a_case_of_ten_thousand_buses_uploads_and_draws(ada):
     network = ada.upload("case_ACTIVSg10k")
     assert network["report"]["stored_voltages"]["largest_vm_pu"] < 1e-4
-    diagram = ada.get(f"/networks/{network['id']}/diagram.json").json()
+    address = f"/networks/{network['id']}/diagram.json"
+    assert ada.get(address, headers={"Prefer": "respond-async"}).status_code == 202
+    Runner().work()
+    diagram = json.loads(ada.get(address).getvalue())
     lines, markers = diagram["data"]
     assert (len(lines["x"]), len(markers["x"])) == (3 * 12_706, 10_000)
     buses, between = diagram["places"]["buses"], diagram["places"]["between"]

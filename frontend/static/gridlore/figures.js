@@ -1,5 +1,6 @@
 // Draws each [data-figure] from its address. A form named by data-controls supplies the query, and redraws on change.
 import { drawDiagram } from "./diagram.js";
+import { whenReady } from "./errands.js";
 import { drawTree } from "./tree.js";
 
 const CONFIG = {
@@ -19,8 +20,11 @@ async function draw(element, controls) {
   if (controls) url.search = new URLSearchParams(new FormData(controls));
   element.latest = url;
   element.setAttribute("aria-busy", "true");
-  const figure = await fetch(url)
-    .then((response) => response.json())
+  const figure = await whenReady(url, ({ activity }) => {
+    if (element.latest === url && !element.data) say(element, `${activity}…`);
+    return element.latest === url;
+  })
+    .then((response) => (response.ok ? response.json() : Promise.reject()))
     .catch(() => ({ message: "This figure could not be loaded. Reload the page to try again." }));
   if (element.latest !== url) return;
   element.querySelector(".empty")?.remove();

@@ -10,7 +10,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.utils import timezone
-from django.views.decorators.http import require_GET, require_POST
+from django.views.decorators.http import require_GET, require_http_methods, require_POST
 
 from engine.errors import InputError
 from frontend.flow_plot import flow_plot
@@ -20,6 +20,9 @@ from frontend.views.posted import faults_as_messages
 from frontend.views.records import find, has_role, may_plan, render_list, user_of
 from studies.assessment.services import BY_URGENCY, AlarmLevel
 from studies.audits.models import standing_failures
+from studies.cases.reading import is_large
+from studies.jobs import errands
+from studies.jobs.answers import answer_of
 from studies.monitors import replays, services, webhooks
 from studies.monitors.assessing import why_idle
 from studies.monitors.coverage import silence_warning, tag_warnings
@@ -101,14 +104,21 @@ def history(request: HttpRequest, pk: int) -> HttpResponse:
     return render(request, "monitors/history.html", context)
 
 
-@require_POST
+@require_http_methods(["GET", "POST"])
 def upload_replay(request: HttpRequest, pk: int) -> HttpResponse:
+    """A long one is left to a worker, and followed with GET."""
     monitor = find_monitor(request, pk)
-    require_role(user_of(request), monitor.team, Role.PLANNER)
+    user = user_of(request)
+    require_role(user, monitor.team, Role.PLANNER)
     with faults_as_messages(request):
-        for upload in request.FILES.getlist("file"):
-            return redirect(replays.replay_series(user=user_of(request), monitor=monitor, upload=upload))
-        raise InputError("Choose a file to replay.")
+        if job := errands.find(request.GET.get("result", ""), user, monitor):
+            return redirect(replays.replay_in(answer_of(request, job)))
+        if not (uploads := request.FILES.getlist("file")[:1]):
+            raise InputError("Choose a file to replay.")
+        if not is_large(uploads):
+            return redirect(replays.replay_series(user=user, monitor=monitor, upload=uploads[0]))
+        job = replays.replay_upload.start(monitor.team, user, monitor, uploads=uploads, is_shared=False)
+        return redirect(f"{request.path}?result={job.key}")
     return redirect(monitor)
 
 

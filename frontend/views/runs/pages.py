@@ -1,21 +1,23 @@
 """The pages of studies."""
 
-from django.http import Http404, HttpRequest, HttpResponse
+from urllib.parse import urlencode
+
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase, QueryDict
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_GET, require_POST
 
 from engine.errors import InputError
-from engine.grid.formats.writers import FORMAT_NAMES
 from engine.tables.tabular import split_notes
 from frontend import study_form
 from frontend.figures.theme import figure_response
 from frontend.results import results_of
 from frontend.views.posted import faults_as_messages
 from frontend.views.records import find, may_plan, render_list, user_of
+from studies.jobs.answers import answer
+from studies.jobs.errands import errand
 from studies.kinds import KINDS
 from studies.models import Status, Study
 from studies.runs import services
-from studies.runs.curves import trace_again
 from studies.runs.parameter_text import readable_parameters
 
 
@@ -61,24 +63,19 @@ def resume(request: HttpRequest, pk: int) -> HttpResponse:
     return redirect(study)
 
 
-@require_GET
-def figure(request: HttpRequest, pk: int, name: str) -> HttpResponse:
-    study = find(request, Study, pk)
-    if study.job.status != Status.SUCCEEDED or name not in results_of(study).FIGURES:
-        raise Http404
+@errand("Drawing the figure", is_kept=True)
+def drawn_figure(study: Study, name: str, query: str) -> HttpResponse:
     try:
-        return figure_response(results_of(study).FIGURES[name](study, request.GET))
+        return figure_response(results_of(study).FIGURES[name](study, QueryDict(query)))
     except InputError as error:
         return figure_response({"message": str(error)})
 
 
 @require_GET
-def outage(request: HttpRequest, pk: int) -> HttpResponse:
-    """The order in which units reach their limits after one outage, and that outage's downloads."""
+def figure(request: HttpRequest, pk: int, name: str) -> HttpResponseBase:
     study = find(request, Study, pk)
-    try:
-        traced = trace_again(study, request.GET.get("outage", ""))
-        context = {"outage": traced.outage, "events": traced.table("reactive_limits").to_pylist()}
-    except InputError as error:
-        context = {"problem": str(error)}
-    return render(request, "parts/outage.html", context | {"study": study, "formats": FORMAT_NAMES})
+    if study.job.status != Status.SUCCEEDED or name not in results_of(study).FIGURES:
+        raise Http404
+    query = urlencode(sorted((key, value) for key, value in request.GET.dict().items() if value))
+    is_long = study.is_large and name in getattr(results_of(study), "LONG_FIGURES", ())
+    return answer(request, drawn_figure, study, name, query, is_long=is_long)

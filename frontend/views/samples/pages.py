@@ -16,7 +16,9 @@ from frontend.figures.theme import Figure, class_colours, figure_response
 from frontend.tables import table_page
 from frontend.views.records import find, may_plan, render_list
 from studies.assessment.services import open_rules
-from studies.core.tables import csv_response, read_table
+from studies.core.tables import csv_response, is_long_table, read_table
+from studies.jobs.answers import answer
+from studies.jobs.errands import errand
 from studies.models import SampleSet, Status, TrainedModel
 from studies.samples.contents import Reached, attribute_summary, look_in, reaching
 from studies.samples.services import import_facts
@@ -120,7 +122,7 @@ def attributes(request: HttpRequest, pk: int) -> HttpResponseBase:
     return render(request, "parts/table.html", context)
 
 
-def _reached(request: HttpRequest, model: TrainedModel, node: int | None = None) -> tuple[RuleModel, int, Reached]:
+def _node(request: HttpRequest, model: TrainedModel, node: int | None) -> tuple[SampleSet, RuleModel, int]:
     """Another team may see a published model, but never its samples."""
     sample_set = _readable(request, model.sample_set_id or 0)
     if model.type != "rules" or not model.rule_count:
@@ -131,7 +133,18 @@ def _reached(request: HttpRequest, model: TrainedModel, node: int | None = None)
     outcome = _number(request, "node", range(len(rules.counts))) if node is None else node
     if outcome >= len(rules.counts):
         raise Http404
+    return sample_set, rules, outcome
+
+
+def _reached(request: HttpRequest, model: TrainedModel, node: int | None = None) -> tuple[RuleModel, int, Reached]:
+    sample_set, rules, outcome = _node(request, model, node)
     return rules, outcome, look_in(sample_set, lambda stored: reaching(stored, rules, outcome))
+
+
+@errand("Writing the table")
+def reached_csv(sample_set: SampleSet, model: TrainedModel, node: int) -> HttpResponseBase:
+    reached = look_in(sample_set, lambda stored: reaching(stored, open_rules(model), node))
+    return csv_response(reached.table, "samples.csv")
 
 
 @require_GET
@@ -167,9 +180,10 @@ def node_samples(request: HttpRequest, pk: int) -> HttpResponse:
 @require_GET
 def node_rows(request: HttpRequest, pk: int, node: int) -> HttpResponseBase:
     model = find(request, TrainedModel, pk)
-    rules, _, reached = _reached(request, model, node)
     if "download" in request.GET:
-        return csv_response(reached.table, "samples.csv")
+        sample_set, _, _ = _node(request, model, node)
+        return answer(request, reached_csv, sample_set, model, node, is_long=is_long_table(sample_set.file))
+    rules, _, reached = _reached(request, model, node)
     context = table_page(reached.table, request.GET)
     described = {attribute.name: attribute for attribute in rules.attributes}
     for column in context["columns"]:

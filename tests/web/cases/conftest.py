@@ -25,4 +25,4 @@ def as_upload(network, extension="raw"):
 @pytest.fixture
 def worker(monkeypatch):
     """The jobs run whenever a caller waits for one."""
-    monkeypatch.setattr("studies.cases.reading.sleep", lambda _: Runner().work())
+    monkeypatch.setattr("studies.jobs.answers.sleep", lambda _: Runner().work())

@@ -75,8 +75,11 @@ def test_a_case_in_any_format_gets_the_answer_of_its_own_power_flow(ada, worker)
     assert "another grid" in assess(ada, model, other).json()["detail"]
     assert "does not solve" in assess(ada, model, as_upload(loaded(stressed, 3))).json()["detail"]
     assert "another grid" in assess(ada, model, SimpleUploadedFile("a.uct", UCTE.encode())).json()["detail"]
-    assert ada.post(f"/models/{model}/assess/", {"case": SimpleUploadedFile("a.zip", b"x")}).status_code == 400
     assert Job.objects.count() == jobs
+    assert (
+        ada.post(f"/models/{model}/assess/", {"case": SimpleUploadedFile("a.zip", b"x")}, follow=True).status_code
+        == 400
+    )
 
     lines = case("case14").branches
     longer = replace(lines, impedance_pu=lines.impedance_pu * ([1.1] + [1] * 19))
@@ -139,6 +142,6 @@ def test_a_model_that_needs_more_than_a_power_flow_says_so(ada):
 
 
 def test_a_caller_does_not_wait_for_a_worker_for_ever(ada, monkeypatch):
-    monkeypatch.setattr("studies.cases.reading._PATIENCE_S", 0)
+    monkeypatch.setattr("studies.jobs.answers._PATIENCE_S", 0)
     assert assess(ada, small_model(ada).pk, SimpleUploadedFile("a.uct", UCTE.encode())).status_code == 503
     assert not Job.objects.exists()

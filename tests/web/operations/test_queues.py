@@ -73,13 +73,13 @@ def test_a_relief_worker_serves_only_a_team_that_has_no_worker(ada, small_chunks
     assert queue.claim("busy")
     small = bob.start("power_flow", theirs).json()
     Job.objects.update(due_at=None, queued_at=timezone.now() + timedelta(minutes=1))
-    assert not shares.is_a_team_kept_waiting()
+    assert not shares.is_any_kept_waiting(shares.unserved_jobs())
     Job.objects.update(queued_at=timezone.now() - timedelta(seconds=2))
-    assert shares.is_a_team_kept_waiting()
-    Runner(Worker.Mode.RELIEF).work()
+    assert shares.is_any_kept_waiting(shares.unserved_jobs())
+    Runner(Worker.Mode.RELIEF, shares.unserved_jobs).work()
     assert bob.read(f"studies/{small['id']}/")["status"] == "succeeded"
     assert Job.objects.get(status="running").chunks_done == 0
-    assert not shares.is_a_team_kept_waiting()
+    assert not shares.is_any_kept_waiting(shares.unserved_jobs())
 
 
 def test_a_chunk_past_the_time_limit_costs_its_worker(ada, settings):

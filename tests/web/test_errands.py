@@ -1,0 +1,236 @@
+"""Work that the web process hands to a worker gives the same answer as when it is short and done at once."""
+
+import io
+import json
+from datetime import timedelta
+
+import openpyxl
+import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
+from django.test import Client
+from django.utils import timezone
+
+from studies.core import files
+from studies.jobs import errands, queue, shares
+from studies.jobs.runner import Runner
+from studies.models import Job, Study, TrainedModel
+from studies.models.jobs import ERRANDS
+from studies.runs import curves
+from tests.web.conftest import SMALL_RULES, Caller
+
+POLL = {"Prefer": "respond-async"}
+PARTS = ("figures/curves.json?bus=9", "figures/qv.json", "figures/weak-buses.json", "weak-buses/", "outage/")
+
+
+@pytest.fixture
+def all_is_long(monkeypatch):
+    """Once called. A worker then runs whenever a caller waits for one."""
+
+    def begin():
+        monkeypatch.setattr("studies.models.records._MOST_BUSES_OF_A_SMALL_NETWORK", 0)
+        monkeypatch.setattr("studies.core.tables._SHORT_BYTES", 0)
+        monkeypatch.setattr("studies.cases.reading._SHORT_BYTES", 0)
+        monkeypatch.setattr("studies.cases.api._SHORT_BODY_BYTES", 0)
+        monkeypatch.setattr("studies.assessment.batches._PIECE_BYTES", 2000)
+        monkeypatch.setattr("studies.registry.exports._MOST_RULES_OF_A_SHORT_EXPORT", 0)
+        monkeypatch.setattr("studies.jobs.answers._PIECE_BYTES", 2000)
+        monkeypatch.setattr("studies.jobs.answers.sleep", lambda _: Runner().work())
+
+    return begin
+
+
+@pytest.fixture
+def study(ada):
+    return ada.run("pv_margins", ada.upload())
+
+
+@pytest.fixture
+def rules(ada):
+    return ada.run("voltage_rules", ada.upload(), **SMALL_RULES, second_opinion=False)
+
+
+def errand_jobs():
+    return Job.objects.filter(pipeline__in=ERRANDS)
+
+
+def seen(response):
+    headers = [response.get(name) for name in ("Content-Type", "Content-Disposition")]
+    return response.status_code, headers, response.getvalue()
+
+
+def browser_of(caller):
+    browser = Client(headers={"Upgrade-Insecure-Requests": "1"})
+    browser.force_login(caller.user)
+    return browser
+
+
+def test_a_worker_gives_the_same_parts_downloads_and_refusals(ada, rules, all_is_long):
+    page = f"/studies/{rules['id']}/"
+    paths = [page + part for part in (*PARTS, "outage/?outage=nothing", "figures/qv.json?bus=nothing")]
+    downloads = ("tables/margins.csv", "curve/pv.csv", "curve/nothing.csv", "critical-case.m", "curve/qv.csv?outage=x")
+    paths += [f"/api/v1{page}{download}" for download in downloads]
+    paths += [f"/api/v1/networks/{rules['network']}/case.{extension}" for extension in ("m", "nothing")]
+    paths += [f"/api/v1/sample-sets/{rules['sample_set']}/samples.csv", f"/api/v1/models/{rules['model']}/rules.csv"]
+    paths += [f"/networks/{rules['network']}/diagram.json", f"/models/{rules['model']}/samples/0/?download"]
+    at_once = [seen(ada.get(path)) for path in paths]
+    assert not errand_jobs().exists()
+    all_is_long()
+    assert [seen(ada.get(path)) for path in paths] == at_once
+    assert errand_jobs().count() == len(paths)
+
+
+def test_a_page_is_traced_once_for_the_whole_team_and_no_other(
+    ada, study, all_is_long, monkeypatch, django_capture_on_commit_callbacks
+):
+    all_is_long()
+    paths = [f"/studies/{study['id']}/{part}" for part in PARTS]
+    for _ in range(2):
+        assert [ada.get(path, headers=POLL).status_code for path in paths] == [202] * 5
+    assert errand_jobs().count() == 5
+    Runner().work()
+    monkeypatch.delattr(curves, "_tracer")
+    colleague, stranger = Caller("bob", role="viewer"), Caller("eve", "South")
+    assert [colleague.get(path, headers=POLL).status_code for path in paths] == [200] * 5
+    assert [stranger.get(path, headers=POLL).status_code for path in paths] == [404] * 5
+    assert ada.read(f"studies/{study['id']}/")["cpu_seconds"] == study["cpu_seconds"]
+
+    folders = [files.results_folder(job) for job in errand_jobs()]
+    with django_capture_on_commit_callbacks(execute=True):
+        assert ada.delete(f"/api/v1/studies/{study['id']}/").status_code == 204
+    assert (errand_jobs().count(), list(files.stored_under(*folders))) == (0, [])
+
+
+def test_a_link_shows_progress_and_then_gives_the_file_even_to_a_full_team(ada, study, all_is_long, settings):
+    all_is_long()
+    settings.MAX_TEAM_BYTES = settings.MAX_ACTIVE_JOBS = 0
+    browser = browser_of(ada)
+    path = f"/api/v1/studies/{study['id']}/workbook.xlsx"
+    waiting = browser.get(path)
+    assert (waiting.status_code, "Waiting for a worker" in waiting.text) == (202, True)
+    Runner().work()
+    book = openpyxl.load_workbook(io.BytesIO(browser.get(path).getvalue()))
+    assert book["margins"].max_row == 1 + len(ada.table(study, "margins"))
+
+
+def test_a_crash_is_reported_and_tried_again(ada, study, all_is_long, monkeypatch):
+    all_is_long()
+    path = f"/studies/{study['id']}/figures/curves.json"
+    with monkeypatch.context() as broken:
+        broken.delattr(curves, "_tracer")
+        ada.get(path, headers=POLL)
+        Runner().work()
+    failed = ada.get(path, headers=POLL)
+    assert (failed.status_code, "drawing the figure" in failed.json()["detail"]) == (503, True)
+    assert json.loads(ada.get(path).getvalue())["data"]
+
+
+def test_an_errand_goes_before_its_teams_studies_and_has_an_extra_worker(ada, study, all_is_long):
+    all_is_long()
+    for _ in range(2):
+        ada.start("power_flow", {"id": study["network"]})
+    queue.claim("busy")
+    ada.get(f"/studies/{study['id']}/outage/", headers=POLL)
+    assert shares.next_job(shares.jobs_with_work()) == errand_jobs().get().pk
+    Runner(among=shares.waiting_errands).work()
+    assert (errand_jobs().get().status, Study.objects.filter(job__status="queued").count()) == ("succeeded", 1)
+
+
+def test_downloads_are_dropped_sooner_than_figures(ada, study, all_is_long):
+    all_is_long()
+    ada.get(f"/api/v1/studies/{study['id']}/tables/margins.csv")
+    ada.get(f"/studies/{study['id']}/outage/")
+    left = []
+    for age in (timedelta(minutes=9), timedelta(days=29), timedelta(days=31)):
+        errand_jobs().update(finished_at=timezone.now() - age)
+        errands.drop_old()
+        left.append(errand_jobs().count())
+    assert left == [2, 1, 0]
+
+
+def test_an_export_follows_the_models_name(ada, rules, all_is_long):
+    all_is_long()
+    path = f"/api/v1/models/{rules['model']}/rules.pmml"
+    ada.get(path)
+    ada.send("versions/", {"name": "winter", "model": rules["model"]})
+    assert b"winter@1" in ada.get(path).getvalue()
+
+
+def states(model, count):
+    names = TrainedModel.objects.get(pk=model).measurements
+    odd = {"note": '}, {"x": \\', "parts": [{"a": 1}, {"b": [2]}], "lost": float("nan")}
+    return [dict.fromkeys(names, 0.8 + number / count / 3) | odd for number in range(count)]
+
+
+def test_a_long_batch_is_assessed_in_pieces_as_a_short_one_is_whole(ada, rules, all_is_long, monkeypatch):
+    model = rules["model"]
+    ada.send("versions/", {"name": "winter", "model": model})
+    snapshots = states(model, 60)
+    needed = next(iter(snapshots[0]))
+    whole = json.dumps({"snapshots": snapshots}, indent=1)
+    by_id = [
+        whole,
+        json.dumps({"snapshots": [*snapshots, {needed: "low"}]}),
+        json.dumps({"snapshots": [*snapshots, {f"{needed}.quality": "bad"}]}),
+        json.dumps({"snapshots": [*snapshots, 1, *snapshots]}),
+        json.dumps({"snapshots": snapshots, "other": snapshots}),
+        json.dumps({"snapshots": []}),
+        json.dumps([{needed: 1.0}] * 200),
+    ]
+    posts = [(f"models/{model}/assess/", body) for body in by_id]
+    for name in ("winter@1", "summer@1"):
+        posts += [("assess/", json.dumps({"snapshots": snapshots, "model": name}))]
+    posts += [("assess/", json.dumps({"model": "winter@1", "snapshots": snapshots}))]
+
+    def post(path, body):
+        response = ada.post(f"/api/v1/{path}", body, content_type="application/json")
+        return response.status_code, json.loads(response.getvalue())
+
+    at_once = [post(*each) for each in posts]
+    assert [status for status, _ in at_once] == [200, 400, 400, 400, 400, 200, 400, 200, 404, 200]
+    uploads = list(files.stored_under("uploads"))
+    all_is_long()
+    assert [post(*each) for each in posts] == at_once
+    assert [post(posts[0][0], body)[0] for body in (whole[:-1], whole.replace("]\n}", ",]}"))] == [400, 400]
+    monkeypatch.setattr("studies.assessment.batches.MAX_ROWS", 59)
+    assert "at most" in str(post(*posts[0]))
+    assert (errand_jobs().count(), list(files.stored_under("uploads"))) == (0, uploads)
+
+
+def test_a_long_table_has_an_address_for_its_sender_alone(ada, rules, all_is_long):
+    page = f"/models/{rules['model']}/assess/"
+    names = TrainedModel.objects.get(pk=rules["model"]).measurements
+    rows = [names, *([f"{value:.2f}"] * len(names) for value in (0.9, 1.0, 1.1))]
+
+    def post(**fields):
+        table = SimpleUploadedFile("hours.csv", "\n".join(map(",".join, rows)).encode())
+        return ada.post(page, {"file": table, **fields})
+
+    shown, downloaded = post().context["rows"], seen(post(download=""))
+    all_is_long()
+    first, again = post(), post()
+    assert (first.url, errand_jobs().count()) == (again.url, 1)
+    assert browser_of(ada).get(first.url).status_code == 202
+    assert ada.get(first.url).context["rows"] == shown
+    assert seen(ada.get(post(download="").url)) == downloaded
+    for address in (first.url, f"{page}?result=nonsense"):
+        assert "no longer kept" in Caller("bob").get(address).text
+
+
+def test_a_long_replay_is_left_to_a_worker(ada, rules, all_is_long):
+    version = ada.send("versions/", {"name": "winter", "model": rules["model"]}).json()
+    promotion = ada.send("promotions/", {"version": version["id"]}).json()
+    Caller("boss", role="admin").send(f"promotions/{promotion['id']}/approve/", {})
+    monitor = ada.send("monitors/", {"name": "Live", "model": "winter@production"}).json()["id"]
+    names = TrainedModel.objects.get(pk=rules["model"]).measurements
+    rows = [["time", *names], *([f"2024-01-01 0{hour}:00Z", *["1.0"] * len(names)] for hour in range(3))]
+
+    def file():
+        return SimpleUploadedFile("hours.csv", "\n".join(map(",".join, rows)).encode())
+
+    all_is_long()
+    assert ada.post("/api/v1/replays/", {"monitor": monitor, "file": file()}).json()["rows"] == 3
+    waiting = ada.post(f"/monitors/{monitor}/replay/", {"file": file()}).url
+    assert browser_of(ada).get(waiting).status_code == 202
+    assert ada.get(waiting, follow=True).context["replay"].rows == 3
+    del rows[0][0]
+    assert ada.post("/api/v1/replays/", {"monitor": monitor, "file": file()}).status_code == 400
