@@ -8,6 +8,7 @@ A page is drawn when all the figures and tables that are not folded away are. Th
 import tempfile
 import time
 from pathlib import Path
+from urllib.parse import urljoin
 
 from playwright.sync_api import sync_playwright
 
@@ -32,7 +33,7 @@ def timed(work):
 
 def draw(tab, url):
     """The seconds that it took. A figure that gave way to a message does not count as drawn."""
-    tab.goto("about:blank")
+    tab.goto(urljoin(url, "/studies/"))
     _, seconds = timed(lambda: (tab.goto(url), wait_until_drawn(tab)))
     messages = tab.locator("[data-figure] .empty:visible, .empty:has-text('could not be loaded')").all_inner_texts()
     assert not messages, (url, messages)

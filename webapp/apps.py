@@ -22,3 +22,4 @@ class WebappConfig(AppConfig):
         import_module("webapp.celery")  # Makes ours the app that messages are sent through.
         for name in _JOB_MODULES:
             import_module(f"studies.{name}")
+        import_module("frontend.views.runs.figures")  # It has a hook too.

@@ -2,6 +2,7 @@
 
 It holds `FIGURES`, and may hold `context(study)`, which gives further values for the template.
 `LONG_FIGURES` names those that solve the network or draw all of it. For a large one, a worker makes them, once.
+`FIRST_FIGURES` gives those of them that the page opens with, and the query that its controls then send.
 """
 
 from collections.abc import Callable

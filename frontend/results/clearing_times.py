@@ -121,6 +121,7 @@ FIGURES: Figures = {
     "longer-swings": partial(swings, longer=True),
 }
 LONG_FIGURES = ("diagram", "swings", "longer-swings")
+FIRST_FIGURES = {"swings": "quantity=angle_deg", "diagram": "", "longer-swings": "quantity=angle_deg"}
 
 
 def context(study: Study) -> dict[str, Any]:

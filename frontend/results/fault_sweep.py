@@ -93,3 +93,4 @@ def profile(study: Study, query: QueryDict) -> Figure:
 
 FIGURES: Figures = {"map": current_map, "profile": profile}
 LONG_FIGURES = ("map", "profile")
+FIRST_FIGURES = dict.fromkeys(LONG_FIGURES, "resistance=0")

@@ -8,3 +8,4 @@ FIGURES: Figures = {
     "weak-buses": voltage.weak_buses,
 }
 LONG_FIGURES = ("curves", "qv", "weak-buses")
+FIRST_FIGURES = dict.fromkeys(LONG_FIGURES, "")

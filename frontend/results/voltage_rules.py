@@ -7,4 +7,5 @@ FIGURES: Figures = (
     | {"participation": voltage.participation, "relieff": learning.attribute_weights}
 )
 LONG_FIGURES = pv_margins.LONG_FIGURES
+FIRST_FIGURES = pv_margins.FIRST_FIGURES
 context = trade_offs.context

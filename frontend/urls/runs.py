@@ -1,7 +1,7 @@
 from django.urls import path
 
 from frontend.views import home, networks, records
-from frontend.views.runs import form, pages
+from frontend.views.runs import figures, form, pages
 from studies.models import Network, SampleSet, Study
 
 urlpatterns = [
@@ -16,7 +16,7 @@ urlpatterns = [
     path("studies/", pages.study_list, name="studies"),
     path("studies/<int:pk>/", pages.study_page, name="study"),
     path("studies/<int:pk>/cancel/", pages.cancel, name="study-cancel"),
-    path("studies/<int:pk>/figures/<slug:name>.json", pages.figure, name="study-figure"),
+    path("studies/<int:pk>/figures/<slug:name>.json", figures.figure, name="study-figure"),
 ]
 for prefix, name, model in (("networks", "network", Network), ("studies", "study", Study)):
     urlpatterns += [

@@ -5,6 +5,7 @@ from typing import Any
 import orjson
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.template.loader import render_to_string
 from django.views.decorators.http import require_GET
 
 from engine.errors import InputError
@@ -31,8 +32,10 @@ def weak_bus_rows(study: Study, outage: str) -> HttpResponse:
 
 @errand("Following the units to their reactive limits", is_kept=True)
 def limit_rows(study: Study, outage: str) -> HttpResponse:
+    """As HTML, since a large grid has thousands."""
     traced = trace_again(study, outage)
-    return figure_response({"outage": traced.outage, "events": traced.table("reactive_limits").to_pylist()})
+    table = render_to_string("parts/limit_events.html", {"events": traced.table("reactive_limits").to_pylist()})
+    return figure_response({"outage": traced.outage, "table": table})
 
 
 def _context(request: HttpRequest, study: Study, rows: Errand) -> dict[str, Any]:

@@ -240,6 +240,6 @@ def drawn_map(model: TrainedModel, show: str) -> HttpResponse:
 def locator_map(request: HttpRequest, pk: int) -> HttpResponseBase:
     model = get_object_or_404(_own_locators(request), pk=pk)
     show = request.GET.get("show", "zones")[:50]
-    if not (model.study and model.study.is_large):
+    if show == "events" or not (model.study and model.study.is_large):  # Events come and go.
         return drawn_map(model, show)
     return answer_of(request, drawn_map.start(model.team, model, show, of=model.study.job))

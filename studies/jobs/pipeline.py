@@ -100,6 +100,8 @@ class Stage:
 PIPELINES: dict[str, tuple[Stage, ...]] = {}
 # Each is called as any job begins, with the step of its first stage. It may refuse the job with InputError.
 ON_START: list[Callable[[Step], None]] = []
+# Each is called once any job has succeeded, unless its worker dies just then.
+ON_SUCCESS: list[Callable[[Job], None]] = []
 
 
 def forget_ended_jobs() -> None:

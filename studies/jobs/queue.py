@@ -13,7 +13,7 @@ from kombu.exceptions import OperationalError
 
 from studies.core import files, quotas
 from studies.jobs import shares
-from studies.jobs.pipeline import PIPELINES, Stage, Step
+from studies.jobs.pipeline import ON_SUCCESS, PIPELINES, Stage, Step
 from studies.models import Chunk, Job, LogEntry, Status, Worker
 from studies.models.jobs import ACTIVE
 from studies.teams.models import Team
@@ -163,6 +163,7 @@ def _advance(job: Job, stage_name: str) -> None:
     else:
         job.progress = 1
         _end(job, Status.SUCCEEDED)
+        transaction.on_commit(lambda: [hook(job) for hook in ON_SUCCESS], robust=True)
 
 
 def _begin(job: Job, stage: Stage) -> None:

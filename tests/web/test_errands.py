@@ -234,3 +234,17 @@ def test_a_long_replay_is_left_to_a_worker(ada, rules, all_is_long):
     assert ada.get(waiting, follow=True).context["replay"].rows == 3
     del rows[0][0]
     assert ada.post("/api/v1/replays/", {"monitor": monitor, "file": file()}).status_code == 400
+
+
+def test_a_long_study_has_its_page_made_as_it_ends(
+    ada, study, all_is_long, monkeypatch, django_capture_on_commit_callbacks
+):
+    all_is_long()
+    for least_seconds, expected in ((20, 0), (0, 5)):
+        monkeypatch.setattr("frontend.views.runs.figures._LEAST_SECONDS_OF_A_LONG_STUDY", least_seconds)
+        with django_capture_on_commit_callbacks(execute=True):
+            ended = ada.run("pv_margins", {"id": study["network"]})
+        assert errand_jobs().count() == expected
+    Runner().work()
+    parts = [part.partition("?")[0] + "?outage=&bus=" for part in PARTS]
+    assert [ada.get(f"/studies/{ended['id']}/{part}", headers=POLL).status_code for part in parts] == [200] * 5

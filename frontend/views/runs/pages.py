@@ -1,20 +1,15 @@
 """The pages of studies."""
 
-from urllib.parse import urlencode
-
-from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase, QueryDict
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_GET, require_POST
 
-from engine.errors import InputError
 from engine.tables.tabular import split_notes
 from frontend import study_form
-from frontend.figures.theme import figure_response
 from frontend.results import results_of
 from frontend.views.posted import faults_as_messages
 from frontend.views.records import find, may_plan, render_list, user_of
-from studies.jobs.answers import answer
-from studies.jobs.errands import errand
+from frontend.views.runs.figures import start_first_view
 from studies.kinds import KINDS
 from studies.models import Status, Study
 from studies.runs import services
@@ -43,6 +38,8 @@ def study_page(request: HttpRequest, pk: int) -> HttpResponse:
         "again": KINDS[study.kind].takes != "any",
         "may_plan": may_plan(request, study),
     }
+    if study.job.status == Status.SUCCEEDED:
+        start_first_view(study)
     if study.job.status == Status.SUCCEEDED and hasattr(results_of(study), "context"):
         context |= results_of(study).context(study)
     return render(request, "runs/study.html", context)
@@ -61,21 +58,3 @@ def resume(request: HttpRequest, pk: int) -> HttpResponse:
     with faults_as_messages(request):
         services.resume_study(user=user_of(request), study=study)
     return redirect(study)
-
-
-@errand("Drawing the figure", is_kept=True)
-def drawn_figure(study: Study, name: str, query: str) -> HttpResponse:
-    try:
-        return figure_response(results_of(study).FIGURES[name](study, QueryDict(query)))
-    except InputError as error:
-        return figure_response({"message": str(error)})
-
-
-@require_GET
-def figure(request: HttpRequest, pk: int, name: str) -> HttpResponseBase:
-    study = find(request, Study, pk)
-    if study.job.status != Status.SUCCEEDED or name not in results_of(study).FIGURES:
-        raise Http404
-    query = urlencode(sorted((key, value) for key, value in request.GET.dict().items() if value))
-    is_long = study.is_large and name in getattr(results_of(study), "LONG_FIGURES", ())
-    return answer(request, drawn_figure, study, name, query, is_long=is_long)
