@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from django import forms
-from django.http import HttpRequest, HttpResponseBase
+from django.http import HttpRequest, HttpResponseBase, JsonResponse
 from django.shortcuts import redirect, render
 from django.utils import timezone
 from django.views.decorators.http import require_http_methods
@@ -38,7 +38,8 @@ from studies.cases.reading import is_case, is_long
 from studies.cases.services import takes_cases, working_team
 from studies.core.serializers import Upload
 from studies.jobs import errands
-from studies.jobs.answers import ErrandFailed, answer_of, body_of, is_polling
+from studies.jobs.answers import ErrandFailed, answer, answer_of, body_of, is_polling
+from studies.jobs.errands import errand
 from studies.models import Study, TrainedModel
 from studies.registry.lookup import resolve
 from studies.runs.base_case import base_case_snapshot
@@ -71,7 +72,8 @@ def assess_page(request: HttpRequest, pk: int | None = None, reference: str = ""
         elif request.method == "POST":
             context |= _form_context(model, typed, context["further"], context["pasted"])
         elif study and has_base_case and "base-case" in request.GET:
-            context |= _filled(base_case_snapshot(study, needed), typed)
+            solved = answer(request, base_case, study, needed, is_long=study.is_large)
+            context |= _filled(json.loads(body_of(solved)), typed)
         elif study and simulates and (number := request.GET.get("simulated", "")[:9]).isdecimal():
             context["next_trial"] = int(number) + 1
             context |= _trial_context(model, trial_state(study, int(number)), typed)
@@ -84,6 +86,11 @@ def assess_page(request: HttpRequest, pk: int | None = None, reference: str = ""
     context["long_names"] = any(len(name) > 22 for name in typed)
     context["out_of_date"] = validity_warning(model, timezone.localdate())
     return render(request, "assessment/assess.html", context, status=400 if "error" in context else 200)
+
+
+@errand("Solving the base case", is_kept=True)
+def base_case(study: Study, measurements: list[str]) -> JsonResponse:
+    return JsonResponse(base_case_snapshot(study, measurements))
 
 
 def _by_quantity_and_number(name: str) -> tuple[str, str, str]:

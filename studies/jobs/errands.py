@@ -184,7 +184,8 @@ def run_errand(step: Step) -> None:
 
 def drop(job: Job) -> None:
     """With its answer and its uploads."""
-    discard(job)
+    if job.pk:  # Deleting a record clears this.
+        discard(job)
     _delete_uploads(job.facts)
 
 

@@ -248,3 +248,17 @@ def test_a_long_study_has_its_page_made_as_it_ends(
     Runner().work()
     parts = [part.partition("?")[0] + "?outage=&bus=" for part in PARTS]
     assert [ada.get(f"/studies/{ended['id']}/{part}", headers=POLL).status_code for part in parts] == [200] * 5
+
+
+def test_a_worker_fills_in_the_base_case(ada, rules, all_is_long):
+    page = f"/models/{rules['model']}/assess/?base-case"
+    typed = ada.get(page).context["typed"]
+    all_is_long()
+    assert (ada.get(page).context["typed"], errand_jobs().count()) == (typed, 1)
+
+
+def test_a_crash_in_a_batch_leaves_nothing_behind(ada, rules, all_is_long, monkeypatch):
+    all_is_long()
+    monkeypatch.delattr("studies.assessment.batches.spans")
+    assert ada.send(f"models/{rules['model']}/assess/", {"snapshots": [{}]}).status_code == 503
+    assert not errand_jobs().exists()

@@ -34,7 +34,7 @@ def test_a_size_is_shown_before_the_start(ada, two_hours):
     for name in "ab":
         Worker.objects.create(name=name, seen_at=timezone.now())
     size = ada.send("studies/estimate/", {"kind": "power_flow", "network": network["id"]}).json()
-    assert size == {"cpu_seconds": 7200, "workers": 2, "seconds": 3600, "refusal": ""}
+    assert size == {"cpu_seconds": 7200, "workers": 2, "seconds": 3600, "refusal": "", "chosen": {}}
     form = f"/networks/{network['id']}/new-study/power_flow/"
     assert "<b>2.0 h</b> of computing, or 60 min when shared" in ada.post(f"{form}?estimate").text
     assert "once the settings are complete" in ada.post(f"{form}?estimate", {"q_limits": "perhaps"}).text
