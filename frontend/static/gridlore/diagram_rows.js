@@ -49,7 +49,11 @@ export class Rows {
   }
 
   refresh() {
-    for (const cell of document.querySelectorAll("main td:not(:has(.locate, input, select))")) this.addButton(cell);
+    for (const table of document.querySelectorAll("main table")) {
+      // Each new button would make the browser count the rows again.
+      const isLong = table.rows.length > MAX_TAB_ROWS;
+      for (const cell of table.querySelectorAll("td:not(:has(.locate, input, select))")) this.addButton(cell, isLong);
+    }
     const isChosen = (button) => this.keys.includes(button.place.key);
     const links = [];
     for (const table of document.querySelectorAll("main table:has(.locate)")) {
@@ -63,7 +67,7 @@ export class Rows {
     links.find((link) => link.textContent === focused)?.focus();
   }
 
-  addButton(cell) {
+  addButton(cell, isInLongTable) {
     const place = nameIn(cell).map(this.named).find(Boolean);
     if (!place) return;
     const name = "Show on the diagram";
@@ -72,7 +76,7 @@ export class Rows {
       event.stopPropagation(); // The row may have a click of its own.
       this.show(place.key, button);
     });
-    if (cell.closest("table").rows.length > MAX_TAB_ROWS) button.tabIndex = -1;
+    if (isInLongTable) button.tabIndex = -1;
     cell.append(button);
   }
 }
