@@ -1,10 +1,12 @@
+import os
+import shutil
 from contextlib import ExitStack
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.backends import chosen_backends, missing
-from tests.chromium import chromium_path, launch
+from tests.chromium import QUIET, chromium_path
 from tests.live import QuickServer
 
 expect.set_options(timeout=30_000)
@@ -22,10 +24,12 @@ def server(tmp_path_factory):
 
 @pytest.fixture(scope="package")
 def browser():
-    if chromium_path() is None:
+    """Chromium's headless shell is the same engine without a window's own parts, which take half of the CPU time."""
+    shell = "CHROMIUM" not in os.environ and shutil.which("chromium-headless-shell")
+    if not (path := shell or chromium_path()):
         missing("needs Chromium on the PATH, or its path in CHROMIUM")
     with sync_playwright() as playwright:
-        yield launch(playwright)
+        yield playwright.chromium.launch(executable_path=path, args=QUIET)
 
 
 @pytest.fixture
