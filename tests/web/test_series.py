@@ -105,7 +105,7 @@ def test_transient_rules_learn_around_a_series_and_are_audited_on_one(ada):
         upload_series(ada, network, cases_zip(hourly_cases(case("case39"), 20, day), day), "hours.zip")
         for day in (0, 9)
     )
-    small = {"samples": 300, "ants": 40, "compare": False, "dynamic_data": "new_england"}
+    small = {"samples": 300, "ants": 40, "compare": False, "missed_cost": 3, "dynamic_data": "new_england"}
     study = ada.run("transient_rules", network, series=first["id"], **small)
     assert study["status"] == "succeeded", study["error"]
     found = audit(ada, study["model"], series=later["id"])

@@ -20,7 +20,7 @@ SMALL = {
     "pv_margins": {},
     "voltage_rules": {"load_patterns": 1, "steering": False, "trade_offs": False, "max_rules": 5},
     "severity": {"states": 200, "worst": 1},
-    "transient_rules": {"dynamic_data": "new_england", "samples": 300, "ants": 40, "compare": False},
+    "transient_rules": {"dynamic_data": "new_england", "samples": 300, "ants": 40, "compare": False, "missed_cost": 3},
     "fault_locator": {"meter": "head", "svms": "none", "test_faults": 100},
     "fault_sweep": {"meter": "head"},
     "train": {"folds": 2, "trade_offs": False},

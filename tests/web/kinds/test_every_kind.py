@@ -47,7 +47,7 @@ def test_no_route_breaks_on_another_kind_and_every_retrained_model_can_be_audite
     learning = [
         ada.run("voltage_rules", grid, **SMALL_RULES),
         ada.run("severity", ada.upload(), states=200, worst=1, assumptions="textbook"),
-        ada.run("transient_rules", kundur, samples=150, ants=10, compare=False),
+        ada.run("transient_rules", kundur, samples=150, ants=10, compare=False, missed_cost=3),
     ]
     for study in learning:
         retrained = uploads.run_on(ada, {"id": study["sample_set"]}, folds=2)

@@ -34,7 +34,8 @@ def raising(error):
 
 def test_transient_rules_stand_when_rulefit_cannot_be_imported(ada, monkeypatch):
     monkeypatch.setitem(sys.modules, "imodels", None)
-    study = ada.run("transient_rules", ada.upload("case39"), dynamic_data="new_england", samples=200, ants=20)
+    small = {"samples": 200, "ants": 20, "missed_cost": 3}
+    study = ada.run("transient_rules", ada.upload("case39"), dynamic_data="new_england", **small)
     assert (study["status"], bool(study["model"])) == ("succeeded", True), study["error"]
     assert list(errors(ada, study)) == ["rulefit"]
     assert "<b>Failed.</b> It stopped with ModuleNotFoundError" in ada.get(study["page"]).text

@@ -134,7 +134,7 @@ def break_down(monkeypatch, when):
 
 
 def test_a_simulation_that_breaks_down_is_never_a_label(ada, monkeypatch):
-    network, parameters = upload_kundur(ada, dyr_file()), SMALL | {"clearing_high_s": 0.7}
+    network, parameters = upload_kundur(ada, dyr_file()), SMALL | {"clearing_high_s": 0.7, "missed_cost": 3}
     break_down(monkeypatch, lambda fault: fault.bus == 6)
     study = ada.run("transient_rules", network, **parameters)
     failed, kept = ada.table(study, "failed"), ada.table(study, "swings")
