@@ -14,8 +14,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from engine.arrays import Array, Floats, Ints
 from engine.learn.learners.c45.kernels.routing import divide
-from engine.learn.learners.c45.kernels.splits import SMALL, best_test, in_order, new_cases, select
+from engine.learn.learners.c45.kernels.splits import SMALL, best_test, new_cases
 from engine.learn.learners.c45.pruning import cap_leaves, collapse, prune
+from engine.learn.learners.c45.sorted_cases import SortedCases
 from engine.learn.learners.thresholds import rounded_up, usual_ranges
 from engine.learn.models.tree import Tree
 from engine.learn.recipe import Recipe
@@ -116,32 +117,29 @@ class C45Classifier(ClassifierMixin, BaseEstimator):
         cases = new_cases(columns, labels, classes)
         counts = [np.bincount(labels).astype(float)]
         tests = {}
-        chosen = np.zeros(n, bool)
-        pending: list[tuple[int, tuple[Ints, Floats], Ints, Floats]] = (
-            [(0, (_sorted(columns, stop), np.empty((0, n))), np.arange(n, dtype=np.uint32), np.ones(n))]
-            if self._may_split(counts[0])
-            else []
-        )
+        marks = np.zeros(n, np.uint8)
+        pending: list[tuple[int, SortedCases, Ints, Floats]] = []
+        if self._may_split(counts[0]):
+            pending.append((0, SortedCases.of(columns, stop), np.arange(n, dtype=np.uint32), np.ones(n)))
         while pending:
             stop.check()
             node, by_value, rows, weights = pending.pop()
-            if not len(by_value[1]) and by_value[0].size <= _MAX_HELD:
-                by_value = by_value[0], in_order(columns, by_value[0])
+            if not len(by_value.values) and by_value.order.size <= _MAX_HELD:
+                by_value = by_value.with_values(columns)
             cases.weights[rows] = weights
             options = values, averaged, int(self.min_cases), float(self.resolution)
-            attribute, threshold = best_test(cases, columns, by_value[0], by_value[1], counts[node], *options)
+            attribute, threshold = best_test(cases, columns, by_value.order, by_value.values, counts[node], *options)
             if attribute < 0:
                 continue
             parts = divide(columns[attribute], threshold, int(values[attribute]) or 2, rows, weights)
             tests[node] = attribute, threshold, len(counts), len(parts)
-            for part_rows, part_weights in parts:
-                counts.append(np.bincount(labels[part_rows], part_weights, classes).astype(float))
-                if self._may_split(counts[-1]):
-                    chosen[part_rows] = True
-                    pending.append(
-                        (len(counts) - 1, select(*by_value, chosen, len(part_rows)), part_rows, part_weights)
-                    )
-                    chosen[part_rows] = False
+            children = dict(enumerate(parts, len(counts)))
+            counts += [np.bincount(labels[part[0]], part[1], classes).astype(float) for part in parts]
+            growing = [child for child in children if self._may_split(counts[child])]
+            growing.sort(key=lambda child: len(children[child][0]))
+            shared = by_value.shared_out([children[child][0] for child in growing], marks)
+            pending += [(child, each, *children[child]) for child, each in zip(growing, shared, strict=True)]
+            del shared
         table = np.array([tests.get(node, (-1, np.nan, 0, 0)) for node in range(len(counts))])
         attributes, first_child, child_count = table[:, [0, 2, 3]].astype(np.int64).T
         return Tree.reachable(attributes, table[:, 1], first_child, child_count, np.array(counts))
@@ -161,14 +159,6 @@ def fit(values: Floats, labels: Ints, classes: int, recipe: Recipe, stop: StopFl
     counts[:, learner.classes_] = tree.counts
     tree = replace(tree, counts=counts)
     return tree if recipe.costs is None else replace(tree, chosen=(tree.distribution @ recipe.costs).argmin(axis=1))
-
-
-def _sorted(columns: Floats, stop: StopFlag) -> Ints:
-    order = np.empty(columns.shape, np.uint32)
-    for attribute, column in enumerate(columns):
-        stop.check()
-        order[attribute] = column.argsort()
-    return order
 
 
 def _lower_thresholds(tree: Tree, columns: Floats) -> None:

@@ -1,6 +1,6 @@
-"""C4.5's search for the best test at one node, and the division of the node's cases by that test.
+"""C4.5's search for the best test at one node.
 
-A node keeps its cases sorted by every attribute, with missing values (NaN) last, so sorting happens once per tree:
+A node keeps its cases sorted by every attribute, with missing values (NaN) last:
 `order` holds the cases, and `column` their values in that order. A very large node keeps only `order`, and its
 `sorted_columns` has no rows. Entropies are in bits, times the weight of cases.
 """
@@ -12,6 +12,7 @@ import numpy as np
 
 from engine.arrays import Bools, Floats, Ints
 from engine.compiled import kernel
+from engine.learn.learners.c45.kernels.orders import in_order
 
 # Differences below this do not count, as in Release 8.
 SMALL = 1e-6
@@ -24,13 +25,16 @@ class Cases(NamedTuple):
     weights: Floats
     """Of the node being split; entries of other cases are stale."""
     packed: bool
-    tallies: Ints
-    """Where every case is whole and the classes are few, a 1 in its class's bits: one sum then counts all classes."""
+    """Whether every case is whole and the classes are few. Each class then has some bits of one count."""
+    shifts: Ints
+    """By case, where its class's bits start."""
     xlogx: Floats
     """x log2 x of each whole number."""
     edges: Floats
     sides: Floats
     """Working space, a row for each block: class weights to its left, and the entropy on either side."""
+    terms: Floats
+    """Working space: by class, its part in the entropy of a cut."""
 
 
 def new_cases(columns: Floats, labels: Ints, classes: int) -> Cases:
@@ -39,8 +43,9 @@ def new_cases(columns: Floats, labels: Ints, classes: int) -> Cases:
     blocks = n // _BLOCK + 3
     xlogx = numbers * np.log2(numbers.clip(min=1))
     packed = bool(classes * _BITS < 64 and not np.isnan(columns.sum()))
-    tallies = 2 ** (_BITS * labels.astype(np.int64)) if packed else np.zeros(n, np.int64)
-    return Cases(labels, np.ones(n), packed, tallies, xlogx, np.empty((blocks, classes)), np.empty((blocks, 2)))
+    shifts = (_BITS * packed * labels).astype(np.uint8)
+    space = np.empty((blocks, classes)), np.empty((blocks, 2)), np.empty(classes)
+    return Cases(labels, np.ones(n), packed, shifts, xlogx, *space)
 
 
 @kernel
@@ -84,7 +89,8 @@ def _tally(cases: Cases, column: Floats, order: Ints, first: int, last: int, res
         edges[0, labels[order[i]]] += weights[order[i]]
     possible = 0
     value = column[first - 1]
-    tallies = cases.tallies
+    shifts = cases.shifts
+    one = int(cases.packed)
     for block in range((last - first) // _BLOCK + 1):
         start = np.uint32(first + block * _BLOCK)
         packed = 0
@@ -92,7 +98,7 @@ def _tally(cases: Cases, column: Floats, order: Ints, first: int, last: int, res
         for i in range(start, end):
             following = column[i]
             possible += value + resolution < following
-            packed += tallies[order[i]]
+            packed += one << shifts[order[i]]
             value = following
         for c in range(classes):
             edges[block + 1, c] = edges[block, c] + (packed & (2**_BITS - 1))
@@ -112,6 +118,7 @@ def _best_cut(
     table = cases.xlogx
     edges = cases.edges
     sides = cases.sides
+    terms = cases.terms
     first = 0
     last = len(order)
     head = 0.0
@@ -151,19 +158,26 @@ def _best_cut(
     for block in range(blocks):
         if sides[block, 0] + sides[block + 1, 1] > min(reached, lowest):
             continue
+        weight = 0.0
+        by_classes = 0.0
+        for c in range(len(counts)):
+            weight += edges[block, c]
+            terms[c] = _xlogx(edges[block, c], table) + _xlogx(counts[c] - edges[block, c], table)
+            by_classes += terms[c]
         for i in range(first + block * _BLOCK, min(first + (block + 1) * _BLOCK, last + 1)):
-            if column[i - 1] + resolution < column[i]:
-                weight = 0.0
-                entropy = 0.0
-                for c in range(len(counts)):
-                    weight += edges[block, c]
-                    entropy -= _xlogx(edges[block, c], table) + _xlogx(counts[c] - edges[block, c], table)
-                entropy += _xlogx(weight, table) + _xlogx(total - weight, table)
-                if entropy < lowest - margin:
-                    best = i
-                    lowest = entropy
-                    best_weight = weight
-            edges[block, labels[order[i]]] += weights[order[i]]
+            entropy = _xlogx(weight, table) + _xlogx(total - weight, table) - by_classes
+            if entropy < lowest - margin and column[i - 1] + resolution < column[i]:
+                best = i
+                lowest = entropy
+                best_weight = weight
+            # A case that crosses the cut changes only its own class's term.
+            label = labels[order[i]]
+            moved = 1.0 if cases.packed else weights[order[i]]
+            weight += moved
+            edges[block, label] += moved
+            term = _xlogx(edges[block, label], table) + _xlogx(counts[label] - edges[block, label], table)
+            by_classes += term - terms[label]
+            terms[label] = term
     return best, lowest, best_weight, possible
 
 
@@ -214,15 +228,6 @@ def _nominal_test(
 
 
 @kernel
-def in_order(columns: Floats, order: Ints) -> Floats:
-    values = np.empty(order.shape)
-    for a in range(order.shape[0]):
-        for i in range(order.shape[1]):
-            values[a, i] = columns[a, order[a, i]]
-    return values
-
-
-@kernel
 def best_test(
     cases: Cases,
     columns: Floats,
@@ -257,21 +262,3 @@ def best_test(
             best = a
             best_ratio = gain / information
     return best, tests[best, 2]
-
-
-@kernel
-def select(order: Ints, sorted_columns: Floats, chosen: Bools, count: int) -> tuple[Ints, Floats]:
-    """The chosen cases of a node and their values, still sorted by every attribute."""
-    rows = np.empty(len(order) * count + 1, order.dtype)
-    values = np.empty(len(sorted_columns) * count + 1)
-    end = np.uint64(0)
-    for a in range(len(sorted_columns)):
-        for i in range(order.shape[1]):
-            row = order[a, i]
-            rows[end], values[end] = row, sorted_columns[a, i]
-            end += np.uint64(chosen[row])
-    for a in range(len(sorted_columns), len(order)):
-        for row in order[a]:
-            rows[end] = row
-            end += np.uint64(chosen[row])
-    return rows[:-1].reshape(len(order), count), values[:-1].reshape(len(sorted_columns), count)
