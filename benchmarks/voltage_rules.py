@@ -1,12 +1,16 @@
 """`voltage_rules` from the request to validated rules, on a real server with two warm workers; then the model's answers
 over REST on everyday states from an independent solver.
 
-python -m benchmarks.voltage_rules [CASE ...] [--ratings | --published | --techniques] [--set NAME=JSON ...]
+python -m benchmarks.voltage_rules [CASE ...] [--textbook] [--ratings] [--published] [--techniques]
+    [--set NAME=JSON ...]
+
+Each option prints a table, and `--textbook` is the default. `--ratings` has the study with no setting changed.
 """
 
 import argparse
 import json
 import tempfile
+import time
 
 import numpy as np
 
@@ -31,8 +35,11 @@ TECHNIQUES = {
 
 
 def timed(api, network, **parameters):
+    """The cells of the time on the clock and of the CPU time; and the model."""
+    began = time.perf_counter()
     study = api.run("voltage_rules", network, **parameters)
-    return study["cpu_seconds"], api.read(f"models/{study['model']}/")
+    seconds = f"{time.perf_counter() - began:.0f}", f"{study['cpu_seconds']:.0f}"
+    return seconds, api.read(f"models/{study['model']}/")
 
 
 def answers(api, model, names, readings):
@@ -63,7 +70,7 @@ def heading(*titles):
     print("|---" * len(titles) + "|")
 
 
-def defaults(api, name, network, settings):
+def textbook(api, name, network, settings):
     names, readings, margins = fresh_states(name, CURVES)
     seconds, model = timed(api, network, **settings)
     results = answers(api, model, names, readings)
@@ -73,7 +80,7 @@ def defaults(api, name, network, settings):
     low, high = np.array([each.get("margin_pct_interval", [np.nan] * 2) for each in estimates]).T
     row(
         name,
-        f"{seconds:.0f}",
+        *seconds,
         model["rule_count"],
         *(f"{figures[scheme]['band_accuracy']:.1%}" for scheme in SCHEMES[:2]),
         f"{on_the_bands(labels, margins):.1%}",
@@ -93,14 +100,14 @@ def ratings(api, name, network, settings):
     shares = stated["band_accuracy"], unseen["band_accuracy"], stated["second_opinion"]["band_accuracy"]
     shares += stated["too_mild"], stated["declined"]
     missed = f"{stated['emergencies_called_normal']:.2%}"
-    row(name, f"{seconds:.0f}", model["rule_count"], *(f"{share:.1%}" for share in shares), missed)
+    row(name, *seconds, model["rule_count"], *(f"{share:.1%}" for share in shares), missed)
 
 
 def published(api, name, network, settings):
     seconds, model = timed(api, network, **settings | {"preset": "published"})
     figures = model["validation"]
     size = f"{figures['random_folds']['samples']:,}", model["rule_count"]
-    row(name, f"{seconds:.0f}", *size, *(f"{figures[scheme]['accuracy']:.1%}" for scheme in SCHEMES[::-2]))
+    row(name, *seconds, *size, *(f"{figures[scheme]['accuracy']:.1%}" for scheme in SCHEMES[::-2]))
 
 
 def techniques(api, name, network, settings):
@@ -113,15 +120,15 @@ def techniques(api, name, network, settings):
 
 
 HEADINGS = {
-    defaults: (
-        *("CPU s", "Rules", "Stated", "Stated for unseen outages", "Everyday states", "Second opinion"),
+    textbook: (
+        *("Seconds", "CPU s", "Rules", "Stated", "Stated for unseen outages", "Everyday states", "Second opinion"),
         *("Its 90% interval", "Too mild", "With a warning", "Emergencies called normal", "Light loads called normal"),
     ),
     ratings: (
-        *("CPU s", "Rules", "Stated", "Stated for unseen outages", "Second opinion"),
+        *("Seconds", "CPU s", "Rules", "Stated", "Stated for unseen outages", "Second opinion"),
         *("Too mild", "Declined", "Emergencies called normal"),
     ),
-    published: ("CPU s", "Samples", "Rules", "Random folds", "Unseen curves"),
+    published: ("Seconds", "CPU s", "Samples", "Rules", "Random folds", "Unseen curves"),
     techniques: ("Techniques", "Everyday states", "Emergencies missed"),
 }
 
@@ -129,17 +136,20 @@ HEADINGS = {
 def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("cases", nargs="*", default=["case39", "case118", "case_ACTIVSg500"])
-    for table in (ratings, published, techniques):
-        parser.add_argument(f"--{table.__name__}", dest="table", action="store_const", const=table, default=defaults)
+    for table in HEADINGS:
+        parser.add_argument(f"--{table.__name__}", dest="tables", action="append_const", const=table)
     parser.add_argument("--set", nargs="*", default=[])
     options = parser.parse_args()
     settings = {name: json.loads(value) for name, _, value in (text.partition("=") for text in options.set)}
-    heading("Case", *HEADINGS[options.table])
     with tempfile.TemporaryDirectory() as folder, Server(folder, "--workers", "2", "--no-examples") as server:
         wait_for(lambda: server.workers() == 2)
         api = server.api()
-        for name in options.cases:
-            options.table(api, name, api.upload(case_path(name)), {"assumptions": "textbook"} | settings)
+        networks = {name: api.upload(case_path(name)) for name in options.cases}
+        for table in options.tables or [textbook]:
+            print(f"\n{table.__name__}\n")
+            heading("Case", *HEADINGS[table])
+            for name, network in networks.items():
+                table(api, name, network, {"assumptions": "textbook"} | settings)
 
 
 if __name__ == "__main__":

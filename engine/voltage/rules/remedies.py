@@ -10,7 +10,7 @@ import pyarrow as pa
 from engine.arrays import Ints
 from engine.errors import InputError
 from engine.grid.contingencies import INTACT, Contingency
-from engine.learn.evaluation.validation import classify_rows, scored
+from engine.learn.evaluation.validation import outcomes_of, scored
 from engine.learn.models.rule_model import RuleModel
 from engine.learn.samples import Samples
 from engine.powerflow.solver import Solver
@@ -49,7 +49,7 @@ class Remedies:
         if not (unsafe and len(rows)):
             return None
         rows = np.random.default_rng(self.settings.seed).permutation(rows)[:_LOOKED_AT]
-        outcomes = classify_rows(model, self.samples, rows)[1]
+        outcomes = outcomes_of(model, self.samples, rows)
         fewest = np.clip(_FEWEST_BUS_STATES // self.sampler.solver.network.bus_count, *_FEWEST_STATES)
         budget = int(np.clip(curves // _CURVES_OF_A_STATE, fewest, _MOST_STATES))
         count = int(np.clip(budget // len(unsafe), *_STATES_OF_A_RULE))
