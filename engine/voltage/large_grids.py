@@ -1,5 +1,6 @@
 """How a study that learns from many states keeps within bounds on a large grid: fewer states, and fewer outages."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import inf
@@ -16,8 +17,9 @@ from engine.powerflow.equations import VOLTS
 from engine.powerflow.newton import Point
 from engine.powerflow.scenario import TEXTBOOK
 from engine.powerflow.settings import CurveSettings
-from engine.powerflow.solver import Solver
-from engine.voltage.curves import CurveWorkflow, MarginSummary, curve_seconds
+from engine.powerflow.solver import Curve, Solver
+from engine.powerflow.states import StateSampler
+from engine.voltage.curves import CurveWorkflow, MarginSummary, curve_seconds, curve_to_nose
 from engine.voltage.margins import Margin
 from engine.voltage.screen import screen_effort
 from engine.voltage.worst_outage import solution_after
@@ -31,6 +33,8 @@ MAX_VALUES = 100_000_000
 _USUAL_OUTAGES = 100, 1200
 # Outages are weighed with the stressed load at this share of the nose's.
 _NEAR_NOSE = 0.99
+# A stream of random numbers apart from the states' own.
+_NOSES = 3
 
 WEIGHING_STEPS = (
     Step("count_outages", "Listing the outages", 0.1),
@@ -67,6 +71,11 @@ class ScaledWorkflow(CurveWorkflow[Outcome]):
     """Its steps begin with `WEIGHING_STEPS`."""
 
     settings: ScaledSettings
+
+    @property
+    def is_large(self) -> bool:
+        """Varied states of a large grid also collapse far from where the case does, so a study must watch there too."""
+        return self.network.bus_count > LARGE_BUSES
 
     @property
     def chosen(self) -> dict[str, int]:
@@ -145,6 +154,13 @@ class ScaledWorkflow(CurveWorkflow[Outcome]):
             f"Of {len(self.outages) - 1:,} outages, the {len(self.kept) - 1:,} that matter most in the case were kept. "
             f"The case survives each of the others at {_NEAR_NOSE:.0%} of the load at which it collapses."
         )
+
+    def drawn_noses(self, sampler: StateSampler, numbers: Iterable[int], seed: int) -> Iterator[Curve]:
+        """The curves of some states, after each of the kept outages in turn. They are none of the study's own."""
+        for number in numbers:
+            state = sampler.draw(np.random.default_rng([seed, number, _NOSES]))
+            if curve := curve_to_nose(sampler.solver_at(state), self.kept[number % len(self.kept)]):
+                yield curve
 
     def margin_summary(self, rows: list[Margin]) -> MarginSummary:
         return replace(super().margin_summary(rows), kept=self.describe_kept())

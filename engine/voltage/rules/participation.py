@@ -43,11 +43,15 @@ class Participation:
         for name, values in vars(self).items():
             values[packed[f"{name}_rows"]] += packed[name]
 
-    def add(self, system: System, curve: Curve) -> None:
-        self.curves += 1
+    def add_cut_off(self, curve: Curve) -> None:
         self.cut_off += curve.scenario.kind == DEAD
+
+    def add(self, system: System, curve: Curve, *, by_share: bool = False) -> None:
+        """A nose's weakest bus counts 1. `by_share`, all its buses together do, so a wide mode hides no narrow one."""
+        self.curves += 1
+        self.add_cut_off(curve)
         if mode := critical_mode(system, curve):
-            # Each nose counts alike, whether its mode lies in one bus or is spread over hundreds.
-            self.buses += np.nan_to_num(abs(mode.buses) / abs(mode.buses).max())
+            buses = abs(mode.buses)
+            self.buses += np.nan_to_num(buses / (buses.sum() if by_share else buses.max()))
             self.branches += np.nan_to_num(abs(mode.branches))
             self.generators += np.nan_to_num(abs(mode.generators))

@@ -96,7 +96,7 @@ def most_attributes(network: Network, settings: VoltageRulesSettings) -> int:
 def participation_tables(network: Network, pooled: Participation, readings: Readings) -> dict[str, pa.Table]:
     tables = {}
     for group, names in _groups(network):
-        scores = getattr(pooled, group) / pooled.curves
+        scores = getattr(pooled, group) / np.maximum(pooled.curves, 1)
         ranked = leading(scores, len(scores))
         kept = np.isin(ranked, readings.keys[group])
         columns = {"element": np.array(names)[ranked], "participation": scores[ranked], "kept": kept}

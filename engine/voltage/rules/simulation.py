@@ -34,6 +34,7 @@ ROUNDS = 2
 # Each round adds this share of the first curves.
 _ROUND_SHARE = 1.25
 _MIN_STEERED = 100
+_MODE_STATES = 120
 # One state in so many is checked against the outages that the screen leaves out.
 _CHECKED_EVERY = 30
 
@@ -106,19 +107,32 @@ class Probe:
 class SimulationSteps(SizedRules[Outcome]):
     def solve_intact(self) -> Chunking:
         chunking = self.plan_kept(effort=4)
-        self.schedule(self.trace_modes, chunking.count)
+        self.schedule(self.trace_modes, chunking.count + self._mode_states.count)
         self.schedule(self.pilot, self._pilot_states.count)
         return chunking
 
+    @property
+    def _mode_states(self) -> Chunking:
+        """Where there are any, their modes take the place of the case's."""
+        return self.chunking(_MODE_STATES if self.is_large and varies(self.variation) else 0, effort=4)
+
     def trace_modes(self, chunk: int) -> Modes:
+        """The first chunks are of the case's outages, and any others of drawn states."""
         solver = self.solver
+        outages = self.result(self.solve_intact)
         rows = []
         participation = Participation.none(self.network)
-        for item in self.result(self.solve_intact).items_in(chunk):
+        for item in outages.items_in(chunk):
             margin, curve = trace_outage(solver, self.kept[item])
             rows.append(with_limits(solver, margin, curve))
-            if curve is not None:
+            if curve and self._mode_states.items:
+                participation.add_cut_off(curve)
+            elif curve:
                 participation.add(solver.system, curve)
+        if chunk >= outages.count:
+            numbers = self._mode_states.items_in(chunk - outages.count)
+            for curve in self.drawn_noses(StateSampler(solver, self.variation), numbers, self.settings.seed):
+                participation.add(solver.system, curve, by_share=True)
         return Modes(rows, participation.pack())
 
     @property

@@ -1,6 +1,6 @@
 """The attributes of the state before a contingency that may explain its severity."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,8 +11,9 @@ from engine.grid.network import DEAD, PQ, Network
 from engine.grid.selection import between
 from engine.measurements.attributes import Attribute
 from engine.measurements.quantities import in_words, measured
-from engine.powerflow.solver import Solver
-from engine.voltage.margins import trace_outage
+from engine.powerflow.regulation import State
+from engine.powerflow.solver import Curve, Solver
+from engine.voltage.curves import curve_to_nose
 from engine.voltage.sums import interface_flow, reactive_capability, reactive_reserve
 
 MARGIN = Attribute("margin_mw", "Margin before the contingency", "MW", ("margin_mw",))
@@ -26,15 +27,18 @@ _MAX_BRANCH_STATUSES = 700
 _MAX_UNIT_STATUSES = 200
 
 
-def candidates(solver: Solver, outages: Sequence[Contingency], switched: Collection[str] = ()) -> list[Attribute]:
+def candidates(
+    solver: Solver, outages: Sequence[Contingency], switched: Collection[str] = (), others: Iterable[Curve] = ()
+) -> list[Attribute]:
     """Reactive reserves and capabilities, setpoints, loads, outputs, voltages, flows and breaker states.
 
-    An element that the case has out of service is watched only if it is among those that are `switched`.
+    An element that the case has out of service is watched only if it is among those that are `switched`. The
+    collapses of the `others`, which are curves of other states, count beside the case's.
     """
     network = solver.network
     table = network.branches
     units = network.generators
-    bus_score, unit_score = _involvement(solver, outages)
+    bus_score, unit_score = _involvement(solver, outages, others)
     branch_score = bus_score[table.from_bus] + bus_score[table.to_bus]
     for outage in outages:
         branch_score[list(outage.branches)] = unit_score[list(outage.generators)] = np.inf
@@ -72,20 +76,27 @@ def candidates(solver: Solver, outages: Sequence[Contingency], switched: Collect
     return found
 
 
-def _involvement(solver: Solver, outages: Sequence[Contingency]) -> tuple[Floats, Floats]:
+def _moves(solver: Solver, outages: Sequence[Contingency], others: Iterable[Curve]) -> Iterator[tuple[State, State]]:
+    """A starting point and a nose. The case's outages all start from before any of them."""
+    start = None
+    for outage in (INTACT, *outages):
+        if curve := curve_to_nose(solver, outage):
+            start = start or curve.states[0]
+            yield start, curve.states[-1]
+    yield from ((curve.states[0], curve.states[-1]) for curve in others)
+
+
+def _involvement(solver: Solver, outages: Sequence[Contingency], others: Iterable[Curve]) -> tuple[Floats, Floats]:
     """How far each bus's voltage and each unit's output move on the way to the noses, against the largest move."""
     buses = np.zeros(solver.network.bus_count)
     units = np.zeros(len(solver.network.generator_names))
-    start = None
-    for outage in (INTACT, *outages):
-        if curve := trace_outage(solver, outage)[1]:
-            start = start or solver.quantities(curve.states[:1])
-            nose = solver.quantities(curve.states[-1:])
-            for score, move in (
-                (buses, abs(nose.vm_pu - start.vm_pu)[0] * nose.live),
-                (units, abs(nose.generator_mva - start.generator_mva)[0]),
-            ):
-                np.maximum(score, move / (move.max() or 1), out=score)
+    for ends in _moves(solver, outages, others):
+        start, nose = (solver.quantities([state]) for state in ends)
+        for score, move in (
+            (buses, abs(nose.vm_pu - start.vm_pu)[0] * nose.live),
+            (units, abs(nose.generator_mva - start.generator_mva)[0]),
+        ):
+            np.maximum(score, move / (move.max() or 1), out=score)
     return buses, units + buses[solver.network.generators.bus]
 
 

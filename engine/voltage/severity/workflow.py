@@ -34,6 +34,9 @@ from engine.voltage.severity.validation import Learned, Validation
 from engine.workflow.steps import Chunking, Step
 from engine.workflow.tables import Tables, table_of
 
+# On a large grid, the collapses of so many states help to choose what is watched.
+_WATCHED_STATES = 30
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -94,8 +97,10 @@ class ContingencySeverity(ScaledWorkflow[Result]):
         self.log_margins(rows)
         studied = self._worst(rows)
         outages = [self.kept[position] for position in studied]
-        usual = usual_statuses(StateSampler(self.solver, self.settings.variation(self.network)))
-        attributes = candidates(self.solver, outages, usual.switched)
+        sampler = StateSampler(self.solver, self.settings.variation(self.network))
+        usual = usual_statuses(sampler)
+        noses = self.drawn_noses(sampler, range(_WATCHED_STATES if self.is_large else 0), self.settings.seed)
+        attributes = candidates(self.solver, outages, usual.switched, noses)
         chunking = self.chunking(self.state_count, effort=(2 + len(studied)) / 2)
         self.schedule(self.sample, chunking.count)
         names = name_some((outage.name for outage in outages), 10)

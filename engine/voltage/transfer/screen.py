@@ -108,6 +108,8 @@ class PilotState:
     """The outages near binding, the worst first."""
     sensitivities: Floats | None
     """At its limit. None if it has none, or has a prior outage, whose neighbours should stand out against the pilot."""
+    weakest_bus: str = ""
+    """At its own nose."""
 
 
 @dataclass(frozen=True)

@@ -134,7 +134,8 @@ class Simulator:
             search = Search(transfer, near=True).try_all(ranked)
             at_limit = transfer.state_at(search.worst.growth) if state.prior == INTACT else None
             sensitivities = self._sensitivities.at(transfer.solver, at_limit) if at_limit else None
-            pilot.append(PilotState([bound.outage for bound in search.near], sensitivities))
+            weakest_bus = transfer.solver.weakest_bus(transfer.curve)
+            pilot.append(PilotState([bound.outage for bound in search.near], sensitivities, weakest_bus))
         return pilot
 
     def _pilot_state(self, number: int) -> tuple[OperatingState, Transfer] | None:

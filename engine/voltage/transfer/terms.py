@@ -96,13 +96,17 @@ def candidates(
     binding: Sequence[Contingency],
     switched: Collection[str],
     wanted: Sequence[str],
+    weak_buses: Collection[str] = (),
 ) -> Candidates:
-    """`wanted` restricts the terms to those of these names, or of these elements. Raises InputError if one is none."""
+    """`wanted` restricts the terms to those of these names, or of these elements. Raises InputError if one is none.
+
+    What is near the `weak_buses` is watched, as is what is near the sink.
+    """
     network = solver.network
     units = network.generators
     table = network.branches
     sink = np.isin(np.arange(network.bus_count), solver.stress.sink)
-    distance = _distances(solver, sink, binding)
+    distance = _distances(solver, sink | np.isin(network.bus_names, list(weak_buses)), binding)
     named = {*wanted, *(split(name)[0] for name in wanted)}
 
     def nearest(names: Sequence[str], distances: Floats, allowed: Bools, limits: tuple[int, int]) -> Ints:
@@ -153,11 +157,11 @@ def candidates(
     return replace(found, terms=_only(terms, wanted), may_add=False) if wanted else found
 
 
-def _distances(solver: Solver, sink: Bools, binding: Sequence[Contingency]) -> Floats:
+def _distances(solver: Solver, centres: Bools, binding: Sequence[Contingency]) -> Floats:
     """Each bus's, as the impedance of the shortest path."""
     network = solver.network
     table = network.branches
-    near = sink.copy()
+    near = centres.copy()
     for outage in binding:
         lost = list(outage.branches)
         near[np.r_[table.from_bus[lost], table.to_bus[lost], network.generators.bus[list(outage.generators)]]] = True

@@ -160,7 +160,8 @@ class TransferLimits(ScaledWorkflow[Result]):
         near = {name for state in pilot for name in state.near}
         focus = [*(outage for outage in simulator.outages if outage.name in near), *self.case.priors]
         usual = usual_statuses(simulator.sampler)
-        found = candidates(self.solver, simulator.sampler.variation, focus, usual.switched, self.settings.terms)
+        weak = {state.weakest_bus for state in pilot if self.is_large}
+        found = candidates(self.solver, simulator.sampler.variation, focus, usual.switched, self.settings.terms, weak)
         self.schedule(self.sample, _chunking(*self.size.states).count)
         self.schedule(self.check, _chunking(*self.size.checked).count)
         self.log(
