@@ -9,6 +9,7 @@ from engine.errors import InputError, SettingError
 from engine.grid.contingencies import INTACT, list_contingencies
 from engine.powerflow.meters import Meters
 from engine.powerflow.states import StateSampler
+from engine.voltage import large_grids
 from engine.voltage.curves import curve_to_nose
 from engine.voltage.margins import trace_outage
 from engine.voltage.rules.planning import most_attributes
@@ -147,3 +148,27 @@ def test_a_state_is_secure_by_power_flows_exactly_when_it_is_by_curves():
     assert 0 < np.mean(traced.worst_mw < 600) < 1
     assert np.any(screened.after_mw == 600)
     np.testing.assert_allclose(screened.worst_mw.clip(max=600), traced.worst_mw.clip(max=600))
+
+
+def test_a_state_with_no_solution_is_drawn_again_and_every_draw_is_counted():
+    sampler = severity_sampler()
+    meters = Meters(case("case39"), [])
+    solvable = simulate(sampler, meters, [], 0, range(60)).number.tolist()
+    states = simulate(sampler, meters, [], 0, range(20), tries=3)
+    firsts = [next((each for each in solvable if each // 3 == place), None) for place in range(20)]
+    assert states.number.tolist() == [each for each in firsts if each is not None]
+    draws = sum(3 if first is None else first - 3 * place + 1 for place, first in enumerate(firsts))
+    assert states.drawn(20, 3) == draws > 20
+
+
+def test_on_a_large_grid_the_key_buses_include_the_weakest_of_far_more_drawn_states(monkeypatch):
+    def share_watched():
+        study = VoltageRules(case("case118"), VoltageRulesSettings.of(contingencies="none", key_buses=12))
+        (plan,) = run_through(study, "plan")
+        keys = {study.network.bus_names[bus] for bus in plan.readings.keys["buses"]}
+        noses = study.drawn_noses(StateSampler(study.solver, study.variation), range(60), seed=1)
+        return np.mean([study.solver.weakest_bus(curve) in keys for curve in noses])
+
+    from_the_case = share_watched()
+    monkeypatch.setattr(large_grids, "LARGE_BUSES", 100)
+    assert share_watched() > 1.5 * from_the_case

@@ -12,6 +12,7 @@ from engine.errors import InputError
 from engine.grid.contingencies import INTACT, Contingency
 from engine.powerflow.meters import Meters
 from engine.powerflow.quantities import Quantities
+from engine.powerflow.regulation import State
 from engine.powerflow.scenario import Scenario
 from engine.powerflow.solver import Curve, Solver
 from engine.powerflow.states import OperatingState, StateSampler
@@ -40,6 +41,10 @@ class States:
     def join(cls, parts: Sequence["States"]) -> "States":
         return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
 
+    def drawn(self, wanted: int, tries: int) -> int:
+        """How many draws it took, where each of the wanted states had so many tries."""
+        return int(np.sum(self.number % tries + 1)) + (wanted - len(self.number)) * tries
+
     @property
     def margins_mw(self) -> Floats:
         """`after_mw`, where a grid that has no solution at all counts as the worst margin after any contingency."""
@@ -60,8 +65,9 @@ def simulate(
     seed: int,
     numbers: Iterable[int],
     enough_mw: float | None = None,
+    tries: int = 1,
 ) -> States:
-    """Each state depends only on the seed and its number.
+    """Each state depends only on the seed and its number. Of so many `tries`, it is the first that has a solution.
 
     A margin that one power flow shows to be at least `enough_mw` is given as that, and its curve is not traced.
     """
@@ -70,12 +76,11 @@ def simulate(
     priors = []
     readings = []
     margins = []
-    for number in numbers:
-        state = sampler.draw(np.random.default_rng([seed, number]))
-        solver = sampler.solver_at(state)
-        curve = curve_to_nose(solver) if solved_today(sampler, solver) else None
-        if curve is None or not (solved := solver.states_at(curve, np.ones(1))):
+    for place in numbers:
+        draws = (_solved_draw(sampler, seed, number) for number in range(place * tries, (place + 1) * tries))
+        if (found := next(filter(None, draws), None)) is None:
             continue
+        number, state, solver, curve, solved = found
         kept.append(number)
         groups.append(number if state.group is None else state.group)
         priors.append(state.prior.name)
@@ -92,6 +97,18 @@ def simulate(
     )
 
 
+def _solved_draw(
+    sampler: StateSampler, seed: int, number: int
+) -> tuple[int, OperatingState, Solver, Curve, list[State]] | None:
+    """With its curve, and its solution at its own load."""
+    state = sampler.draw(np.random.default_rng([seed, number]))
+    solver = sampler.solver_at(state)
+    curve = curve_to_nose(solver) if solved_today(sampler, solver) else None
+    if curve is None or not (solved := solver.states_at(curve, np.ones(1))):
+        return None
+    return number, state, solver, curve, solved
+
+
 def _margins_after(
     solver: Solver, curve: Curve, outages: Sequence[Contingency], enough_mw: float | None
 ) -> list[float]:
@@ -102,7 +119,7 @@ def _margins_after(
         return 1 + enough_mw / max(scenario.load_mw, 1e-9)
 
     bar = point_at(solver, curve, loading(curve.scenario))
-    survived = [bool(bar and solution_after(solver, outage, bar, loading)) for outage in outages]
+    survived = [bool(bar and solution_after(solver, outage, bar, loading, rough=True)) for outage in outages]
     return [
         enough_mw if survives else margin_after(solver, curve.scenario, outage)
         for outage, survives in zip(outages, survived, strict=True)

@@ -36,6 +36,8 @@ from engine.workflow.tables import Tables, table_of
 
 # On a large grid, the collapses of so many states help to choose what is watched.
 _WATCHED_STATES = 30
+# It has few states to spare, so one with no solution is drawn again, up to so many times in all.
+_TRIES = 3
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,10 @@ class ContingencySeverity(ScaledWorkflow[Result]):
     @property
     def state_count(self) -> int:
         return self.settings.state_count(self.network.bus_count)
+
+    @property
+    def _tries(self) -> int:
+        return _TRIES if self.is_large else 1
 
     @property
     def chosen(self) -> dict[str, int]:
@@ -139,11 +145,12 @@ class ContingencySeverity(ScaledWorkflow[Result]):
 
     def sample(self, chunk: int) -> States:
         sampler = StateSampler(self.solver, self.variation)
-        return simulate(sampler, self._meters, self.studied, self.settings.seed, self.planned.states.items_in(chunk))
+        numbers = self.planned.states.items_in(chunk)
+        return simulate(sampler, self._meters, self.studied, self.settings.seed, numbers, tries=self._tries)
 
     def gather(self) -> States:
         states = States.join(list(self.results(self.sample)))
-        drawn = self.state_count
+        drawn = states.drawn(self.state_count, self._tries)
         solved = len(states.number)
         check_learnable(states, drawn, [outage.name for outage in self.studied], self.planned.threshold_mw)
         self.log(f"{solved:,} states. Another {drawn - solved:,} had no solution before any contingency.")
@@ -181,11 +188,12 @@ class ContingencySeverity(ScaledWorkflow[Result]):
             f"After {metrics['worst_contingency']}, the error's deviation is {metrics['error_sd_mw']:,.1f} MW and the "
             f"severity's {metrics['severity_sd_mw']:,.1f} MW. {metrics['accuracy']:.1%} of held-out answers are right."
         )
+        drawn = self.training_set.states.drawn(self.state_count, self._tries)
         summary = SeveritySummary(
             **vars(self.margin_summary(plan.margins)),
             threshold_mw=plan.threshold_mw,
-            states=self.state_count,
-            unsolved=self.state_count - len(self.training_set.states.number),
+            states=drawn,
+            unsolved=drawn - len(self.training_set.states.number),
         )
         schemes = {"unseen_states": metrics}
         return TrainingResult(model, self._info(), schemes, Tables(tables), summary, validation.samples)

@@ -16,7 +16,16 @@ from engine.powerflow.newton import Point
 from engine.powerflow.regulation import State
 from engine.powerflow.solver import Curve, Solver
 from engine.voltage.margins import follow_outage, intact_curve
-from engine.voltage.transfer.bounds import TRANSIENT, Bound, Cause, bound_of, growth_at, loading_at, violations
+from engine.voltage.transfer.bounds import (
+    COLLAPSE,
+    TRANSIENT,
+    Bound,
+    Cause,
+    bound_of,
+    growth_at,
+    loading_at,
+    violations,
+)
 from engine.voltage.transfer.swings import Swings, Trial, first_failure
 from engine.voltage.worst_outage import has_free_regulators, solution_after
 
@@ -148,7 +157,8 @@ class Transfer:
     def survives(self, outage: Contingency, bar: Point) -> bool:
         """Whether one power flow shows that the outage leaves at least the bar's load."""
         growth = growth_at(self.curve.scenario, bar.z[K])
-        after = solution_after(self.solver, outage, bar, lambda scenario: loading_at(scenario, growth))
+        rough = set(self.causes) <= {COLLAPSE}
+        after = solution_after(self.solver, outage, bar, partial(loading_at, growth=growth), rough=rough)
         if after is None:
             return False
         there = Curve(after[0], [after], "")
