@@ -52,7 +52,7 @@ def measure(server, kind, parameters):
     assert study["status"] == "succeeded", study["error"]
     assert server.regular_workers() == workers, "A worker was replaced, and its peak is lost."
     assert size["chosen"].items() <= study["parameters"].items()
-    chosen = ", ".join(f"`{name}` {value:,}" for name, value in size["chosen"].items())
+    chosen = ", ".join(f"`{name}` {value:,.0f}" for name, value in size["chosen"].items())
     stated = STATED[kind].format(**api.read(f"models/{study['model']}/")["validation"]["unseen_states"])
     costs = f"{minutes:.1f} | {study['cpu_seconds']:,.0f} | {size['cpu_seconds']:,.0f}"
     print(f"| `{kind}` | {chosen} | {costs} | {max(map(peak_mb, workers)):,.0f} | {stated} |", flush=True)

@@ -78,7 +78,7 @@ class ScaledWorkflow(CurveWorkflow[Outcome]):
         return self.network.bus_count > LARGE_BUSES
 
     @property
-    def chosen(self) -> dict[str, int]:
+    def chosen(self) -> dict[str, float]:
         """Of the settings that were left empty, the values that follow from the grid. No step need have run."""
         narrows = self.kept_count < len(self.outages) - 1
         return {"max_outages": self.kept_count} if narrows and not self.settings.max_outages else {}

@@ -79,7 +79,7 @@ class Parameters(StrictSerializer):
         """Raise InputError if the validated parameters do not suit the subject: a Network or SampleSet record that has
         been read."""
 
-    def chosen(self, subject: Any) -> dict[str, int]:
+    def chosen(self, subject: Any) -> dict[str, float]:
         """For validated parameters that were left empty, the values that follow from the subject's size."""
         return {}
 

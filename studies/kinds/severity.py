@@ -45,7 +45,7 @@ class SeverityParameters(ScaledParameters, StateParameters):
         style=BASIC,
         label="Threshold (MW)",
         help_text="A state is insecure if any contingency leaves less margin than this. Leave it empty for "
-        f"{USUAL_THRESHOLD:.0%} of the case's load.",
+        f"{USUAL_THRESHOLD:.0%} of the case's load, or on a large grid of the sink's.",
     )
     states = serializers.IntegerField(
         style=BASIC,

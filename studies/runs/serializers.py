@@ -50,9 +50,7 @@ class SizeSerializer(serializers.Serializer[services.Size]):
     workers = serializers.IntegerField()
     seconds = serializers.FloatField(allow_null=True, help_text="If it had all the workers to itself.")
     refusal = serializers.CharField(allow_blank=True, help_text="Why it is too large to start, if it is.")
-    chosen = serializers.DictField(
-        child=serializers.IntegerField(), help_text="The values that it would get for parameters that were left empty."
-    )
+    chosen = serializers.DictField(help_text="The numbers that it would get for parameters that were left empty.")
 
 
 class StateReadingSerializer(serializers.Serializer[Reading]):

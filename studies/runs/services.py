@@ -34,7 +34,7 @@ class Size:
     """None while the subject is being read."""
     workers: int
     refusal: str
-    chosen: dict[str, int]
+    chosen: dict[str, float]
     """The values that the study would get for parameters that were left empty."""
 
     @property

@@ -104,6 +104,8 @@ def test_a_grid_of_10000_buses_gets_a_quarter_and_the_same_study_when_that_is_gi
         {"max_outages": 300, "states": 1250},
         {"max_outages": 300, "states": 1000},
     ]
+    pocket = ContingencySeverity(case("case_ACTIVSg10k"), SeveritySettings.of(sink=["area.7"]))
+    assert pocket.chosen["threshold_mw"] == 930  # Of 18,616 MW.
     assert not any(study.refusal for study in defaults)
     rules, _, transfer = (type(each)(each.network, replace(each.settings, **each.chosen)) for each in defaults)
     assert (rules.curve_count, transfer.size) == (defaults[0].curve_count, defaults[2].size)

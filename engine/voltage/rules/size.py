@@ -26,7 +26,7 @@ class SizedRules(ScaledWorkflow[Outcome]):
         return len(plan_curves(self.settings, self.variation, [*range(1 + self.kept_count)], self.usual_curves))
 
     @property
-    def chosen(self) -> dict[str, int]:
+    def chosen(self) -> dict[str, float]:
         settings = self.settings
         left_empty = not (settings.curves or settings.load_patterns) and varies(self.variation)
         fewer = left_empty and self.usual_curves < settings.wanted_curves

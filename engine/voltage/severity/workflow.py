@@ -16,6 +16,7 @@ from engine.learn.models.predictor import Predictor
 from engine.measurements.attributes import Attribute, measurements_of
 from engine.measurements.quantities import PLAUSIBLE
 from engine.powerflow.meters import Meters
+from engine.powerflow.scenario import Schedule
 from engine.powerflow.settings import listed_outages
 from engine.powerflow.states import StateSampler
 from engine.powerflow.variation import Variation
@@ -85,8 +86,22 @@ class ContingencySeverity(ScaledWorkflow[Result]):
         return _TRIES if self.is_large else 1
 
     @property
-    def chosen(self) -> dict[str, int]:
-        return super().chosen | ({} if self.settings.states else {"states": self.state_count})
+    def chosen(self) -> dict[str, float]:
+        chosen = super().chosen | ({} if self.settings.states else {"states": self.state_count})
+        if self.settings.threshold_mw is None and self._is_of_a_pocket:
+            chosen["threshold_mw"] = self.threshold_mw
+        return chosen
+
+    @property
+    def _is_of_a_pocket(self) -> bool:
+        """No pocket of a large grid has a margin near the usual share of the whole load."""
+        return self.is_large and bool(self.settings.sink)
+
+    @property
+    def threshold_mw(self) -> float:
+        load_mw = Schedule.of(self.network).load_mva.real
+        buses = list(self.settings.stress(self.network).sink) if self._is_of_a_pocket else slice(None)
+        return self.settings.threshold_at(load_mw[buses].sum())
 
     def solve_intact(self) -> Chunking:
         chunking = self.plan_kept(effort=2)
@@ -111,7 +126,7 @@ class ContingencySeverity(ScaledWorkflow[Result]):
         self.schedule(self.sample, chunking.count)
         names = name_some((outage.name for outage in outages), 10)
         self.log(f"Studying {names}, with {len(attributes):,} candidate attributes.")
-        return Plan(rows, studied, attributes, self.settings.threshold_at(rows[0].load_mw), chunking, usual)
+        return Plan(rows, studied, attributes, self.threshold_mw, chunking, usual)
 
     def _worst(self, rows: list[Margin]) -> list[int]:
         # An outage with no solution has no margin either, but it is the worst there is.

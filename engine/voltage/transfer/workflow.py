@@ -89,7 +89,7 @@ class TransferLimits(ScaledWorkflow[Result]):
         return self.settings.size(self.network.bus_count, seconds, 1 + self.kept_count, left_out, run_seconds)
 
     @property
-    def chosen(self) -> dict[str, int]:
+    def chosen(self) -> dict[str, float]:
         states = self.size.states[0]
         return super().chosen | ({"states": states} if not self.settings.states and states < USUAL_STATES[1] else {})
 

@@ -23,7 +23,7 @@ class ScaledParameters(CurveParameters):
         """Of the validated parameters."""
         raise NotImplementedError
 
-    def chosen(self, subject: Network) -> dict[str, int]:
+    def chosen(self, subject: Network) -> dict[str, float]:
         return self.workflow(subject).chosen
 
     def refusal(self, subject: Network) -> str:
