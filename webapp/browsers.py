@@ -15,6 +15,7 @@ from frontend.views.posted import error_lines
 from studies.jobs.answers import ErrandFailed, NotReadyError, is_link, is_polling, pause_s
 from studies.jobs.errands import WorkersBusy
 from studies.models import Job, Status
+from studies.models.jobs import ERRANDS
 from webapp.middleware import Handler
 
 _LEAST_PAUSE_S = 0.1
@@ -76,11 +77,17 @@ class ShowErrands(MiddlewareMixin):
         return render(request, "operations/refusal.html", context, status=error.status_code)
 
 
+def _pause_s(job: Job) -> float:
+    """Longer in a long queue, or the asking would itself keep this process busy."""
+    ahead = Job.objects.filter(status=Status.QUEUED, pipeline__in=ERRANDS, pk__lt=job.pk).count()
+    return max(pause_s((timezone.now() - job.queued_at).total_seconds() + ahead / 2), _LEAST_PAUSE_S)
+
+
 def _progress(request: HttpRequest, job: Job) -> HttpResponse:
     report = {
         "activity": job.activity if job.status == Status.RUNNING else "Waiting for a worker",
         "progress": job.progress,
-        "pause_ms": round(1000 * max(pause_s((timezone.now() - job.queued_at).total_seconds()), _LEAST_PAUSE_S)),
+        "pause_ms": round(1000 * _pause_s(job)),
     }
     if is_polling(request):
         return JsonResponse(report, status=HTTPStatus.ACCEPTED)
