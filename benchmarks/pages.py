@@ -5,6 +5,7 @@
 A page is drawn when all the figures and tables that are not folded away are. The browser has Plotly in its cache.
 """
 
+import re
 import tempfile
 import time
 from pathlib import Path
@@ -14,11 +15,15 @@ from playwright.sync_api import sync_playwright
 
 from benchmarks import large_studies
 from benchmarks.samples import write_table
+from tests.cases import case
 from tests.chromium import launch, wait_until_drawn
-from tests.live import Server
+from tests.every_kind import run
+from tests.live import Server, wait_for
 
 TARGET_S = 1.5
 SAMPLES = 200_000
+LONG_STUDY_OUTAGES = 800
+NOT_DRAWN = re.compile("could not|too long|failed|has no curve")
 # What each figure and each table holds, once it has arrived.
 CONTENTS = """() => [
     [...document.querySelectorAll("[data-figure]")].map(figure => figure.data?.map(trace => [trace.x, trace.y])),
@@ -32,11 +37,11 @@ def timed(work):
 
 
 def draw(tab, url):
-    """The seconds that it took. A figure that gave way to a message does not count as drawn."""
+    """The seconds that it took. A figure that was refused does not count as drawn."""
     tab.goto(urljoin(url, "/studies/"))
     _, seconds = timed(lambda: (tab.goto(url), wait_until_drawn(tab)))
-    messages = tab.locator("[data-figure] .empty:visible, .empty:has-text('could not be loaded')").all_inner_texts()
-    assert not messages, (url, messages)
+    refusals = tab.locator(".empty:visible").filter(has_text=NOT_DRAWN).all_inner_texts()
+    assert not refusals, (url, refusals)
     return seconds
 
 
@@ -91,11 +96,15 @@ def main():
     ):
         api = server.api()
         studies = list(large_studies.every_kind(api))
+        outages = case(large_studies.GRID).branch_names[:LONG_STUDY_OUTAGES]
+        studies.insert(2, run(api, "pv_margins", {"network": studies[0]["network"]}, contingencies=outages))
+        wait_for(lambda: not any(queue["queued"] + queue["running"] for queue in api.read("server/")["queues"]))
         tab = signed_in_tab(playwright, server)
         draw(tab, api.read("networks/?search=case39")["results"][0]["page"])
         grid, feeder = (api.read(f"networks/{study['network']}/") for study in (studies[0], studies[-1]))
         pages = [("The grid's own", grid["page"]), ("The feeder's own", feeder["page"])]
-        result_pages(tab, pages + [(f"`{study['kind']}`", study["page"]) for study in studies])
+        pages += [(f"`{study['kind']}`, after {study['cpu_seconds']:.0f} CPU-s", study["page"]) for study in studies]
+        result_pages(tab, pages)
         transfers(api, tab, folder, grid["id"])
 
 
