@@ -6,7 +6,7 @@ from typing import IO, Any
 import orjson
 from django.conf import settings
 from django.core.exceptions import RequestDataTooBig, ValidationError
-from rest_framework import exceptions, filters, pagination, parsers, renderers, status, views
+from rest_framework import exceptions, filters, pagination, parsers, renderers, status
 from rest_framework.negotiation import DefaultContentNegotiation
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -65,6 +65,8 @@ class Search(filters.SearchFilter):
 
 
 def handle_exception(error: Exception, context: dict[str, Any]) -> Response | None:
+    from rest_framework import views  # It imports this module, for the classes that the settings name.
+
     if isinstance(error, InputError):
         return Response({"detail": str(error)}, status.HTTP_400_BAD_REQUEST)
     if isinstance(error, EditConflictError):

@@ -2,6 +2,9 @@
 
 import io
 import json
+import os
+import subprocess
+import sys
 from datetime import timedelta
 
 import openpyxl
@@ -262,3 +265,9 @@ def test_a_crash_in_a_batch_leaves_nothing_behind(ada, rules, all_is_long, monke
     monkeypatch.delattr("studies.assessment.batches.spans")
     assert ada.send(f"models/{rules['model']}/assess/", {"snapshots": [{}]}).status_code == 503
     assert not errand_jobs().exists()
+
+
+def test_a_worker_that_has_loaded_no_views_finds_an_errand(tmp_path):
+    program = "import django; django.setup(); import studies.cases.api"
+    settings = {"DJANGO_SETTINGS_MODULE": "webapp.settings", "GRIDLORE_DATA_DIR": str(tmp_path)}
+    assert subprocess.run([sys.executable, "-c", program], env=os.environ | settings, check=False).returncode == 0
