@@ -2,7 +2,7 @@
 
     python -m benchmarks.pv_margins [CASE ...] [--outages N]
 
-The peers offer only `textbook` assumptions. Gridlore is timed under those and under its default, `ratings`.
+The peers offer only `textbook` assumptions. Under its default, `ratings`, Gridlore is timed against its first release.
 Gridlore's time is the whole study's `cpu_seconds`, job handling included. The peers' is their solver alone.
 pandapower goes through the baseline's stepping loop, on a few of the outages. It never releases a limited unit within a
 power flow, so its noses may differ.
@@ -18,13 +18,20 @@ import pandapower as pp
 from threadpoolctl import threadpool_limits
 
 from benchmarks.pv_baseline import Case, PowerFlow, climb
+from benchmarks.releases import FIRST_RELEASE, checkout
 from engine.grid.formats.writers import WRITERS
 from tests.cases import case, case_path
 from tests.live import Server
 
-RUNS = 3
+RUNS = 5
 # By default: how many outages, and how many of them pandapower is given.
 OUTAGES = {"case118": (186, 5), "case1354pegase": (100, 2), "case2869pegase": (50, 1), "case9241pegase": (16, 1)}
+
+
+def spread_rows(name, outages=None):
+    """So many branches, evenly spread over the file."""
+    count = outages or OUTAGES.get(name, (40, 1))[0]
+    return np.unique(np.linspace(0, len(case(name).branch_names) - 1, count).astype(int)).tolist()
 
 
 def peer_curves(data, rows):
@@ -60,30 +67,41 @@ def pandapower_curve(network, row):
     return time.process_time() - began, k_max * network.buses.load_mva.real.sum()
 
 
-def compare(api, name, outages, few):
+def p_max_mw(api, study):
+    return {row["contingency"]: float(row["p_max_mw"] or "nan") for row in api.table(study, "margins")}
+
+
+def compare(api, released, name, outages):
+    """A row of each table."""
     data = Case.read(case_path(name))
     names = case(name).branch_names
-    network = api.upload(case_path(name))
-    rows = np.unique(np.linspace(0, len(names) - 1, outages).astype(int))
-    theirs = []
-    ours = []
-    by_default = []
+    network, old_network = (each.upload(case_path(name)) for each in (api, released))
+    seconds = []
     for _ in range(RUNS):
-        found = peer_curves(data, rows)
-        theirs.append(sum(seconds for seconds, _ in found.values()))
+        found = peer_curves(data, spread_rows(name, outages))
         listed = [names[row] for row in found]
-        by_default.append(api.run("pv_margins", network, contingencies=listed)["cpu_seconds"])
-        study = api.run("pv_margins", network, contingencies=listed, assumptions="textbook")
-        ours.append(study["cpu_seconds"])
-    p_max = {row["contingency"]: float(row["p_max_mw"]) for row in api.table(study, "margins")}
+        textbook = api.run("pv_margins", network, contingencies=listed, assumptions="textbook")
+        default = api.run("pv_margins", network, contingencies=listed)
+        old = released.run("pv_margins", old_network, contingencies=listed)
+        peer_seconds = sum(taken for taken, _ in found.values())
+        seconds.append([peer_seconds, *(study["cpu_seconds"] for study in (textbook, default, old))])
+    peer_ms, our_ms, default_ms, old_ms = 1e3 * np.median(seconds, axis=0) / len(found)
+
+    p_max = p_max_mw(api, textbook)
     gaps = [100 * (p_max[names[row]] / mw - 1) for row, (_, mw) in found.items()]
-    peer_ms, our_ms, default_ms = (1e3 * np.median(seconds) / len(found) for seconds in (theirs, ours, by_default))
-    speed = f"{peer_ms:.1f} | {default_ms:.2f} | {peer_ms / default_ms:.1f}× | {our_ms:.2f} | {peer_ms / our_ms:.1f}×"
+    assert min(gaps) > -0.001 and max(gaps) < 0.05, gaps
+    now, before = p_max_mw(api, default), p_max_mw(released, old)
+    np.testing.assert_allclose([now[each] for each in listed], [before[each] for each in listed], rtol=1e-5)
+
+    few = OUTAGES.get(name, (40, 1))[1]
     slow = {row: pandapower_curve(case(name), row) for row in list(found)[:: max(len(found) // few, 1)][:few]}
-    slow_ms = 1e3 * np.mean([seconds for seconds, _ in slow.values()])
+    slow_ms = 1e3 * np.mean([taken for taken, _ in slow.values()])
     slow_gap = max((100 * (p_max[names[row]] / mw - 1) for row, (_, mw) in slow.items()), key=abs)
-    others = f"{slow_ms:,.0f} | {slow_ms / our_ms:,.0f}× | {slow_gap:+.3f}"
-    print(f"| {name} | {len(found)} | {speed} | {min(gaps):+.3f} to {max(gaps):+.3f} | {others} |", flush=True)
+    speed = f"{peer_ms:.1f} | {our_ms:.2f} | {peer_ms / our_ms:.1f}× | {min(gaps):+.3f} to {max(gaps):+.3f}"
+    return (
+        f"| {name} | {len(found)} | {speed} | {slow_ms:,.0f} | {slow_gap:+.3f} |",
+        f"| {name} | {len(found)} | {old_ms:.2f} | {default_ms:.2f} | {old_ms / default_ms:.1f}× |",
+    )
 
 
 def main():
@@ -91,20 +109,22 @@ def main():
     parser.add_argument("cases", nargs="*", default=list(OUTAGES))
     parser.add_argument("--outages", type=int, help="how many, evenly spread over the branches")
     arguments = parser.parse_args()
-    print(
-        "| Case | Outages | Baseline, ms a curve | Default, ms | Ratio | Textbook, ms | Ratio "
-        "| Pmax against the baseline, % "
-        "| pandapower, ms a curve | Ratio | Pmax against it, % |"
-    )
-    print("|---" * 11 + "|")
+    options = "--workers", "1", "--no-examples"
     with (
         tempfile.TemporaryDirectory() as folder,
-        Server(folder, "--workers", "1", "--no-examples") as server,
+        tempfile.TemporaryDirectory() as old_folder,
+        Server(folder, *options) as server,
+        Server(old_folder, *options, settings={"PYTHONPATH": str(checkout(FIRST_RELEASE))}) as released,
         threadpool_limits(1),
     ):
-        for name in arguments.cases:
-            outages, few = OUTAGES.get(name, (40, 1))
-            compare(server.api(), name, arguments.outages or outages, few)
+        apis = server.api(), released.api()
+        textbook, default = zip(*(compare(*apis, name, arguments.outages) for name in arguments.cases), strict=True)
+    print(
+        "| Case | Outages | Baseline, ms a curve | `textbook` | Ratio | Pmax against the baseline, % "
+        "| pandapower, ms a curve | Pmax against it, % |"
+    )
+    print("|---" * 8 + "|", *textbook, sep="\n")
+    print(f"\n| Case | Outages | {FIRST_RELEASE}, ms a curve | Default | Ratio |", "|---" * 5 + "|", *default, sep="\n")
 
 
 if __name__ == "__main__":
