@@ -2,9 +2,9 @@
 
     python -m benchmarks.pv_continuation [CASE ...]
 
-The peer is tuned for each case on the intact grid: of the step controls below, it gets the quickest whose nose is within
-0.05% of Gridlore's. Both sides are timed as libraries, without reading the case. Gridlore's time includes the intact
-curve that guides the others.
+The peer is tuned for each case on the intact grid: of the step controls below, it gets the quickest whose nose is
+within 0.05% of Gridlore's. Both sides are timed as libraries, without reading the case. Gridlore's time includes the
+intact curve that guides the others.
 """
 
 import sys

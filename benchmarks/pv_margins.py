@@ -89,7 +89,7 @@ def compare(api, released, name, outages):
 
     p_max = p_max_mw(api, textbook)
     gaps = [100 * (p_max[names[row]] / mw - 1) for row, (_, mw) in found.items()]
-    assert min(gaps) > -0.001 and max(gaps) < 0.05, gaps
+    assert -0.001 < min(gaps) <= max(gaps) < 0.05, gaps
     now, before = p_max_mw(api, default), p_max_mw(released, old)
     np.testing.assert_allclose([now[each] for each in listed], [before[each] for each in listed], rtol=1e-5)
 

@@ -34,7 +34,7 @@ def compare(name):
     outages = [outage for outage in listed if trace_outage(solver, outage)[1]]
     traced, slow = timed(trace_all, network, outages)
     screened, quick = timed(screen, network, outages)
-    assert screened.outage == traced.outage and abs(screened.loading - traced.loading) < 1e-9, (screened, traced)
+    assert screened == traced, (screened, traced)
     worst = f"{screened.outage.name}, at {screened.loading:.2%} of the load"
     counts = f"{len(outages):,} of {len(listed):,}"
     print(f"| {name} | {counts} | {slow:.1f} | {quick:.2f} | {slow / quick:.1f}× | {worst} |", flush=True)

@@ -86,7 +86,7 @@ def _probe(equations: Equations, work: Workspace, nose: Point, folds: int, effor
 
 
 @kernel
-def _trace(equations: Equations, start: Point, guide: Guide, stop: Bools) -> tuple[Stacked, int]:
+def trace_stacked(equations: Equations, start: Point, guide: Guide, stop: Bools) -> tuple[Stacked, int]:
     work = new_workspace(equations)
     points = [start]
     beyond, step, careful = follow(equations, work, points, guide)
@@ -131,7 +131,7 @@ def _trace(equations: Equations, start: Point, guide: Guide, stop: Bools) -> tup
 
 def trace(equations: Equations, start: Point, guide: Guide, stop: Bools) -> tuple[list[Point], int]:
     """The solved points from the start to the nose, and how the curve ends."""
-    stacked, end = _trace(equations, start, guide, stop)
+    stacked, end = trace_stacked(equations, start, guide, stop)
     return unstack(stacked), end
 
 

@@ -1,4 +1,4 @@
-"""Where a P-V curve first crosses an operating limit."""
+"""Where a P-V curve first crosses an operating limit, and where its units run out of reserve."""
 
 import math
 from typing import NamedTuple
@@ -7,8 +7,8 @@ import numpy as np
 
 from engine.arrays import Complexes, Floats, Ints
 from engine.compiled import kernel, lean_kernel
-from engine.powerflow.equations import Equations, K, fill_voltages, larger, new_workspace
-from engine.powerflow.newton import UNSOLVED, Point, combine, correct, dot, scaled
+from engine.powerflow.equations import PICK_UP, Equations, K, fill_voltages, larger, new_workspace
+from engine.powerflow.newton import UNSOLVED, Point, Stacked, axis, combine, correct, dot, point_of, scaled
 from engine.powerflow.noses import count_switches
 from engine.powerflow.steps import SWITCHING, progress_normal
 
@@ -17,6 +17,7 @@ from engine.powerflow.steps import SWITCHING, progress_normal
 _NEAR = 2e-4
 _NEAR_IF_SMOOTH = 1e-3
 _NUDGE = 1e-6
+_TOLERANCE = 1e-7
 
 
 class Limits(NamedTuple):
@@ -65,12 +66,6 @@ def _worst(past: Floats) -> tuple[float, int]:
     return worst, which
 
 
-@kernel
-def worst_excess(limits: Limits, z: Floats) -> tuple[float, int]:
-    """The furthest that any element is past its limit, and which."""
-    return _worst(_excess(limits, z))
-
-
 @lean_kernel
 def _cubic(share: float, start: float, rise: float, first_slope: float, last_slope: float) -> float:
     """Hermite's, from 0 to 1."""
@@ -112,12 +107,24 @@ def _first_share(before: Floats, after: Floats, leaving: Floats, arriving: Float
 
 
 @kernel
-def first_crossing(equations: Equations, limits: Limits, low: Point, high: Point) -> tuple[float, int]:
-    """The loading at which, and the element whose, limit is first crossed between two points."""
+def first_crossing(equations: Equations, limits: Limits, points: Stacked) -> tuple[float, int]:
+    """The loading at which, and the element whose, limit is first crossed along the points. NaN and -1 if none is.
+
+    Where the first point is past a limit already, they are its loading and its worst element.
+    """
+    z = points[0]
+    row = 0
+    before = after = _excess(limits, z[0])
+    while _worst(after)[0] <= _TOLERANCE:
+        row += 1
+        if row == len(z):
+            return np.nan, -1
+        before, after = after, _excess(limits, z[row])
+    if row == 0:
+        return z[0, K], _worst(after)[1]
+    low, high = point_of(points, row - 1), point_of(points, row)
     work = new_workspace(equations)
     guess = np.empty_like(low.z)
-    before = _excess(limits, low.z)
-    after = _excess(limits, high.z)
     reach = 1.0
     for _ in range(40):
         chord = combine(high.z, -1.0, low.z)
@@ -143,3 +150,20 @@ def first_crossing(equations: Equations, limits: Limits, low: Point, high: Point
         else:
             low, before = point, now
     return k, first
+
+
+@kernel
+def loading_at_pick_up(equations: Equations, pick_up: float, points: Stacked) -> float:
+    """Where the fleet has added so much. NaN if it has not by the last point."""
+    z = points[0]
+    if z[-1, PICK_UP] <= pick_up:
+        return np.nan
+    passed = 0
+    while z[passed, PICK_UP] <= pick_up:
+        passed += 1
+    low = point_of(points, max(passed - 1, 0))
+    heading = combine(z[passed], -1.0, low.z) if passed else low.tangent
+    guess = combine(low.z, (pick_up - low.z[PICK_UP]) / heading[PICK_UP], heading)
+    normal = axis(guess, len(guess) + PICK_UP)
+    point = correct(equations, new_workspace(equations), guess, low.limit, normal, SWITCHING)
+    return float(guess[K] if point.folds == UNSOLVED else point.z[K])

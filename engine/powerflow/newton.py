@@ -76,8 +76,19 @@ def stack(points: list[Point]) -> Stacked:
     return z, limit, output, tangent, folds  # type: ignore[return-value]
 
 
+@kernel
+def point_of(stacked: Stacked, row: int) -> Point:
+    z, limit, output, tangent, folds = stacked
+    return Point(z[row], limit[row], output[row], tangent[row], folds[row])
+
+
 def unstack(stacked: Stacked) -> list[Point]:
     return list(map(Point, *stacked[:-1], stacked[-1].tolist()))
+
+
+def restack(points: list[Point]) -> Stacked:
+    z, limit, output, tangent, folds = map(np.array, zip(*points, strict=True))
+    return z, limit, output, tangent, folds
 
 
 class Effort(NamedTuple):
@@ -225,7 +236,7 @@ def _iterate(
         moved = _advance(z, work.columns, pick_up, normal, tangent)
         if moved == np.inf:
             break
-        if effort.rough and worst < np.inf and moved < _CLOSE and moved < _FAST * last < np.inf:
+        if effort.rough and moved < _CLOSE and moved < _FAST * last < np.inf:
             return folds
     return UNSOLVED
 

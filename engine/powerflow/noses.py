@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from engine.arrays import Floats
+from engine.arrays import Floats, Ints
 from engine.compiled import kernel, lean_kernel
+from engine.grid.network import DEAD
 from engine.powerflow.equations import Equations, K, Workspace, reactive_change
 from engine.powerflow.newton import UNSOLVED, Effort, Point, axis, combine, correct, dot
 from engine.powerflow.plants import bound, bound_slope, release_voltage, switch_limits
@@ -115,3 +116,24 @@ def reach_fold(equations: Equations, work: Workspace, low: Point, high: Point) -
             side = -1
         width = dot(normal, combine(high.z, -1.0, low.z))
     return low, NOWHERE
+
+
+@lean_kernel
+def weakest(place: Ints, tangent: Floats) -> int:
+    """The bus whose voltage moves fastest, in the network's order. Of twins, the first, whatever the rounding."""
+    fastest = -1.0
+    found = 0
+    for bus in range(len(place)):
+        rate = abs(tangent[2 * place[bus] + 1]) + 1e-9 * abs(tangent[2 * place[bus]])
+        if rate > (1 + 1e-9) * fastest:
+            fastest, found = rate, bus
+    return found
+
+
+@lean_kernel
+def lowest_voltage(kind: Ints, z: Floats) -> float:
+    lowest = np.inf
+    for bus in range(len(kind)):
+        if kind[bus] != DEAD and z[2 * bus + 1] < lowest:
+            lowest = z[2 * bus + 1]
+    return lowest

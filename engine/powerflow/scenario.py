@@ -129,6 +129,11 @@ class Scenario:
         """As a share of the sink's load at the nose."""
         return 100 * margin_mw / max(self.sink_mw + (k_max - 1) * self.load_mw, 1e-9 * self.load_mw)
 
+    def opened(self, system: System, branches: tuple[int, ...]) -> "Scenario":
+        closed = self.closed.copy()
+        closed[branches] = False
+        return self.rewired(system, closed, self.settings)
+
     def rewired(self, system: System, closed: Bools, settings: Floats) -> "Scenario":
         y_own, y_mutual = system.admittances(closed, settings, self.schedule.shunt_mvar, self.schedule.taps)
         equations = self.equations._replace(y_own=y_own, y_mutual=y_mutual)

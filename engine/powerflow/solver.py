@@ -3,6 +3,7 @@
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import groupby
 
 import numpy as np
 
@@ -11,9 +12,11 @@ from engine.errors import InputError
 from engine.grid.contingencies import INTACT, Contingency
 from engine.grid.network import MACHINE, SLACK, Network
 from engine.powerflow import continuation, steps
-from engine.powerflow.equations import ANGLES, VOLTS, K
+from engine.powerflow.equations import K
 from engine.powerflow.guides import NO_GUIDE, Guide, guide_of
-from engine.powerflow.newton import Point
+from engine.powerflow.newton import Point, Stacked, restack
+from engine.powerflow.noses import weakest
+from engine.powerflow.openings import Opened, Watched, Wiring, trace_openings
 from engine.powerflow.quantities import Quantities
 from engine.powerflow.regulation import State, free_to_move, trace_regulated
 from engine.powerflow.scenario import TEXTBOOK, Scenario, Schedule, Stress, build_scenario
@@ -41,6 +44,12 @@ class Curve:
     @property
     def points(self) -> list[Point]:
         return [point for _, point in self.states]
+
+    @cached_property
+    def stretches(self) -> list[tuple[Scenario, Stacked]]:
+        """The points that share a scenario, between the regulators' steps."""
+        runs = (list(run) for _, run in groupby(self.states, lambda state: id(state[0])))
+        return [(run[0][0], restack([point for _, point in run])) for run in runs]
 
     @property
     def has_nose(self) -> bool:
@@ -132,15 +141,27 @@ class Solver:
         """Raises InputError where the contingency leaves no generator."""
         if schedule is None and contingency == INTACT:
             return self.intact
-        if (
-            schedule is None
-            and contingency.only_branches
-            and self.system.changes_only_admittances(contingency.branches)
-        ):
-            closed = self.intact.closed.copy()
-            closed[contingency.branches] = False
-            return self.intact.rewired(self.system, closed, self.intact.settings)
+        if schedule is None and self.only_opens(contingency):
+            return self.intact.opened(self.system, contingency.branches)
         return build_scenario(self.system, self.stress, contingency, schedule or self.schedule)
+
+    def only_opens(self, contingency: Contingency) -> bool:
+        """Whether it is plain that the contingency changes nothing but one branch's admittances."""
+        return contingency.only_branches and self.system.changes_only_admittances(contingency.branches)
+
+    def after_opening(self, branches: list[int], watched: Watched) -> list[Opened]:
+        """The figures of the curve after each such outage. The list is empty where there is no guide."""
+        if self._guide is NO_GUIDE or self._start is None:
+            return []
+        system = self.system
+        intact = self.intact
+        terms = system.branch_admittances(intact.settings, intact.schedule.taps)
+        wiring = Wiring(system.place, system.ends, system.entries, terms, intact.closed)
+        own = intact.equations._replace(y_own=intact.equations.y_own.copy(), y_mutual=intact.equations.y_mutual.copy())
+        rows = np.array(branches, np.int64)
+        found = trace_openings(own, wiring, rows, self._guide, self._start.folds, watched, self.stop.cell)
+        self.stop.check()
+        return list(map(Opened._make, found.tolist()))
 
     def power_flow(self) -> Point:
         """The solution of `base`. Raises InputError, naming the weakest bus, if there is none."""
@@ -205,10 +226,7 @@ class Solver:
 
     def weakest_bus(self, curve: Curve) -> str:
         """The bus whose voltage moves fastest at the curve's end."""
-        tangent = curve.states[-1][1].tangent
-        rates = abs(tangent[VOLTS]) + 1e-9 * abs(tangent[ANGLES])
-        # Of twins, the first in the file is named, whatever the rounding.
-        return self.network.bus_names[(rates[self.system.place] >= (1 - 1e-9) * rates.max()).argmax()]
+        return self.network.bus_names[weakest(self.system.place, curve.states[-1][1].tangent)]
 
     def explain(self, curve: Curve) -> str:
         """Why a curve does not reach today's load, or has no nose."""

@@ -336,19 +336,19 @@ class _SolverAtState(Solver):
 
     def scenario(self, contingency: Contingency, schedule: Schedule | None = None) -> Scenario:
         state = self._state
-        system = self.system
         if schedule is not None:
             return self._sampler.scenario(replace(state, schedule=schedule), contingency)
         if contingency == INTACT:
             return self._before
-        as_in_case = state.prior == INTACT and state.schedule.closed is self._sampler.solver.schedule.closed
-        plain = as_in_case and contingency.only_branches
         # Rewiring is far quicker than building, once there is a scenario to rewire.
-        if plain and "_before" in vars(self) and system.changes_only_admittances(contingency.branches):
-            closed = self._before.closed.copy()
-            closed[contingency.branches] = False
-            return self._before.rewired(system, closed, self._before.settings)
+        if "_before" in vars(self) and self.only_opens(contingency):
+            return self._before.opened(self.system, contingency.branches)
         return self._sampler.scenario(state, contingency)
+
+    def only_opens(self, contingency: Contingency) -> bool:
+        state = self._state
+        as_in_case = state.prior == INTACT and state.schedule.closed is self._sampler.solver.schedule.closed
+        return as_in_case and super().only_opens(contingency)
 
     def curve(self, scenario: Scenario) -> Curve:
         """Once the state's own curve is traced, it guides those of its outages."""

@@ -165,7 +165,7 @@ class System:
         return chosen[group[self._regulated]]
 
     def _stamp(self, y_own: Complexes, y_mutual: Complexes, terms: Complexes, before: Bools, after: Bools) -> None:
-        _switch(y_own, y_mutual, self.ends, self.entries, terms, before, after)
+        switch_branches(y_own, y_mutual, self.ends, self.entries, terms, before, after)
 
 
 @lru_cache(maxsize=8)
@@ -174,7 +174,7 @@ def _mask(chosen: tuple[int, ...], count: int) -> Bools:
 
 
 @lean_kernel
-def _switch(
+def switch_branches(
     y_own: Complexes, y_mutual: Complexes, ends: Ints, entries: Ints, terms: Complexes, before: Bools, after: Bools
 ) -> None:
     """Add the terms of the branches that close, and take away those of the branches that open."""

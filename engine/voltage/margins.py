@@ -9,11 +9,20 @@ import numpy as np
 
 from engine.errors import InputError
 from engine.grid.contingencies import INTACT, Contingency
-from engine.grid.network import DEAD, SLACK
-from engine.powerflow.equations import VOLTS
-from engine.powerflow.scenario import NoSourceError, Schedule
-from engine.powerflow.solver import NO_SOLUTION, Curve, Solver
-from engine.voltage.limits import capacity_mw, first_low_voltage, first_overload, watching_limits
+from engine.grid.network import SLACK
+from engine.powerflow.noses import lowest_voltage
+from engine.powerflow.openings import Opened
+from engine.powerflow.scenario import NoSourceError, Scenario, Schedule
+from engine.powerflow.solver import ENDS, NO_SOLUTION, Curve, Solver
+from engine.powerflow.steps import LIMIT_INDUCED, SADDLE_NODE
+from engine.voltage.limits import (
+    capacity_mw,
+    first_low_voltage,
+    first_overload,
+    name_at,
+    watched_after_outages,
+    watching_limits,
+)
 
 NO_GENERATION = "no-generation"
 NO_SOURCE = "no-source"
@@ -106,12 +115,7 @@ def _follow(solver: Solver, contingency: Contingency, schedule: Schedule | None)
     except InputError as error:
         end = NO_SOURCE if isinstance(error, NoSourceError) else NO_GENERATION
         return Margin(contingency.name, end=end, note=str(error)), None
-    load_mw = scenario.load_mw
-    known: dict[str, Any] = {
-        "load_mw": load_mw,
-        "lost_load_mw": scenario.lost_load_mw,
-        "lost_generation_mw": scenario.lost_generation_mw,
-    }
+    known = _known(scenario)
     if not scenario.load_growth_mva.any():
         return Margin(contingency.name, end=NO_LOAD, note="No load is left to scale.", **known), None
     curve = solver.curve(scenario)
@@ -124,16 +128,42 @@ def _follow(solver: Solver, contingency: Contingency, schedule: Schedule | None)
         return Margin(contingency.name, end=end, note=solver.explain(curve), **known), curve
     margin = Margin(
         contingency.name,
-        p_max_mw=curve.k_max * load_mw,
-        margin_pct=scenario.margin_pct((curve.k_max - 1) * load_mw, curve.k_max),
         end=curve.end,
-        margin_mw=(curve.k_max - 1) * load_mw,
         weakest_bus=solver.weakest_bus(curve),
-        lowest_vm_pu=float(curve.states[-1][1].z[VOLTS][scenario.equations.kind != DEAD].min()),
+        lowest_vm_pu=lowest_voltage(scenario.equations.kind, curve.states[-1][1].z),
         note=" ".join(_remarks(solver, curve)),
         **known,
+        **_at_nose(scenario, curve.k_max),
     )
     return margin, curve
+
+
+def _known(scenario: Scenario) -> dict[str, Any]:
+    return {
+        "load_mw": scenario.load_mw,
+        "lost_load_mw": scenario.lost_load_mw,
+        "lost_generation_mw": scenario.lost_generation_mw,
+    }
+
+
+def _at_nose(scenario: Scenario, k_max: float) -> dict[str, Any]:
+    margin_mw = (k_max - 1) * scenario.load_mw
+    return {
+        "p_max_mw": k_max * scenario.load_mw,
+        "margin_pct": scenario.margin_pct(margin_mw, k_max),
+        "margin_mw": margin_mw,
+    }
+
+
+def _on_the_way(low: tuple[float, str], over: tuple[float, str], capacity: float, note: str) -> dict[str, Any]:
+    return {
+        "p_capacity_mw": capacity,
+        "p_low_voltage_mw": low[0],
+        "low_voltage_bus": low[1],
+        "p_overload_mw": over[0],
+        "overloaded_branch": over[1],
+        "note": note if isnan(capacity) else f"{note} Capacity runs out before the nose.".strip(),
+    }
 
 
 def assured_loading(margin: Margin, curve: Curve | None) -> float:
@@ -164,24 +194,38 @@ def with_limits(solver: Solver, margin: Margin, curve: Curve | None) -> Margin:
     if curve is None:
         return margin
     emergency = margin.contingency != INTACT.name
-    low_mw, bus = first_low_voltage(solver, curve, emergency=emergency)
-    over_mw, branch = first_overload(solver, curve, emergency=emergency)
-    capacity = capacity_mw(solver, curve)
-    short = "" if isnan(capacity) else "Capacity runs out before the nose."
-    return replace(
-        margin,
-        p_capacity_mw=capacity,
-        p_low_voltage_mw=low_mw,
-        low_voltage_bus=bus,
-        p_overload_mw=over_mw,
-        overloaded_branch=branch,
-        note=f"{margin.note} {short}".strip(),
-    )
+    low, over = (first(solver, curve, emergency=emergency) for first in (first_low_voltage, first_overload))
+    return replace(margin, **_on_the_way(low, over, capacity_mw(solver, curve), margin.note))
 
 
 def margins(solver: Solver, contingencies: Iterable[Contingency]) -> list[Margin]:
+    """The rows that `with_limits` gives, found together."""
+    outages = list(contingencies)
     solver = watching_limits(solver)
-    return [with_limits(solver, *trace_outage(solver, contingency)) for contingency in contingencies]
+    plain = [position for position, outage in enumerate(outages) if solver.only_opens(outage)]
+    opened = solver.after_opening([outages[position].branches[0] for position in plain], watched_after_outages(solver))
+    found = {
+        position: _row(solver, outages[position], figures)
+        for position, figures in zip(plain, opened, strict=False)
+        if figures.end in (SADDLE_NODE, LIMIT_INDUCED) and figures.k_max >= 1
+    }
+    return [found.get(at) or with_limits(solver, *trace_outage(solver, outage)) for at, outage in enumerate(outages)]
+
+
+def _row(solver: Solver, outage: Contingency, opened: Opened) -> Margin:
+    network = solver.network
+    load_mw = solver.intact.load_mw
+    low = opened.k_low_voltage * load_mw, name_at(network.bus_names, opened.low_voltage_bus)
+    over = opened.k_overload * load_mw, name_at(network.branch_names, opened.overloaded_branch)
+    return Margin(
+        outage.name,
+        end=ENDS[int(opened.end)],
+        weakest_bus=name_at(network.bus_names, opened.weakest_bus),
+        lowest_vm_pu=opened.lowest_vm_pu,
+        **_known(solver.intact),
+        **_at_nose(solver.intact, opened.k_max),
+        **_on_the_way(low, over, opened.k_capacity * load_mw, ""),
+    )
 
 
 def alike(rows: Iterable[Margin]) -> list[int]:

@@ -17,7 +17,7 @@ from engine.powerflow.settings import CurveSettings
 from engine.powerflow.solver import Curve
 from engine.voltage.curves import CurveWorkflow, MarginSummary
 from engine.voltage.limits import watching_limits
-from engine.voltage.margins import Margin, trace_outage, with_limits
+from engine.voltage.margins import Margin, margins, trace_outage, with_limits
 from engine.voltage.reactive import NO_MARGIN_TODAY, qv_curve
 from engine.workflow.settings import Names
 from engine.workflow.steps import Chunking, Step
@@ -90,10 +90,12 @@ class PvMargins(CurveWorkflow[MarginsResult]):
         return chunking
 
     def trace_margins(self, chunk: int) -> Traced:
+        outages = [self.outages[item] for item in self.result(self.plan).items_in(chunk)]
+        if not (self._interfaces or self._buses):
+            return Traced(margins(self.solver, outages), [], [])
         solver = watching_limits(self.solver)
         traced = Traced([], [], [])
-        for item in self.result(self.plan).items_in(chunk):
-            outage = self.outages[item]
+        for outage in outages:
             margin, curve = trace_outage(solver, outage)
             traced.margins.append(with_limits(solver, margin, curve))
             if curve is not None or margin.collapses_today:
@@ -103,20 +105,20 @@ class PvMargins(CurveWorkflow[MarginsResult]):
 
     def finish(self) -> MarginsResult:
         parts = list(self.results(self.trace_margins)) or [self.trace_margins(0)]
-        margins = [row for part in parts for row in part.margins]
-        self.log_margins(margins)
+        rows = [row for part in parts for row in part.margins]
+        self.log_margins(rows)
         qv_margins = [row for part in parts for row in part.qv_margins]
         qv_margins.sort(key=lambda row: -inf if isnan(row.margin_mvar) else row.margin_mvar)
         more: dict[str, Sequence[NamedTuple]] = {
             "interfaces": [row for part in parts for row in part.flows],
             "qv_margins": qv_margins,
         }
-        tables = {name: table_of_rows(rows) for name, rows in more.items() if rows}
-        summary = self.margin_summary(margins)
+        tables = {name: table_of_rows(table) for name, table in more.items() if table}
+        summary = self.margin_summary(rows)
         if summary.today:
             limits = [vars(limit) for limit in (summary.today, *summary.lower_limits)]
             tables["transfer_limit"] = table_of({name: [row[name] for row in limits] for name in limits[0]})
-        return MarginsResult(summary, Tables({"margins": self.margin_table(margins)} | tables))
+        return MarginsResult(summary, Tables({"margins": self.margin_table(rows)} | tables))
 
     @cached_property
     def _buses(self) -> list[int]:
