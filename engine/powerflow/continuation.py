@@ -12,7 +12,7 @@ from engine.compiled import kernel
 from engine.powerflow.equations import PICK_UP, Equations, K, Workspace, new_workspace
 from engine.powerflow.guides import Guide, follow
 from engine.powerflow.newton import UNSOLVED, Effort, Point, Stacked, axis, combine, correct, scaled, stack, unstack
-from engine.powerflow.noses import count_switches, reach_fold, reach_switch, switch_distances
+from engine.powerflow.noses import count_switches, reach_fold, reach_switch, released_by_sag, switch_distances
 from engine.powerflow.steps import (
     BEFORE,
     BEYOND,
@@ -79,10 +79,16 @@ def _try_step(
 @kernel
 def _probe(equations: Equations, work: Workspace, nose: Point, folds: int, effort: Effort) -> Point:
     """A solution just past the nose and near it, if there is one."""
-    guess = nose.z.copy()
-    guess[K] *= _PAST_NOSE
-    found = correct(equations, work, guess, nose.limit, axis(guess, len(guess) - 1), effort)
-    return found if found.folds == folds and length_of(guess, combine(found.z, -1.0, guess)) < 1 else nose
+    released, count = released_by_sag(equations, nose)
+    for attempt in range(2 if count else 1):
+        guess = nose.z.copy()
+        guess[K] *= _PAST_NOSE
+        found = correct(
+            equations, work, guess, released if attempt else nose.limit, axis(guess, len(guess) - 1), effort
+        )
+        if found.folds == folds and length_of(guess, combine(found.z, -1.0, guess)) < 1:
+            return found
+    return nose
 
 
 @kernel

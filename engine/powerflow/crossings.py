@@ -15,7 +15,7 @@ from engine.powerflow.steps import SWITCHING, progress_normal
 # A point this near the limit is close enough to interpolate from: in pu of voltage, or in tenths of a rating;
 # and as a share of the loading. The second is for a stretch on which no plant switches.
 _NEAR = 2e-4
-_NEAR_IF_SMOOTH = 1e-3
+_NEAR_IF_SMOOTH = 5e-4
 _NUDGE = 1e-6
 _TOLERANCE = 1e-7
 

@@ -5,7 +5,7 @@ import numpy as np
 from engine.arrays import Floats, Ints
 from engine.compiled import kernel, lean_kernel
 from engine.grid.network import DEAD
-from engine.powerflow.equations import Equations, K, Workspace, reactive_change
+from engine.powerflow.equations import Equations, K, Workspace, larger, reactive_change
 from engine.powerflow.newton import UNSOLVED, Effort, Point, axis, combine, correct, dot
 from engine.powerflow.plants import bound, bound_slope, release_voltage, switch_limits
 from engine.powerflow.steps import (
@@ -20,6 +20,8 @@ from engine.powerflow.steps import (
 )
 
 _FROZEN = Effort(8, 0.0, 1)
+# A bus takes part in a collapse if its voltage moves at this share of the fastest one's rate.
+_IN_THE_SAG = 0.3
 
 
 @lean_kernel
@@ -116,6 +118,25 @@ def reach_fold(equations: Equations, work: Workspace, low: Point, high: Point) -
             side = -1
         width = dot(normal, combine(high.z, -1.0, low.z))
     return low, NOWHERE
+
+
+@kernel
+def released_by_sag(equations: Equations, nose: Point) -> tuple[Ints, int]:
+    """The limits without those of plants that absorb all they can where the voltage gives way; and how many those are.
+
+    The sag brings such a plant back to its setpoint, and it may then hold the voltage for more load.
+    """
+    plants = equations.plants
+    fastest = 0.0
+    for bus in range(len(nose.limit)):
+        fastest = larger(fastest, abs(nose.tangent[2 * bus + 1]))
+    limit = nose.limit.copy()
+    count = 0
+    for plant, bus in enumerate(plants.bus):
+        if limit[bus] < 0 and abs(nose.tangent[2 * plants.watched[plant] + 1]) > _IN_THE_SAG * fastest:
+            limit[bus] = 0
+            count += 1
+    return limit, count
 
 
 @lean_kernel

@@ -1,27 +1,78 @@
 """What makes curves quick must not change them."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from engine.errors import InputError
-from engine.grid.contingencies import list_contingencies
+from engine.grid.contingencies import INTACT, list_contingencies
 from engine.grid.selection import parse_interface
 from engine.powerflow import continuation
 from engine.powerflow.equations import ANGLES, VOLTS, K, evaluate, new_workspace
 from engine.powerflow.guides import NO_GUIDE
+from engine.powerflow.scenario import Stress
 from engine.powerflow.solver import Solver
-from engine.voltage.limits import first_low_voltage
-from engine.voltage.margins import trace_outage
+from engine.voltage.limits import first_low_voltage, first_overload, watching_limits
+from engine.voltage.margins import margins, trace_outage, with_limits
+from engine.voltage.worst_outage import solution_after
 from tests.cases import case
+from tests.physics import Physics
 
 
-@pytest.mark.parametrize("name", ["case39", "case118", "case300"])
-def test_the_intact_curve_as_a_guide_leads_to_the_same_noses(name):
-    solver = Solver(case(name))
+@pytest.mark.parametrize("name", ["case14", "case39", "case118", "case300"])
+@pytest.mark.parametrize("ratings", [False, True])
+def test_the_intact_curve_as_a_guide_leads_to_the_same_noses(name, ratings):
+    solver = watching_limits(Solver(case(name), stress=Stress(ratings=ratings)))
     for outage in list_contingencies(solver.network, "n-1")[::3]:
         if curve := trace_outage(solver, outage)[1]:
             alone, _ = continuation.trace(curve.scenario.equations, curve.points[0], NO_GUIDE, solver.stop.cell)
             assert curve.k_max == pytest.approx(alone[-1].z[K], rel=1e-6), outage.name
+
+
+@pytest.mark.parametrize("name", ["case14", "case39", "case300", "case_ACTIVSg500"])
+@pytest.mark.parametrize("ratings", [False, True])
+def test_outages_traced_together_give_the_rows_of_outages_traced_alone(name, ratings):
+    solver = Solver(case(name), stress=Stress(ratings=ratings))
+    outages = list_contingencies(solver.network, "n-1")
+    outages = outages[:: len(outages) // 40 + 1]
+    together = margins(solver, outages)
+    watching = watching_limits(solver)
+    for outage, row in zip(outages, together, strict=True):
+        alone = with_limits(watching, *trace_outage(watching, outage))
+        assert vars(row) == pytest.approx(vars(alone), rel=1e-7, nan_ok=True)
+
+
+def test_a_unit_that_stops_absorbing_carries_the_curve_past_a_kink():
+    """In case14 the last regulating unit reaches Qmax while the slack is at Qmin, with 10 Mvar still to give."""
+    solver = Solver(case("case14"), stress=Stress(ratings=True))
+    for outage in list_contingencies(solver.network, "branches"):
+        curve = trace_outage(solver, outage)[1]
+        assert (curve.points[-1].limit[curve.scenario.equations.plants.bus] == 1).all(), outage.name
+        Physics(solver, curve.scenario).assert_solution(curve.points[-1])
+
+
+@pytest.mark.parametrize("name", ["case39", "case118"])
+def test_a_rough_power_flow_finds_a_solution_just_where_the_curve_has_one(name):
+    solver = Solver(case(name), stress=Stress(ratings=True))
+    intact = solver.curve(solver.intact)
+    outages = [each for each in list_contingencies(solver.network, "branches") if solver.only_opens(each)]
+    noses = np.array([trace_outage(solver, outage)[1].k_max for outage in outages])
+    for bar in solver.points_at(intact, np.quantile(noses, [0.05, 0.2, 0.5])):
+        cleared = np.array([solution_after(solver, outage, bar, rough=True) is not None for outage in outages])
+        assert not cleared[noses < bar.z[K] * (1 - 1e-4)].any()
+        assert cleared[noses > bar.z[K] * 1.01].mean() > 0.9
+
+
+def test_an_overload_is_judged_with_the_taps_of_the_state():
+    solver = Solver(case("case39"))
+    taps = solver.network.branches.tap
+    curve = trace_outage(solver, INTACT, replace(solver.schedule, taps=np.where(taps == 1, 1, 0.97 * taps)))[1]
+    load_mw, branch = first_overload(solver, curve)
+    row = solver.network.branch_names.index(branch)
+    solved = solver.quantities(solver.states_at(curve, np.array([load_mw / curve.scenario.load_mw])))
+    flow_mva = max(abs(solved.branch_mva(np.array([row]), end=end)).item() for end in (0, 1))
+    assert flow_mva == pytest.approx(solver.network.branches.rating_mva[row], rel=1e-3)
 
 
 @pytest.mark.parametrize("name", ["case39", "case_ACTIVSg200"])
