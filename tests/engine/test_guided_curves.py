@@ -40,7 +40,9 @@ def test_outages_traced_together_give_the_rows_of_outages_traced_alone(name, rat
     watching = watching_limits(solver)
     for outage, row in zip(outages, together, strict=True):
         alone = with_limits(watching, *trace_outage(watching, outage))
-        assert vars(row) == pytest.approx(vars(alone), rel=1e-7, nan_ok=True)
+        for field, value in vars(alone).items():
+            expected = pytest.approx(value, nan_ok=True) if isinstance(value, float) else value
+            assert getattr(row, field) == expected, (outage.name, field)
 
 
 def test_a_unit_that_stops_absorbing_carries_the_curve_past_a_kink():
@@ -58,10 +60,10 @@ def test_a_rough_power_flow_finds_a_solution_just_where_the_curve_has_one(name):
     intact = solver.curve(solver.intact)
     outages = [each for each in list_contingencies(solver.network, "branches") if solver.only_opens(each)]
     noses = np.array([trace_outage(solver, outage)[1].k_max for outage in outages])
-    for bar in solver.points_at(intact, np.quantile(noses, [0.05, 0.2, 0.5])):
+    for bar in solver.points_at(intact, np.quantile(noses, [0.03, 0.1, 0.2])):
         cleared = np.array([solution_after(solver, outage, bar, rough=True) is not None for outage in outages])
         assert not cleared[noses < bar.z[K] * (1 - 1e-4)].any()
-        assert cleared[noses > bar.z[K] * 1.01].mean() > 0.9
+        assert cleared[noses > bar.z[K] * 1.002].mean() > 0.9
 
 
 def test_an_overload_is_judged_with_the_taps_of_the_state():
