@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
+from threadpoolctl import threadpool_limits
 from tqdm.auto import tqdm
 
 from engine.stop import StopFlag
@@ -37,7 +38,8 @@ def run(workflow: Workflow[Outcome], *, progress: bool = True) -> Outcome:
     local = LocalRun(workflow.steps[0])
     total = sum(step.weight for step in workflow.steps)
     shape = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}"
-    with tqdm(total=total, bar_format=shape, disable=not progress, leave=False) as bar:
+    # As in a worker: the matrices are small, and BLAS threads that wait for each other take longer than one.
+    with threadpool_limits(1), tqdm(total=total, bar_format=shape, disable=not progress, leave=False) as bar:
         for local.step in workflow.steps:
             step = local.step
             chunks = local.chunks.get(step, step.usual_chunks)

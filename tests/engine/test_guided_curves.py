@@ -17,7 +17,7 @@ from engine.voltage.limits import first_low_voltage, first_overload, watching_li
 from engine.voltage.margins import margins, trace_outage, with_limits
 from engine.voltage.worst_outage import solution_after
 from tests.cases import case
-from tests.physics import Physics
+from tests.physics import Physics, assert_balanced
 
 
 @pytest.mark.parametrize("name", ["case14", "case39", "case118", "case300"])
@@ -51,7 +51,11 @@ def test_a_unit_that_stops_absorbing_carries_the_curve_past_a_kink():
     for outage in list_contingencies(solver.network, "branches"):
         curve = trace_outage(solver, outage)[1]
         assert (curve.points[-1].limit[curve.scenario.equations.plants.bus] == 1).all(), outage.name
-        Physics(solver, curve.scenario).assert_solution(curve.points[-1])
+        assert_balanced(solver.quantities(curve.states[-1:]))
+    curve = solver.curve(solver.intact)
+    physics = Physics(solver, solver.intact)
+    assert physics.solves_within_ratings(curve.points[-2], 0.999 * curve.k_max)
+    assert not physics.solves_within_ratings(curve.points[-1], 1.001 * curve.k_max)
 
 
 @pytest.mark.parametrize("name", ["case39", "case118"])

@@ -21,6 +21,7 @@ from engine.powerflow.meters import Meters
 from engine.powerflow.states import StateSampler
 from engine.voltage.curves import curve_to_nose
 from engine.voltage.large_grids import WEIGHING_STEPS
+from engine.voltage.limits import watching_limits
 from engine.voltage.margins import Margin, alike, rank, trace_outage, with_limits
 from engine.voltage.rules.classes import CLASS_NAMES, CLASSES
 from engine.voltage.rules.participation import Participation
@@ -118,7 +119,7 @@ class SimulationSteps(SizedRules[Outcome]):
 
     def trace_modes(self, chunk: int) -> Modes:
         """The first chunks are of the case's outages, and any others of drawn states."""
-        solver = self.solver
+        solver = watching_limits(self.solver)
         outages = self.result(self.solve_intact)
         rows = []
         participation = Participation.none(self.network)

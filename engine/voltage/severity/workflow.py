@@ -23,7 +23,7 @@ from engine.powerflow.variation import Variation
 from engine.results import MAX_BASIS, ModelInfo, TrainingResult
 from engine.voltage.curves import MarginSummary
 from engine.voltage.large_grids import WEIGHING_STEPS, ScaledWorkflow
-from engine.voltage.margins import Margin, trace_outage, with_limits
+from engine.voltage.margins import Margin, margins
 from engine.voltage.severity.attributes import MARGIN, candidates
 from engine.voltage.severity.estimator import Estimator
 from engine.voltage.severity.model import CLASSES, SECURE, SeverityModel
@@ -111,7 +111,7 @@ class ContingencySeverity(ScaledWorkflow[Result]):
 
     def rank(self, chunk: int) -> list[Margin]:
         items = self.result(self.solve_intact).items_in(chunk)
-        return [with_limits(self.solver, *trace_outage(self.solver, self.kept[item])) for item in items]
+        return margins(self.solver, [self.kept[item] for item in items])
 
     def plan(self) -> Plan:
         rows = [row for chunk in self.results(self.rank) for row in chunk]
