@@ -156,7 +156,7 @@ class Stager:
         terminals = self.rest.devices.terminals
         stopped = stage.supply.shares == 0
         terminals["size"] = self.rest.at_rest.terminals["size"] * np.where(stopped, 1, stage.supply.shares)
-        for name in ("running", "admittance", "current", "injected", "before"):
+        for name in ("running", "admittance", "current", "injected", "before", "trend"):
             terminals[name][stopped] = 0
 
     def _after(self, stage: Stage, switching: Switching, *, keeps_lone: bool) -> Stage:

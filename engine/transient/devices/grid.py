@@ -2,18 +2,35 @@
 
 Devices meet the network only at a few buses, its ports. Where those are so few that their own impedance matrix is
 smaller than the factors, that matrix is worked out after each switching and used instead.
+
+A solution is one flat list of updates, which leaves the processor no short loops to mispredict. It goes forward and
+then back through the buses on which the ports depend, and on to the others only if their voltages are wanted.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from engine.arrays import Complexes, Ints
+from engine.arrays import Bools, Complexes, Ints
 from engine.compiled import kernel
 from engine.powerflow.ordering import Pattern
+from engine.transient.devices.phasor_vectors import subtract_product
 
 # Rows are not exchanged, so a pivot that all but cancels is reported rather than used.
 _CANCELLED = 1e-13
+
+
+class Updates(NamedTuple):
+    """In turn, each takes its weight times the source from the target."""
+
+    targets: Ints
+    sources: Ints
+    entries: Ints
+    """Of the factors, which give the weights."""
+    weights: Complexes
+    back: int
+    beyond: int
+    """Where the way back begins, and where it passes the last of the ports."""
 
 
 class Grid(NamedTuple):
@@ -21,6 +38,7 @@ class Grid(NamedTuple):
     ports: Ints
     """Their places in the elimination order."""
     factors: Complexes
+    updates: Updates
     impedances: Complexes
     """Between the ports, or empty."""
     work: Complexes
@@ -34,12 +52,49 @@ def empty_grid(pattern: Pattern, ports: Ints) -> Grid:
     count = len(ports)
     entries = buses + 2 * len(pattern.later)
     dense = count if count**2 < 2 * entries else 0
-    shapes = (entries, (dense, dense), buses, count, count)
-    return Grid(pattern, ports.astype(np.uint32), *(np.zeros(shape, complex) for shape in shapes))
+    return Grid(
+        pattern,
+        ports.astype(np.uint32),
+        np.zeros(entries, complex),
+        _updates(pattern, ports),
+        *(np.zeros(shape, complex) for shape in ((dense, dense), buses, count, count)),
+    )
+
+
+def _updates(pattern: Pattern, ports: Ints) -> Updates:
+    """Buses of one level do not depend on one another, so in this order an update seldom waits for the one before."""
+    buses = len(pattern.pivot_start) - 1
+    is_reached = np.zeros(buses, bool)
+    is_reached[ports] = True
+    level = _climb(pattern, is_reached)
+    pivot = np.repeat(np.arange(buses), np.diff(pattern.pivot_start))
+    later = pattern.later
+    rising = np.argsort(level[pivot], kind="stable")
+    forward = rising[is_reached[pivot[rising]]]
+    back = np.lexsort((later, -level[later], ~is_reached[pivot]))
+    targets = np.concatenate([later[forward], pivot[back]])
+    sources = np.concatenate([pivot[forward], later[back]])
+    entries = buses + np.concatenate([2 * forward + 1, 2 * back])
+    # Unsigned indices spare the loops a test for negative ones.
+    targets, sources, entries = (each.astype(np.uint32) for each in (targets, sources, entries))
+    return Updates(targets, sources, entries, np.zeros(len(entries), complex), len(forward), 2 * len(forward))
+
+
+@kernel
+def _climb(pattern: Pattern, is_reached: Bools) -> Ints:
+    """Mark all that lies above the marked buses in the elimination tree. Returns each bus's level in that tree."""
+    level = np.zeros(len(is_reached), np.int64)
+    for bus in range(len(is_reached)):
+        for e in range(pattern.pivot_start[bus], pattern.pivot_start[bus + 1]):
+            above = pattern.later[e]
+            level[above] = max(level[above], level[bus] + 1)
+            is_reached[above] |= is_reached[bus]
+    return level
 
 
 @kernel
 def _factor(pattern: Pattern, factors: Complexes, scale: Complexes) -> bool:
+    """In place, into two triangles with unit diagonals, and the inverse pivots."""
     pivot_start = pattern.pivot_start
     target = pattern.target
     n = len(pivot_start) - 1
@@ -55,25 +110,30 @@ def _factor(pattern: Pattern, factors: Complexes, scale: Complexes) -> bool:
             for f in range(pivot_start[bus], pivot_start[bus + 1]):
                 factors[target[update]] -= lower * factors[n + 2 * f]
                 update += 1
+        for e in range(pivot_start[bus], pivot_start[bus + 1]):
+            factors[n + 2 * e] *= inverse
     return True
 
 
 @kernel
-def _substitute(pivot_start: Ints, later: Ints, factors: Complexes, x: Complexes) -> None:
-    # Unsigned indices spare the loops a test for negative ones.
-    n = np.uint64(len(x))
-    one = np.uint64(1)
-    two = np.uint64(2)
-    for bus in range(n):
-        value = x[bus]
-        for e in range(pivot_start[bus], pivot_start[bus + one]):
-            x[later[e]] -= factors[n + two * e + one] * value
-    for count in range(n):
-        row = n - one - count
-        value = x[row]
-        for e in range(pivot_start[row], pivot_start[row + one]):
-            value -= factors[n + two * e] * x[later[e]]
-        x[row] = value * factors[row]
+def _apply(updates: Updates, first: int, end: int, x: Complexes) -> None:
+    targets = updates.targets
+    sources = updates.sources
+    weights = updates.weights
+    for at in range(np.uint64(first), np.uint64(end)):
+        subtract_product(x, targets[at], weights[at], x[sources[at]])
+
+
+@kernel
+def _substitute(grid: Grid) -> None:
+    """From the ports' currents in `work` to their voltages."""
+    work = grid.work
+    factors = grid.factors
+    updates = grid.updates
+    _apply(updates, 0, updates.back, work)
+    for bus in range(len(work)):
+        work[bus] *= factors[bus]
+    _apply(updates, updates.back, updates.beyond, work)
 
 
 @kernel
@@ -88,10 +148,13 @@ def switch(grid: Grid, matrix: Complexes, entries: Ints, changes: Complexes) -> 
         factors[entries[index]] += changes[index]
     if not _factor(grid.pattern, factors, work):
         return False
+    updates = grid.updates
+    for at in range(len(updates.weights)):
+        updates.weights[at] = factors[updates.entries[at]]
     for column in range(len(grid.impedances)):
         work[:] = 0
         work[ports[column]] = 1
-        _substitute(grid.pattern.pivot_start, grid.pattern.later, factors, work)
+        _substitute(grid)
         for row in range(len(ports)):
             grid.impedances[row, column] = work[ports[row]]
     return True
@@ -115,6 +178,14 @@ def solve_sparse(grid: Grid) -> None:
     work[:] = 0
     for port in range(len(ports)):
         work[ports[port]] = currents[port]
-    _substitute(grid.pattern.pivot_start, grid.pattern.later, grid.factors, work)
+    _substitute(grid)
     for port in range(len(ports)):
         voltages[port] = work[ports[port]]
+
+
+@kernel
+def solve_other_buses(grid: Grid) -> None:
+    """Once the ports are solved, leave every bus's voltage in `work`."""
+    if len(grid.impedances):
+        solve_sparse(grid)
+    _apply(grid.updates, grid.updates.beyond, len(grid.updates.weights), grid.work)

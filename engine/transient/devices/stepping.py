@@ -13,7 +13,7 @@ from engine.transient.devices import machines, recording, terminals
 from engine.transient.devices.blocks import retime
 from engine.transient.devices.declaration import TERMINAL_ROLES, Family, families_of
 from engine.transient.devices.dispatch import in_turn
-from engine.transient.devices.grid import Grid, solve_dense, solve_sparse
+from engine.transient.devices.grid import Grid, solve_dense, solve_other_buses, solve_sparse
 from engine.transient.devices.recording import ANGLE, FURTHEST, WIDEST, WIDEST_AT_S, WIDEST_BY, Notes
 
 # How a stretch of time ends.
@@ -95,7 +95,7 @@ def march(
     currents = grid.currents
     voltages = grid.voltages
     impedances = grid.impedances
-    last_s = -1.0
+    last_s = earlier_s = -1.0
     steps_s, time_s, rows, records, tape, inertia, tally = notes
     has_tape = len(tape.rows) > 0
     has_feeds = len(feeds) > 0
@@ -108,7 +108,7 @@ def march(
             retime(devices.memory, devices.blocks, step_s)
         machines.predict(units, step_s, radians_per_s)
         if has_feeds:
-            terminals.predict(feeds, step_s / last_s if last_s > 0 else 0.0)
+            terminals.predict(feeds, step_s, last_s, earlier_s, _TOLERANCE)
             _predict_injectors(injectors, feeds, voltages, step_s)
         for iteration in range(_MAX_ITERATIONS + 1):
             if iteration == _MAX_ITERATIONS:
@@ -137,14 +137,13 @@ def march(
         # Once the machines are out of step the verdict stands, and only a breakdown matters.
         if doubt > _MAX_DOUBT and (widest <= plan.limit or doubt == np.inf):
             return INACCURATE, row - 1
-        last_s = step_s
+        earlier_s, last_s = last_s, step_s
 
         if rows[row] >= 0:
             recording.record(units, records[rows[row]])
         is_taped = has_tape and tape.rows[row] >= 0
-        # The ports' own impedances give no other bus's voltage.
-        if len(impedances) and (len(watched) or (is_taped and len(tape.places))):
-            solve_sparse(grid)
+        if len(watched) or (is_taped and len(tape.places)):
+            solve_other_buses(grid)
         if is_taped:
             recording.copy_to(tape, tape.rows[row], devices.memory, grid.work)
         if len(watched):

@@ -15,7 +15,7 @@ from engine.transient.devices.declaration import layout
 LAYOUT = layout(
     numbers="size vm vm0 doubt p_order q_order ip_command iq_command",
     indices="port running generator is_load",
-    phasors=(np.complex128, "voltage current admittance injected before"),
+    phasors=(np.complex128, "voltage current admittance injected before trend"),
 )
 """Figures are per unit on the device's own base, which is `size` times the system's, and in the network's frame.
 
@@ -32,10 +32,19 @@ def output_pu(terminals: Array) -> Complexes:
 
 
 @kernel
-def predict(terminals: Array, onward: float) -> None:
-    """Guess that each current goes on changing as it did. `onward` is this step's length over the last one's."""
+def predict(terminals: Array, step_s: float, last_s: float, earlier_s: float, tolerance: float) -> None:
+    """Guess each current along a parabola, or along a line or level where the last two steps reach back to a jump.
+
+    A bend within the iteration's tolerance may be its error, which carrying it on would amplify.
+    """
+    per_last = 1 / last_s if last_s > 0 else 0.0
+    bending = (step_s + last_s) / (last_s + earlier_s) if earlier_s > 0 else 0.0
     for t in terminals:
-        t.injected, t.before = t.injected + onward * (t.injected - t.before), t.injected
+        trend = (t.injected - t.before) * per_last
+        bend = step_s * bending * (trend - t.trend)
+        t.before = t.injected
+        t.injected += step_s * trend + (bend if bend.real**2 + bend.imag**2 > tolerance**2 else 0)
+        t.trend = trend
 
 
 @kernel
