@@ -97,6 +97,7 @@ class SimulationSteps(Workflow[Outcome]):
         self.network = network
         self.dynamics = dynamics
         self.settings = settings
+        self._settled: dict[Step, TransientRulesSettings] = {}
 
     @cached_property
     def planned(self) -> Plan:
@@ -118,7 +119,10 @@ class SimulationSteps(Workflow[Outcome]):
         return chosen
 
     def settled(self) -> TransientRulesSettings:
-        return replace(self.settings, **self.chosen())
+        """It is kept for each step, since what was chosen is read from the earlier steps' files."""
+        if (step := self.run.step) not in self._settled:
+            self._settled[step] = replace(self.settings, **self.chosen())
+        return self._settled[step]
 
     def sampler(self, experiment: Experiment | None = None, settings: TransientRulesSettings | None = None) -> Sampler:
         """`settings` may give other substitutes."""
