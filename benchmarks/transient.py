@@ -4,12 +4,9 @@ python -m benchmarks.transient [dpsim] [andes] [inverters] [scaling] [steps] [se
 """
 
 import json
-import os
 import sys
-import tempfile
 import time
 import tracemalloc
-from contextlib import chdir, contextmanager
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -42,66 +39,20 @@ def seconds(work, runs=30):
     return float(np.median(times))
 
 
-@contextmanager
-def silenced():
-    """DPsim prints every event from C++, and writes logs where it runs."""
-    sys.stdout.flush()
-    saved = os.dup(1), os.dup(2)
-    with tempfile.TemporaryDirectory() as folder, chdir(folder), open(os.devnull, "w") as nowhere:
-        for stream in (1, 2):
-            os.dup2(nowhere.fileno(), stream)
-        try:
-            yield
-        finally:
-            for stream, original in zip((1, 2), saved, strict=True):
-                os.dup2(original, stream)
-
-
 def solved(network):
     solver = Solver(network)
     return solver, solver.quantities([(solver.base, solver.power_flow())])
 
 
 def dpsim():
-    from benchmarks import dpsim_peer
+    from benchmarks.dpsim_peer import compare
 
+    compare()
     network, data = dynamic_case("case39")
     solver, quantities = solved(network)
-    fleet = assemble(network, data)
-    fault = Fault(0.1, bus=15)
-    simulator = Simulator(solver.system, fleet)
-    start = simulator.start(quantities)
-
-    curves = start.run(fault, curves=True).curves
-
-    def started(refactoring):
-        run, machines = dpsim_peer.simulation(quantities, fleet, fault, refactoring)
-        run.start()
-        return run, machines
-
-    def gap_deg(refactoring):
-        run, machines = started(refactoring)
-        angles = np.degrees([[run.next(), *(m.attr("delta").get() for m in machines)][1:] for _ in range(600)])
-        return andes_peer.largest_gap_deg(curves, np.arange(1, 601) / 120, angles)
-
-    def stepping_s(refactoring):
-        run, _ = started(refactoring)
-        return seconds(lambda: [run.next() for _ in range(600)], 1)
-
-    with silenced():
-        # Some of its settings miss the switching, and give nonsense.
-        gaps = {way: gap for way in dpsim_peer.REFACTORINGS if (gap := gap_deg(way)) < 5}
-        times = {way: np.median([stepping_s(way) for _ in range(5)]) for way in gaps}
-    best = min(times, key=times.get)
-    theirs = times[best]
-    gap = gaps[best]
-    ours = seconds(lambda: start.run(fault), 300)
+    simulator = Simulator(solver.system, assemble(network, data))
     setting_up = seconds(lambda: simulator.start(quantities), 100)
-    print(
-        f"39 buses, 5 s at 1/120 s: DPsim's steps alone {theirs * 1e3:.2f} ms ({', '.join(best)}); Gridlore "
-        f"{ours * 1e3:.3f} ms, {theirs / ours:.1f}×, {1 / ours:,.0f} a second. Angles differ by up to {gap:.1f}°. "
-        f"Starting from a new operating point takes {setting_up * 1e3:.2f} ms."
-    )
+    print(f"\nStarting from a new operating point takes Gridlore {setting_up * 1e3:.2f} ms.")
 
 
 def in_andes(name, bus, duration_s, **options):
