@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from engine.errors import InputError, SettingError, name_some
 from engine.grid.describing import about_buses
 from engine.grid.network import Network
-from engine.transient.clearing import TYPICAL_RUNS, critical_clearing_time
+from engine.transient.clearing import critical_clearing_time, typical_runs
 from engine.transient.disturbances import (
     MIN_AFTER_S,
     Disturbance,
@@ -184,7 +184,7 @@ class ClearingTimes(Workflow[ClearingResult]):
 
     @property
     def seconds_per_fault(self) -> float:
-        return TYPICAL_RUNS * self.settings.seconds_per_run(self.network, self.dynamics)
+        return typical_runs(self.settings) * self.settings.seconds_per_run(self.network, self.dynamics)
 
     @property
     def _chunking(self) -> Chunking:

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
+from engine.arrays import Floats
 from engine.errors import InputError, SettingError, name_some
 from engine.grid.network import DEAD, Network
 from engine.powerflow.scenario import Scenario, Schedule
@@ -147,9 +148,11 @@ def require_rest(start: Start) -> None:
         raise InputError(f"The case does not hold still even with no fault. {why} Check the dynamic data.")
 
 
-def judged(start: Start, disturbance: Disturbance, criteria: Criteria, *, curves: bool = False) -> Swing:
+def judged(
+    start: Start, disturbance: Disturbance, criteria: Criteria, *, curves: bool = False, moments_s: Floats | None = None
+) -> Swing:
     """A run is stable only where it is shown to meet every criterion, so one that cannot be judged is unstable."""
-    swing = start.run(disturbance, curves=curves, criteria=criteria)
+    swing = start.run(disturbance, curves=curves, criteria=criteria, moments_s=moments_s)
     return replace(swing, outcome=UNSTABLE) if swing.outcome == STABLE and swing.doubt else swing
 
 

@@ -50,6 +50,7 @@ class Run:
         channels: Channels | None,
         *,
         curves: bool,
+        moments_s: Floats | None,
     ) -> None:
         """The devices must be at rest."""
         self.start = start
@@ -73,6 +74,9 @@ class Run:
             kept = np.union1d(kept, self.samples)
         if curves:
             kept = np.union1d(kept, line.thinned(len(simulator.units)))
+        self.moments = None if moments_s is None else line.rows_at(moments_s)
+        if self.moments is not None:
+            kept = np.union1d(kept, self.moments)
         rows = np.full(line.starts[-1], -1)
         rows[kept] = np.arange(len(kept))
         records = np.full((len(kept), VOLTAGE + 1, len(simulator.units)), np.nan)
@@ -108,6 +112,7 @@ class Run:
             findings,
             self.recorder.columns(row) if self.recorder else {},
             *self.start.stager.lost_mw(self.course.stages[-1]),
+            None if self.moments is None else np.degrees(self.notes.records[self.notes.rows[self.moments], ANGLE]),
         )
 
     def _march(self) -> tuple[int, int]:

@@ -80,6 +80,7 @@ class Start(Rest):
         curves: bool = False,
         channels: Channels | None = None,
         criteria: Criteria = SYNCHRONISM,
+        moments_s: Floats | None = None,
     ) -> Swing:
         """Raises InputError for an event that cannot happen at this operating point."""
         events = self._as_events(disturbance) if isinstance(disturbance, Fault) else disturbance
@@ -91,7 +92,8 @@ class Start(Rest):
         course = Course(events, stages, self.stager.groups(events, stages), shunts)
         for halvings in range(_HALVINGS + 1):
             self.reset()
-            swing = Run(self, course, self.simulator.step_s / 2**halvings, criteria, channels, curves=curves).swing()
+            step_s = self.simulator.step_s / 2**halvings
+            swing = Run(self, course, step_s, criteria, channels, curves=curves, moments_s=moments_s).swing()
             if swing.outcome != FAILED:
                 break
         return swing

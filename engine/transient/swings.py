@@ -88,6 +88,8 @@ class Swing:
     lost_generation_mw: float = 0.0
     lost_load_mw: float = 0.0
     """What the events switch off or leave dead, as it was at the start."""
+    sampled_deg: Floats | None = None
+    """The rotor angles, with a row for each moment that was asked for. They are NaN after the run has ended."""
 
     @property
     def worst(self) -> Finding | None:

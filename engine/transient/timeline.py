@@ -31,6 +31,10 @@ class Timeline(NamedTuple):
         """0 before the first switching, 1 after it, and so on."""
         return np.searchsorted(self.starts, rows, side="right")
 
+    def rows_at(self, moments_s: Floats) -> Ints:
+        """The first row at or after each, or else the last."""
+        return self.time_s[:-1].searchsorted(moments_s)
+
     def thinned(self, columns: int) -> Ints:
         """The rows of a table with so many columns. Both sides of each switching are among them."""
         starts = np.array(self.starts)
