@@ -66,3 +66,4 @@ class Batch:
             except SnapshotError as error:
                 raise SnapshotError(before + error.number, error.reason) from None
             before += len(snapshots)
+            snapshots.clear()  # The serializer holds them in a cycle, and the collector is off.
