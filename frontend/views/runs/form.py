@@ -30,8 +30,10 @@ def _estimate(request: HttpRequest, kind: str, subject: Network | SampleSet, val
     size = None
     with suppress(ValidationError, InputError, *_GONE):  # The form says what is wrong when it is sent.
         size = services.estimate_study(user=user_of(request), kind=kind, subject=subject, parameters=values)
+    if size is None:
+        return render(request, "operations/estimate.html")
     fields = KINDS[kind].parameters().fields
-    context = size and {
+    context = {
         "size": size,
         "refusal": in_form_words(size.refusal, kind),
         "chosen": [(fields[name].label, value) for name, value in size.chosen.items()],
