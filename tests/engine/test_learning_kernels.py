@@ -113,3 +113,4 @@ def test_the_distance_from_a_wide_and_thin_envelope_is_that_of_mahalanobis():
     covariance = np.cov(values.T, bias=True) + np.diag((0.003 * envelope.sd) ** 2)
     expected = cdist(values[-50:], envelope.mean[None], "mahalanobis", VI=np.linalg.inv(covariance))[:, 0]
     assert envelope.distance(values)[-50:] == pytest.approx(expected, rel=1e-4)
+    assert Envelope.from_json(envelope.to_json(), 200).distance(values) == pytest.approx(envelope.distance(values))

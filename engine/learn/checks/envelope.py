@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
@@ -96,7 +96,7 @@ class Envelope:
         return filled, moves
 
     def to_json(self) -> dict[str, Any]:
-        return {name: column.tolist() for name, column in vars(self).items()}
+        return {field.name: getattr(self, field.name).tolist() for field in fields(self)}
 
     @classmethod
     def from_json(cls, data: Any, size: int) -> "Envelope":
