@@ -37,7 +37,9 @@ TECHNIQUES = {
 def timed(api, network, **parameters):
     """The cells of the time on the clock and of the CPU time; and the model."""
     began = time.perf_counter()
-    study = api.run("voltage_rules", network, **parameters)
+    # Asking more often would take the workers' cores.
+    study = api.finished(api.start("voltage_rules", network, **parameters), pause=0.5)
+    assert study["status"] == "succeeded", study["error"]
     seconds = f"{time.perf_counter() - began:.0f}", f"{study['cpu_seconds']:.0f}"
     return seconds, api.read(f"models/{study['model']}/")
 

@@ -21,7 +21,7 @@ class SortedCases(NamedTuple):
         for attribute, column in enumerate(columns):
             stop.check()
             order[attribute] = column.argsort()
-        return cls(order, np.empty((0, order.shape[1])))
+        return cls(order, np.empty((0, len(columns.T))))
 
     def with_values(self, columns: Floats) -> "SortedCases":
         return SortedCases(self.order, in_order(columns, self.order))

@@ -101,7 +101,7 @@ class SumSearch(Search):
         any_term = np.arange(min(len(rule.terms) + 1, self.max_terms))
         positions = sums if len(sums) and self.rng.random() < 0.8 else any_term
         position = int(positions[self.rng.integers(len(positions))])
-        term = rule.terms[position] if position in sums else None
+        term = rule.terms[position] if position in sums and rule.terms[position, 0] in self.fitted else None
         tested = self._tested()
         column = free = self._free_column(tested)
         if free is None and term is not None and tested[term[0]] == 1:
