@@ -20,9 +20,9 @@ def widest_gap(column: Floats, low: float, high: float) -> tuple[float, float]:
     for value in column:
         place = (value - low) * scale
         if place <= _BUCKETS + 0.5:
-            bucket = np.uint32(place)
-            least[bucket] = min(least[bucket], value)
-            most[bucket] = max(most[bucket], value)
+            at = np.uint32(place)
+            least[at] = min(least[at], value)
+            most[at] = max(most[at], value)
     pause = resume = last = low
     for bucket in range(_BUCKETS + 1):
         if least[bucket] <= most[bucket]:
