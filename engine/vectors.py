@@ -61,11 +61,12 @@ def _define(operation: Callable[..., Any], instruction: str) -> None:
         build = lane_by_lane(lambda builder, a, b: getattr(builder, instruction)(a, b, flags=("contract",)))
         return (left if isinstance(left, Lanes) else right)(left, right), build
 
-    @overload(operation, strict=False)
-    def _(left: Any, right: Any) -> Any:
+    def choose(left: Any, right: Any) -> Any:
         if isinstance(left, Lanes) or isinstance(right, Lanes):
             return lambda left, right: apply(left, right)  # noqa: PLW0108
         return None
+
+    overload(operation, strict=False)(choose)
 
 
 _define(operator.add, "fadd")

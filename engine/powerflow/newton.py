@@ -73,7 +73,7 @@ def stack(points: list[Point]) -> Stacked:
         for bus in range(limit.shape[1]):
             limit[row, bus], output[row, bus] = point.limit[bus], point.output[bus]
         folds[row] = point.folds
-    return z, limit, output, tangent, folds  # type: ignore[return-value]
+    return z, limit, output, tangent, folds
 
 
 @kernel
