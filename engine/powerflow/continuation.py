@@ -7,11 +7,24 @@ either the switch after which the load must fall (limit-induced) or the fold bet
 
 import numpy as np
 
-from engine.arrays import Bools, Floats
+from engine.arrays import Bools, Floats, Ints
 from engine.compiled import kernel
 from engine.powerflow.equations import PICK_UP, Equations, K, Workspace, new_workspace
 from engine.powerflow.guides import Guide, follow
-from engine.powerflow.newton import UNSOLVED, Effort, Point, Stacked, axis, combine, correct, scaled, stack, unstack
+from engine.powerflow.newton import (
+    UNSOLVED,
+    Effort,
+    Point,
+    Stacked,
+    axis,
+    combine,
+    correct,
+    point_of,
+    restack,
+    scaled,
+    stack,
+    unstack,
+)
 from engine.powerflow.noses import count_switches, reach_fold, reach_switch, released_by_sag, switch_distances
 from engine.powerflow.steps import (
     BEFORE,
@@ -143,16 +156,25 @@ def trace(equations: Equations, start: Point, guide: Guide, stop: Bools) -> tupl
 
 def walk(equations: Equations, start: Point, loadings: Floats, stop: Bools) -> list[Point]:
     """The solution at each loading in turn, on the start's branch. The list ends early where none is found."""
-    return unstack(_walk(equations, start, loadings, stop))[1:]
+    return walk_from(equations, restack([start]), np.zeros(len(loadings), np.int64), loadings, stop)
+
+
+def walk_from(equations: Equations, starts: Stacked, rows: Ints, loadings: Floats, stop: Bools) -> list[Point]:
+    """Several such walks. A run of loadings with the same row starts from that one, or from the first if it is -1."""
+    return unstack(_walk(equations, starts, rows, loadings, stop))[1:]
 
 
 @kernel
-def _walk(equations: Equations, start: Point, loadings: Floats, stop: Bools) -> Stacked:
+def _walk(equations: Equations, starts: Stacked, rows: Ints, loadings: Floats, stop: Bools) -> Stacked:
     work = new_workspace(equations)
-    normal = axis(start.z, len(start.z) - 1)
-    here = start
-    points = [start]
-    for k in loadings:
+    here = point_of(starts, len(starts[0]) - 1)
+    normal = axis(here.z, len(here.z) - 1)
+    points = [here]
+    for index, k in enumerate(loadings):
+        if index == 0 or rows[index] != rows[index - 1]:
+            here = point_of(starts, max(rows[index], 0))
+        elif here.z[K] != loadings[index - 1]:
+            continue
         share = 1.0
         for _ in range(60):
             if stop[0] or here.z[K] == k:
@@ -167,7 +189,6 @@ def _walk(equations: Equations, start: Point, loadings: Floats, stop: Bools) -> 
                 share = 1.0
             else:
                 share /= 3
-        if here.z[K] != k:
-            break
-        points.append(here)
+        if here.z[K] == k:
+            points.append(here)
     return stack(points)

@@ -27,15 +27,16 @@ class Fleet(NamedTuple):
 
 def fleet_of(units: Ints, output: Floats, rating: Floats, *, by_reserve: bool = False) -> Fleet:
     """`output` and `rating` are those of the given units."""
-    running = output.clip(min=0)
-    reserve = (rating - output).clip(0, _LARGEST_RESERVE)
+    reserve = np.minimum(np.maximum(rating - output, 0), _LARGEST_RESERVE)
+    running = np.maximum(output, 0)
     weight = (reserve if by_reserve else running) + _IDLE * reserve + 1e-30
-    order = np.argsort(reserve / weight, kind="stable")
-    falling, beyond = (share / share.sum() for share in (running + 1e-30, running + reserve + 1e-30))
+    order = (reserve / weight).argsort(kind="stable")
+    reserve = reserve[order]
     weight = weight[order]
-    return Fleet(
-        units[order], reserve[order], weight, weight[::-1].cumsum()[::-1].copy(), falling[order], beyond[order]
-    )
+    falling = running[order] + 1e-30
+    beyond = falling + reserve
+    later_weight = weight[::-1].cumsum()[::-1].copy()
+    return Fleet(units[order], reserve, weight, later_weight, falling / falling.sum(), beyond / beyond.sum())
 
 
 @kernel

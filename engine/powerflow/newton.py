@@ -32,7 +32,7 @@ _NEARLY = 1e-5
 _FAST = 0.1
 # A rough search uses them again after a step of this size. It ends on a step of the next size, which is 0.00025 pu,
 # if that is also `_FAST` times the one before: Newton's method then has a solution within reach (Kantorovich).
-_SHORT = 0.05
+_SHORT = 0.2
 _CLOSE = 1e-3
 # The largest change in one iteration; a longer Newton step is shortened to fit.
 _MAX_RADIANS = 1.5

@@ -159,12 +159,13 @@ def build_scenario(system: System, stress: Stress, contingency: Contingency, bef
     lost_load = before.load_mva.real[shed]
     kind[cut_off] = DEAD
     load_mva[shed] = 0
-    closed &= (kind[branches.from_bus] != DEAD) & (kind[branches.to_bus] != DEAD)
-    running &= kind[units.bus] != DEAD
+    live = kind != DEAD
+    closed &= live[branches.from_bus] & live[branches.to_bus]
+    running &= live[units.bus]
 
     p_mw = before.p_mw * running
     lost = before.running & ~running
-    unit_island = system.island[units.bus]
+    unit_island = system.unit_island
     machines = running & system.gives_mw
     idle_slack = ~running & (kind[units.bus] == SLACK)
     for island in {*unit_island[lost | idle_slack].tolist(), *system.island[shed].tolist(), *dropped}:
@@ -173,7 +174,7 @@ def build_scenario(system: System, stress: Stress, contingency: Contingency, bef
         shed_mw = lost_load[system.island[shed] == island].sum() + dropped_load_mw
         # Load that went with the units needs no replacing. The textbook leaves any surplus to the slack.
         offset_mw = shed_mw if stress.ratings else np.clip(shed_mw, min(dropped_output_mw, 0), max(lost_mw, 0))
-        remaining = np.flatnonzero(machines & (unit_island == island))
+        remaining = (machines & (unit_island == island)).nonzero()[0]
         _replace_slack(system, remaining, p_mw, kind)
         sharing = np.setdiff1d(remaining, set_units) if set_units else remaining
         redispatch(system, stress, sharing if len(sharing) else remaining, lost_mw - offset_mw, p_mw)
@@ -189,7 +190,7 @@ def build_scenario(system: System, stress: Stress, contingency: Contingency, bef
         system.pattern, *admittances, ordered, plants, s_fixed + 1j * q_fixed, s_scaled,
         dependent_bus, dependent_load, fleet, system.place[units.bus[fleet.unit]], balanced,
     )  # fmt: skip
-    overdrawn = (p_mw - np.maximum(units.p_max_mw, before.p_mw))[machines].clip(min=0).sum()
+    overdrawn = np.maximum(p_mw - np.maximum(units.p_max_mw, before.p_mw), 0) @ machines
     return Scenario(
         equations, ordered[system.place], schedule, growth, p_growth,
         load_mw=float(load_mva.real.sum()),
@@ -240,17 +241,16 @@ def _generation_growth(
     units = system.network.generators
     base = system.network.base_mva
     p_mw = schedule.p_mw
-    unit_island = system.island[units.bus]
+    unit_island = system.unit_island
     at_slack = machines & (kind[units.bus] == SLACK)
-    source = at_slack if stress.pick_up == "slack" else machines
-    if stress.source and stress.pick_up != "slack":
-        source = source & system.among(stress.source)[units.bus]
+    source = machines & system.among(stress.source)[units.bus] if stress.source else machines
+    source = at_slack if stress.pick_up == "slack" else source
     added_mw = np.bincount(system.island, growth.real)
     p_growth = np.zeros(len(p_mw))
     main = _NO_FLEET
     balanced = -1
-    for island in np.flatnonzero(added_mw):
-        rows = np.flatnonzero(source & (unit_island == island))
+    for island in added_mw.nonzero()[0]:
+        rows = (source & (unit_island == island)).nonzero()[0]
         if not len(rows):
             raise NoSourceError("No generator of the source is left in the island whose load grows.")
         by_reserve = stress.pick_up == "reserve"
@@ -270,7 +270,7 @@ def _injections(
     network = system.network
     buses = system.network.buses
     n = system.network.bus_count
-    dependent = np.flatnonzero((buses.current_load_mva != 0) | (buses.impedance_load_mva != 0))
+    dependent = system.dependent
     load = schedule.load_mva.copy()
     added = growth.copy()
     parts: Array = np.empty((len(dependent), 4), complex)

@@ -203,16 +203,20 @@ class Solver:
             return []
         loadings = np.sort(loadings[(loadings <= curve.k_max) & (loadings >= curve.scenario.lightest)])
         # Each loading is approached from the traced point below it, since the nose is a poor place to start.
-        traced = [point.z[K] for point in curve.points[:-1] or curve.points]
-        below = np.searchsorted(np.maximum.accumulate(traced), loadings, side="right") - 1
+        traced = [point.z[K] for _, point in curve.states[:-1] or curve.states]
+        below = np.maximum.accumulate(traced).searchsorted(loadings, side="right") - 1
+        lighter = below.searchsorted(0)
+        loadings[:lighter] = loadings[:lighter][::-1]
         states: list[State] = []
-        for index in np.unique(below):
-            (scenario, start) = curve.states[max(index, 0)]
-            way = -1 if index < 0 else 1
-            points = continuation.walk(
-                scenario.equations, start, loadings[below == index][::way].copy(), self.stop.cell
-            )
-            states += [(scenario, point) for point in points[::way]]
+        first = done = 0
+        for scenario, starts in curve.stretches:
+            end = int(below.searchsorted(first + len(starts[0])))
+            if end > done:
+                rows = below[done:end] - first
+                points = continuation.walk_from(scenario.equations, starts, rows, loadings[done:end], self.stop.cell)
+                states += [(scenario, point) for point in sorted(points, key=lambda point: point.z[K])]
+            first += len(starts[0])
+            done = end
         self.stop.check()
         return states
 

@@ -36,6 +36,10 @@ class System:
         within_reach = self.island[units.regulated_bus] == self.island[units.bus]
         self._regulated = np.where(within_reach, units.regulated_bus, units.bus)
         self._watched = self._common_targets()
+        buses = network.buses
+        self.dependent = np.flatnonzero((buses.current_load_mva != 0) | (buses.impedance_load_mva != 0))
+        """The buses whose load varies with the voltage."""
+        self.unit_island = self.island[units.bus]
         self._plants: dict[tuple[object, ...], tuple[Ints, Plants, Floats]] = {}
 
         plant = np.tile(units.bus, 2)
@@ -133,7 +137,7 @@ class System:
 
     def cut_off(self, closed: Bools, running: Bools, load_mw: Floats) -> Ints:
         """The buses outside the main part of each island: of the parts with a supply, the one with the most load."""
-        switched = np.flatnonzero(closed != self.network.branches.in_service).tolist()
+        switched = (closed != self.network.branches.in_service).nonzero()[0].tolist()
         if len(switched) > 1:
             part = islands(self.network, closed)
         elif switched and len(beyond := self._bridges.beyond(switched[0])):
