@@ -8,10 +8,13 @@ import sys
 
 RUNS = (
     "pv_margins",
+    "pv_continuation",
+    "worst_outage",
     "c45 21960 219600",
     "relieff",
     "transient dpsim",
     "texas",
+    "clearing_times",
     "fault_sweep",
     "scaling",
     "pages",
@@ -19,6 +22,7 @@ RUNS = (
     "load",
     "load --team",
     "large_cases",
+    "large_pocket",
     "assess",
     "registry",
 )

@@ -25,11 +25,19 @@ from engine.powerflow.newton import (
     stack,
     unstack,
 )
-from engine.powerflow.noses import count_switches, reach_fold, reach_switch, released_by_sag, switch_distances
+from engine.powerflow.noses import (
+    count_switches,
+    reach_fold,
+    reach_switch,
+    released_by_sag,
+    switch_distances,
+    turns_at_switch,
+)
 from engine.powerflow.steps import (
     BEFORE,
     BEYOND,
     FIRST_STEP,
+    LIMIT_INDUCED,
     NOWHERE,
     SHORT_STEP,
     STALLED,
@@ -132,6 +140,8 @@ def trace_stacked(equations: Equations, start: Point, guide: Guide, stop: Bools)
             step = min(step / 2, leap / 2)
             careful = True
         else:
+            if place == NOWHERE and turns_at_switch(here, there):
+                place = LIMIT_INDUCED
             if place != NOWHERE:
                 points.append(there)
             effort = _PAST_CORNER if place == NOWHERE else _PROBE

@@ -22,6 +22,7 @@ from engine.powerflow.steps import (
 _FROZEN = Effort(8, 0.0, 1)
 # A bus takes part in a collapse if its voltage moves at this share of the fastest one's rate.
 _IN_THE_SAG = 0.3
+_SAME_POINT = 1e-4
 
 
 @lean_kernel
@@ -118,6 +119,17 @@ def reach_fold(equations: Equations, work: Workspace, low: Point, high: Point) -
             side = -1
         width = dot(normal, combine(high.z, -1.0, low.z))
     return low, NOWHERE
+
+
+@kernel
+def turns_at_switch(here: Point, there: Point) -> bool:
+    """Whether two solutions that all but coincide lie on either side of a switch and of a nose.
+
+    That finds a limit-induced nose which `reach_switch` cannot solve for.
+    """
+    if there.folds == UNSOLVED or length_of(here.z, combine(there.z, -1.0, here.z)) > _SAME_POINT:
+        return False
+    return count_switches(here, there) > 0 and (there.folds - here.folds) % 2 == 1
 
 
 @kernel

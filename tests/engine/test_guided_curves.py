@@ -12,6 +12,7 @@ from engine.powerflow import continuation
 from engine.powerflow.equations import ANGLES, VOLTS, K, evaluate, new_workspace
 from engine.powerflow.guides import NO_GUIDE
 from engine.powerflow.scenario import Stress
+from engine.powerflow.settings import StressSettings
 from engine.powerflow.solver import Solver
 from engine.voltage.limits import first_low_voltage, first_overload, watching_limits
 from engine.voltage.margins import margins, trace_outage, with_limits
@@ -111,3 +112,11 @@ def test_an_interface_may_name_a_branch_from_its_other_end():
     assert interface.signs.tolist() == [1, -1, 1]
     with pytest.raises(InputError, match=r"Did you mean branch\.1-2-1"):
         parse_interface(network, "branch.1-2-2")
+
+
+def test_a_curve_that_creeps_up_to_a_switch_ends_in_its_nose():
+    network = case("case_ACTIVSg10k")
+    solver = Solver(network, stress=StressSettings(sink=("area.7",)).stress(network))
+    margin, curve = trace_outage(solver, list_contingencies(network, ["branch.28119-28121-1"])[1])
+    alone, _ = continuation.trace(curve.scenario.equations, curve.points[0], NO_GUIDE, solver.stop.cell)
+    assert (margin.end, curve.k_max) == ("limit-induced", pytest.approx(alone[-1].z[K], rel=1e-7))
