@@ -30,8 +30,8 @@ _SETTLED = 3e-4
 # Factors are used again once the mismatch is this small, if the last step cut it to this share.
 _NEARLY = 1e-5
 _FAST = 0.1
-# A rough search uses them again after a step of this size. It ends on a step of the next size, which is 0.00025 pu,
-# if that is also `_FAST` times the one before: Newton's method then has a solution within reach (Kantorovich).
+# A rough search uses them again after a step of this size. It ends after a step of the next size, which is 0.00025 pu,
+# if that was also `_FAST` times the one before and leaves every plant within its limits.
 _SHORT = 0.2
 _CLOSE = 1e-3
 # The largest change in one iteration; a longer Newton step is shortened to fit.
@@ -204,6 +204,7 @@ def _iterate(
     setbacks = 0
     previous = np.inf
     moved = np.inf
+    closing_in = False
     patterns = _fingerprint(equations.plants.bus, limit), 1, 1, 1
     for iteration in range(effort.iterations + 1):
         evaluate(equations, work, z)
@@ -216,7 +217,7 @@ def _iterate(
             pattern = _fingerprint(equations.plants.bus, limit)
             setbacks += pattern in patterns
             patterns = pattern, patterns[0], patterns[1], patterns[2]
-        elif worst < TOLERANCE and moved < _SETTLED:
+        elif (worst < TOLERANCE and moved < _SETTLED) or (closing_in and worst < effort.switch_below):
             return folds
         if iteration == effort.iterations or setbacks > effort.setbacks:
             break
@@ -236,8 +237,7 @@ def _iterate(
         moved = _advance(z, work.columns, pick_up, normal, tangent)
         if moved == np.inf:
             break
-        if effort.rough and moved < _CLOSE and moved < _FAST * last < np.inf:
-            return folds
+        closing_in = effort.rough and moved < _CLOSE and moved < _FAST * last < np.inf
     return UNSOLVED
 
 

@@ -133,7 +133,9 @@ class System:
 
     def changes_only_admittances(self, branches: tuple[int, ...]) -> bool:
         """Whether it is plain that opening these branches cuts off no bus and parts no plants."""
-        return len(branches) == 1 and not self._is_tie[branches[0]] and not len(self._bridges.beyond(branches[0]))
+        if len(branches) != 1 or self._is_tie[branches[0]] or not self.can_close[branches[0]]:
+            return False
+        return not len(self._bridges.beyond(branches[0]))
 
     def cut_off(self, closed: Bools, running: Bools, load_mw: Floats) -> Ints:
         """The buses outside the main part of each island: of the parts with a supply, the one with the most load."""

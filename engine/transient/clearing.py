@@ -93,8 +93,10 @@ class _Change(NamedTuple):
 
 
 def _change(one: Swing, other: Swing, ticks: int, limit_deg: float) -> _Change | None:
-    """None unless both are stable and sampled."""
+    """None unless both are stable and sampled, with the same machines running."""
     if one.sampled_deg is None or other.sampled_deg is None or {one.outcome, other.outcome} != {STABLE}:
+        return None
+    if not np.array_equal(np.isnan(one.sampled_deg[-1]), np.isnan(other.sampled_deg[-1])):
         return None
     moved_deg = other.sampled_deg - one.sampled_deg
     is_running = ~np.isnan(moved_deg)

@@ -9,6 +9,8 @@ _FIRST_STEPS = {
     "pv_margins": "plan",
     "voltage_rules": "count_outages",
     "severity": "count_outages",
+    "transfer_limits": "count_outages",
+    "clearing_times": "plan",
     "transient_rules": "plan",
     "fault_locator": "plan",
     "fault_sweep": "plan",

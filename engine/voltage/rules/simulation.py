@@ -175,6 +175,9 @@ class SimulationSteps(SizedRules[Outcome]):
         screening = self.screen.effort if self.screen else 0
         usable = [at for at, row in enumerate(rows) if not (isnan(row.margin_pct) or row.every_load_lightened)]
         curves = plan_curves(settings, self.variation, usable, self.usual_curves)
+        # Outages with no solution near the nose are all kept, so there may be more curves than were estimated.
+        if refusal := self.refusal_of(len(curves), len(readings.attributes) + len(readings.unmetered)):
+            raise InputError(refusal)
         chunking = self.chunking(len(curves), effort=2 + screening + settings.points_per_band / 4)
         self.schedule(self.sample, chunking.count)
         if settings.steering and not self.screen and len(curves) >= _MIN_STEERED and varies(self.variation):

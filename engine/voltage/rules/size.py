@@ -34,9 +34,11 @@ class SizedRules(ScaledWorkflow[Outcome]):
 
     @property
     def refusal(self) -> str:
+        return self.refusal_of(self.curve_count, most_attributes(self.network, self.settings))
+
+    def refusal_of(self, curves: int, attributes: int) -> str:
         settings = self.settings
-        samples = self.curve_count * settings.samples_per_curve * (1 + settings.steering)
-        attributes = most_attributes(self.network, settings)
+        samples = curves * settings.samples_per_curve * (1 + settings.steering)
         if samples * attributes <= MAX_VALUES:
             return ""
         patterns = "`load_patterns`" if settings.load_patterns else "`curves`"
