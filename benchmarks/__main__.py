@@ -1,4 +1,4 @@
-"""Prints the tables of docs/performance.md, in about half an hour on a quiet machine.
+"""Prints the tables of docs/performance.md, in about an hour and a half on a quiet machine.
 
 python -m benchmarks
 """
@@ -12,9 +12,10 @@ RUNS = (
     "worst_outage",
     "c45 21960 219600",
     "relieff",
+    "voltage_rules case118 --ratings",
     "transient dpsim",
     "texas",
-    "clearing_times",
+    "clearing_times --earlier 8ff06da",
     "fault_sweep",
     "scaling",
     "pages",

@@ -1,9 +1,9 @@
 """Clearing times at the buses of 230 kV or more in Texas, against a search that simulates every duration it needs.
 
-python -m benchmarks.clearing_times [--all] [--others] [--earlier CHECKOUT]
+python -m benchmarks.clearing_times [--all] [--others] [--earlier COMMIT]
 
 By default it takes every ninth of those buses. `--others` adds smaller cases, some with narrow unstable ranges.
-`--earlier` adds Texas with the search and the simulator of another checkout, in a process of its own.
+`--earlier` adds Texas with the search and the simulator of another commit, in a process of its own.
 """
 
 import argparse
@@ -13,12 +13,12 @@ import subprocess
 import sys
 import time
 from dataclasses import replace
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from benchmarks.releases import checkout
 from engine.stop import StopFlag
 from engine.transient.clearing import critical_clearing_time
 from engine.transient.clearing_times import ClearingTimesSettings
@@ -103,7 +103,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--all", action="store_true")
     parser.add_argument("--others", action="store_true")
-    parser.add_argument("--earlier", type=Path)
+    parser.add_argument("--earlier", type=checkout)
     asked = parser.parse_args()
     warm()
     print("| Case | Buses | Baseline: runs | CPU-s | Gridlore: runs | CPU-s | Ratio | Same answer |")
@@ -114,7 +114,7 @@ def main():
     theirs, ours = in_turns(network, data, buses, substitutes=["NONE=omit"])
     differing = report(title, theirs, ours)
     if asked.earlier:
-        differing += report(f"{title}, against the earlier checkout", in_checkout(asked.earlier, buses), ours)
+        differing += report(f"{title}, against the earlier commit", in_checkout(asked.earlier, buses), ours)
     for name, every, options in OTHERS if asked.others else ():
         network, data = dynamic_case(name)
         title = ", ".join([name, *(f"`{key}` {value}" for key, value in options.items())])

@@ -1,4 +1,4 @@
-"""An earlier release, as a peer. It needs the project's git history."""
+"""An earlier commit, as a peer. It needs the project's git history."""
 
 import io
 import subprocess

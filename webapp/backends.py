@@ -50,5 +50,6 @@ def file_store() -> dict[str, Any]:
         "bucket_name": bucket,
         "location": environment.text("S3_PREFIX"),
         "endpoint_url": environment.text("S3_ENDPOINT_URL") or None,
+        "max_memory_size": 32 * 2**20,  # A larger file is read through the disk.
     }
     return {"BACKEND": "storages.backends.s3.S3Storage", "OPTIONS": options}

@@ -22,10 +22,11 @@ def margin_answer(summary: Summary, study: Study) -> str:
 
 
 @register.filter
-def has_ratings(network: Network) -> bool:
-    """Without any, finding no overload is no reassurance."""
-    ratings = read_parquet(network.job.tables["branches"], ["rating_mva"])["rating_mva"]
-    return bool(np.isfinite(ratings.to_numpy()).any())
+def has_ratings(network: Network, after_outages: bool = False) -> bool:
+    """Without any, finding no overload is no reassurance. Emergency ratings count only after an outage."""
+    names = ["rating_mva", "emergency_mva"] if after_outages else ["rating_mva"]
+    ratings = read_parquet(network.job.tables["branches"], names)
+    return any(np.isfinite(column.to_numpy()).any() for column in ratings.columns)
 
 
 @register.filter

@@ -7,7 +7,7 @@ from django.template.defaultfilters import filesizeformat
 
 from engine.errors import InputError
 from studies.models import Job
-from studies.models.jobs import ACTIVE
+from studies.models.jobs import ACTIVE, ERRANDS
 from studies.models.storage import StoresFiles
 from studies.teams.models import Team
 
@@ -27,7 +27,10 @@ def check_room(team: Team, more_bytes: int = 0) -> None:
 
 
 def check_queue(team: Team) -> None:
-    if Job.objects.filter(team=team, status__in=ACTIVE).count() >= settings.MAX_ACTIVE_JOBS:
+    if (
+        Job.objects.filter(team=team, status__in=ACTIVE).exclude(pipeline__in=ERRANDS).count()
+        >= settings.MAX_ACTIVE_JOBS
+    ):
         raise InputError(
             f"Team {team} has {settings.MAX_ACTIVE_JOBS:,} studies and uploads queued or running, which is its limit. "
             "Wait for some to end, or cancel them."

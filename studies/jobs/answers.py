@@ -23,6 +23,8 @@ from studies.teams.models import Team
 # Each caller who waits holds one of the web server's threads.
 MAX_WAITING = 16
 _waiting = BoundedSemaphore(MAX_WAITING)
+# Pages have only a few threads, and a script may ask for a page's part as if it were a call.
+_waiting_for_a_page = BoundedSemaphore(1)
 _PATIENCE_S = 120
 _PIECE_BYTES = 2**20
 
@@ -71,6 +73,15 @@ def _wait_for(job: Job) -> None:
         _waiting.release()
 
 
+def _wait_for_page(job: Job) -> None:
+    if not _waiting_for_a_page.acquire(blocking=False):
+        raise NotReadyError(job)
+    try:
+        _wait_for(job)
+    finally:
+        _waiting_for_a_page.release()
+
+
 def _require_answer(job: Job) -> None:
     """Raises what the errand raised."""
     if job.status != Status.SUCCEEDED:
@@ -91,7 +102,7 @@ def answer_of(request: HttpRequest | Request, job: Job) -> HttpResponseBase:
     if job.is_active:
         if is_link(request) or is_polling(request) or "HTTP_HX_REQUEST" in request.META:
             raise NotReadyError(job)
-        _wait_for(job)
+        (_wait_for if request.path.startswith("/api/") else _wait_for_page)(job)
     _require_answer(job)
     if job.facts["size"] <= _PIECE_BYTES:
         return HttpResponse(files.read(job.facts["file"], lambda file: file.read()), headers=job.facts["headers"])

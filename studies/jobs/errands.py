@@ -179,6 +179,7 @@ def run_errand(step: Step) -> None:
         for upload in uploads:
             upload.close()
         pa.default_memory_pool().release_unused()
+    step.facts["uploads"] = []  # A backup looks for every file that a record names.
     step.writes.append(lambda: transaction.on_commit(lambda: _delete_uploads(step.job.facts), robust=True))
 
 

@@ -15,7 +15,7 @@ from prometheus_client.registry import Collector
 
 from studies.jobs import queue, shares
 from studies.models import Chunk, Job, Status, Worker
-from studies.models.jobs import ACTIVE
+from studies.models.jobs import ACTIVE, ERRANDS
 from studies.monitors import alarms, outbox
 from studies.monitors.models import Delivery, DeliveryStatus, Monitor, Webhook
 from studies.monitors.services import with_state
@@ -44,7 +44,7 @@ class _JobCollector(Collector):
     def collect(self) -> Iterator[GaugeMetricFamily]:
         workers = queue.live_workers().values_list("state").annotate(Count("pk"))
         yield _by("workers", "Workers that are reporting.", "state", workers, Worker.Mode.values)
-        jobs = Job.objects.values_list("status").annotate(Count("pk"))
+        jobs = Job.objects.exclude(pipeline__in=ERRANDS).values_list("status").annotate(Count("pk"))
         yield _by("jobs", "Studies and uploads.", "status", jobs, Status.values)
         chunks = Chunk.objects.filter(job__status__in=ACTIVE).values_list("state").annotate(Count("pk"))
         yield _by("chunks", "Chunks of the active jobs.", "state", chunks, Chunk.Status.values)

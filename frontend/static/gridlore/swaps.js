@@ -18,8 +18,9 @@ document.addEventListener("htmx:afterSwap", ({ target, detail }) => {
 // A part that never arrives would leave an empty card, which reads as "nothing found".
 for (const type of ["htmx:sendError", "htmx:responseError"]) {
   document.addEventListener(type, ({ detail: { target } }) => {
-    if (target.textContent.trim()) return;
     const textContent = "This part could not be loaded. Reload the page to try again.";
-    target.append(Object.assign(document.createElement("p"), { className: "empty", textContent }));
+    const notice = Object.assign(document.createElement("p"), { className: "empty", textContent });
+    if (target.matches("p[aria-busy=true]")) target.replaceWith(notice);
+    else if (!target.textContent.trim()) target.append(notice);
   });
 }
