@@ -18,6 +18,7 @@ from studies.jobs import errands, queue, shares
 from studies.jobs.runner import Runner
 from studies.models import Job, Study, TrainedModel
 from studies.models.jobs import ERRANDS
+from studies.operations import backup
 from studies.runs import curves
 from tests.web.conftest import SMALL_RULES, Caller
 
@@ -217,6 +218,25 @@ def test_a_long_table_has_an_address_for_its_sender_alone(ada, rules, all_is_lon
     assert seen(ada.get(post(download="").url)) == downloaded
     for address in (first.url, f"{page}?result=nonsense"):
         assert "no longer kept" in Caller("bob").get(address).text
+
+
+def test_a_backup_does_not_look_for_the_upload_of_a_finished_errand(
+    ada, rules, all_is_long, tmp_path, django_capture_on_commit_callbacks
+):
+    all_is_long()
+    with django_capture_on_commit_callbacks(execute=True):
+        ada.post(f"/models/{rules['model']}/assess/", {"file": SimpleUploadedFile("hours.csv", b"bus.9.vm_pu\n1.0")})
+        Runner().work()
+    assert errand_jobs().get().status == "succeeded"
+    assert backup.back_up(tmp_path / "backup.zip").missing == ()
+
+
+def test_only_one_of_the_pages_threads_waits_for_a_worker(ada, study, all_is_long, monkeypatch):
+    all_is_long()
+    path = f"/studies/{study['id']}/figures/curves.json"
+    meanwhile = []
+    monkeypatch.setattr("studies.jobs.answers.sleep", lambda _: (meanwhile.append(ada.get(path)), Runner().work()))
+    assert [ada.get(path).status_code, meanwhile[0].status_code] == [200, 202]
 
 
 def test_a_long_replay_is_left_to_a_worker(ada, rules, all_is_long):
