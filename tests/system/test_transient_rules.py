@@ -6,8 +6,8 @@ from tests.system.answers import expect_answer, open_fold, styles_in
 
 
 def test_from_the_form_to_rules_rivals_and_a_samples_swing(server, page):
-    network = server.api("tess", "Swings").upload(case_path("case39"))
-    page.goto(server.gridlore("link", "tess", "--url", server.url).strip())
+    network = server.api("tova", "Swings").upload(case_path("case39"))
+    page.goto(server.gridlore("link", "tova", "--url", server.url).strip())
     page.goto(f"{server.url}/networks/{network['id']}/new-study/transient_rules/")
     page.get_by_label("Dynamic data").select_option("new_england")
     page.locator("summary", has_text="Faults").click()

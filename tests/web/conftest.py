@@ -67,6 +67,12 @@ class Caller(APIClient):
         return self.csv(f"studies/{study['id']}/tables/{name}.csv")
 
 
+@pytest.fixture(autouse=True)
+def worker_at_hand(monkeypatch):
+    """A call that waits for a worker gets one, in this process."""
+    monkeypatch.setattr("studies.jobs.answers.sleep", lambda _: Runner().work())
+
+
 @pytest.fixture
 def ada(db):
     return Caller()

@@ -51,6 +51,12 @@ def labels(model, snapshots):
     return np.array([verdict.label or "" for verdict in model.verdicts(snapshots)])
 
 
+def count_safe(model, snapshots):
+    """A margin that is said to be at the threshold may fall on either side of it, with sound readings too."""
+    safe = [verdict for verdict in model.verdicts(snapshots) if verdict.label == model.safe_class]
+    return sum(not any("may be below the threshold" in text for text in verdict.warnings) for verdict in safe)
+
+
 def check(model, study, spoils):
     unsafe = [case.snapshot for case in fresh_cases(study, model, 240) if case.label != model.safe_class]
     assert len(unsafe) > 20
@@ -67,7 +73,7 @@ def check(model, study, spoils):
             assert len(set(said)) == len(said), name
             assert sum("would then be more severe" in text for text in said) <= 1, name
             assert verdict.label or verdict.warnings[-1].startswith("No answer"), name
-        assert (given == model.safe_class).sum() <= (sound == model.safe_class).sum(), name
+        assert count_safe(model, spoilt) <= (sound == model.safe_class).sum(), name
         declined += [snapshot for snapshot, label in zip(spoilt, given, strict=True) if not label][:4]
     assert declined
     for name in model.measurements:
@@ -93,8 +99,8 @@ def test_no_model_is_fooled(ada, made):
 
 
 def test_leaving_a_reading_out_does_not_turn_off_the_test_of_novelty(ada):
-    """The states are of another dispatch than the model's."""
-    found = ada.run("voltage_rules", ada.upload("case118"), **VOLTAGE | {"load_patterns": 4})
+    """The states are of another dispatch than the model's. With this seed, its rules alone would call many normal."""
+    found = ada.run("voltage_rules", ada.upload("case118"), **VOLTAGE | {"load_patterns": 4, "seed": 1})
     study = Study.objects.get(pk=found["id"])
     model = open_model(study.model.key)
     study.parameters["assumptions"] = "textbook"

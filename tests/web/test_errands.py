@@ -28,7 +28,7 @@ PARTS = ("figures/curves.json?bus=9", "figures/qv.json", "figures/weak-buses.jso
 
 @pytest.fixture
 def all_is_long(monkeypatch):
-    """Once called. A worker then runs whenever a caller waits for one."""
+    """Once called."""
 
     def begin():
         monkeypatch.setattr("studies.models.records._MOST_BUSES_OF_A_SMALL_NETWORK", 0)
@@ -38,7 +38,6 @@ def all_is_long(monkeypatch):
         monkeypatch.setattr("studies.assessment.batches._PIECE_BYTES", 2000)
         monkeypatch.setattr("studies.registry.exports._MOST_RULES_OF_A_SHORT_EXPORT", 0)
         monkeypatch.setattr("studies.jobs.answers._PIECE_BYTES", 2000)
-        monkeypatch.setattr("studies.jobs.answers.sleep", lambda _: Runner().work())
 
     return begin
 

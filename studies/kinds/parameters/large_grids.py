@@ -15,7 +15,7 @@ class ScaledParameters(CurveParameters):
 
     max_outages = serializers.IntegerField(
         label="Most outages",
-        help_text="Of a longer list, the study keeps this many: those that matter most in the case. Leave it empty "
+        help_text="The study keeps this many of a longer list: those that matter most in the case. Leave it empty "
         f"for all, or for fewer on a grid of over {LARGE_BUSES:,} buses.",
     )
 

@@ -1,9 +1,7 @@
 from dataclasses import replace
 
-import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
-from studies.jobs.runner import Runner
 from tests.series_files import written
 from tests.web.conftest import SMALL_RULES
 from tests.web.monitors.conftest import clock  # noqa: F401
@@ -20,9 +18,3 @@ def loaded(network, factor):
 
 def as_upload(network, extension="raw"):
     return SimpleUploadedFile(f"now.{extension}", written(network, extension))
-
-
-@pytest.fixture
-def worker(monkeypatch):
-    """The jobs run whenever a caller waits for one."""
-    monkeypatch.setattr("studies.jobs.answers.sleep", lambda _: Runner().work())

@@ -48,7 +48,7 @@ def snapshot_of(caller, network):
     return snapshot
 
 
-def test_a_case_in_any_format_gets_the_answer_of_its_own_power_flow(ada, worker):
+def test_a_case_in_any_format_gets_the_answer_of_its_own_power_flow(ada):
     model = ada.run("voltage_rules", ada.upload(), **RULES)["model"]
     stressed = loaded(without(case("case14"), "branch.2-3-1"), 1.28)
     snapshot = snapshot_of(ada, ada.upload(written(stressed, "m")))
@@ -87,14 +87,14 @@ def test_a_case_in_any_format_gets_the_answer_of_its_own_power_flow(ada, worker)
     assert result["warnings"][-1] == "The case has other impedances than the model's network: branch.1-2-1."
 
 
-def test_a_case_that_only_a_worker_can_read_is_assessed(ada, worker):
+def test_a_case_that_only_a_worker_can_read_is_assessed(ada):
     network = ada.upload(UCTE, "grid.uct")
     model = ada.run("voltage_rules", network, **RULES)["model"]
     (expected,) = ada.send(f"models/{model}/assess/", {"snapshots": [snapshot_of(ada, network)]}).json()["results"]
     assert decision(result_of(ada, model, SimpleUploadedFile("now.uct", UCTE.encode()))) == decision(expected)
 
 
-def test_a_cgmes_case_is_assessed_from_its_parts_though_its_angles_are_all_alike(ada, worker):
+def test_a_cgmes_case_is_assessed_from_its_parts_though_its_angles_are_all_alike(ada):
     content = shared_case("cgmes/minigrid_2.zip").read_bytes()
     model = ada.run("voltage_rules", ada.upload(content, "grid.zip"), **RULES | {"load_patterns": 4})["model"]
     archive = ZipFile(io.BytesIO(content))
@@ -111,7 +111,7 @@ def test_a_severity_model_is_given_the_margin_before(ada):
     assert before["margin_mw"] == pytest.approx(float(margins[0]["margin_mw"]), abs=0.1)
 
 
-def test_a_model_with_no_network_here_goes_by_names_also_for_another_team(ada, worker):
+def test_a_model_with_no_network_here_goes_by_names_also_for_another_team(ada):
     version = put_in_production(ada, small_model(ada))
     for record in version.model, version.registered:
         record.published = True

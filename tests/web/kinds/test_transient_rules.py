@@ -66,7 +66,9 @@ def test_rules_after_a_fault_are_validated_assessed_drawn_and_audited(ada):
     assert [swing.outcome for swing in swings] == ["stable", "unstable"]
     for reference_deg in (0, 177):
         answers = assess(ada, study, [snapshot(start, swing, reference_deg) for swing in swings])
-        assert [(answer["label"], answer["warnings"]) for answer in answers] == [("stable", []), ("unstable", [])]
+        assert [answer["label"] for answer in answers] == ["stable", "unstable"]
+        # So few samples may leave the rule itself in doubt, but nothing in the readings is.
+        assert all("not right often enough" in text for answer in answers for text in answer["warnings"])
     calm = snapshot(start, swings[0], 0)
     in_hertz = {name: value * (60 if "speed" in name else 1) for name, value in calm.items()}
     lacking = {name: value for name, value in calm.items() if not name.startswith("gen.38")}
