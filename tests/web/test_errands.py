@@ -21,6 +21,7 @@ from studies.models.jobs import ERRANDS
 from studies.operations import backup
 from studies.runs import curves
 from tests.web.conftest import SMALL_RULES, Caller
+from tests.web.monitors.conftest import small_model
 
 POLL = {"Prefer": "respond-async"}
 PARTS = ("figures/curves.json?bus=9", "figures/qv.json", "figures/weak-buses.json", "weak-buses/", "outage/")
@@ -164,7 +165,9 @@ def states(model, count):
     return [dict.fromkeys(names, 0.8 + number / count / 3) | odd for number in range(count)]
 
 
-def test_a_long_batch_is_assessed_in_pieces_as_a_short_one_is_whole(ada, rules, all_is_long, monkeypatch):
+def test_a_long_batch_is_assessed_in_pieces_as_a_short_one_is_whole(
+    ada, rules, all_is_long, monkeypatch, django_capture_on_commit_callbacks
+):
     model = rules["model"]
     ada.send("versions/", {"name": "winter", "model": model})
     snapshots = states(model, 60)
@@ -185,7 +188,8 @@ def test_a_long_batch_is_assessed_in_pieces_as_a_short_one_is_whole(ada, rules, 
     posts += [("assess/", json.dumps({"model": "winter@1", "snapshots": snapshots}))]
 
     def post(path, body):
-        response = ada.post(f"/api/v1/{path}", body, content_type="application/json")
+        with django_capture_on_commit_callbacks(execute=True):
+            response = ada.post(f"/api/v1/{path}", body, content_type="application/json")
         return response.status_code, json.loads(response.getvalue())
 
     at_once = [post(*each) for each in posts]
@@ -219,13 +223,11 @@ def test_a_long_table_has_an_address_for_its_sender_alone(ada, rules, all_is_lon
         assert "no longer kept" in Caller("bob").get(address).text
 
 
-def test_a_backup_does_not_look_for_the_upload_of_a_finished_errand(
-    ada, rules, all_is_long, tmp_path, django_capture_on_commit_callbacks
-):
+def test_a_backup_does_not_look_for_the_upload_of_a_finished_errand(transactional_db, ada, all_is_long, tmp_path):
+    model = small_model(ada)
     all_is_long()
-    with django_capture_on_commit_callbacks(execute=True):
-        ada.post(f"/models/{rules['model']}/assess/", {"file": SimpleUploadedFile("hours.csv", b"bus.9.vm_pu\n1.0")})
-        Runner().work()
+    ada.post(f"/models/{model.pk}/assess/", {"file": SimpleUploadedFile("hours.csv", b"bus.9.vm_pu\n1.0")})
+    Runner().work()
     assert errand_jobs().get().status == "succeeded"
     assert backup.back_up(tmp_path / "backup.zip").missing == ()
 
