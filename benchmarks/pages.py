@@ -24,11 +24,10 @@ TARGET_S = 1.5
 SAMPLES = 200_000
 LONG_STUDY_OUTAGES = 800
 NOT_DRAWN = re.compile("could not|too long|failed|has no curve")
-# What each figure and each table holds, once it has arrived.
-CONTENTS = """() => [
-    [...document.querySelectorAll("[data-figure]")].map(figure => figure.data?.map(trace => [trace.x, trace.y])),
-    [...document.querySelectorAll("table")].map(table => table.textContent),
-]"""
+# What each figure holds, once it has arrived. Tables may hold times such as "a minute ago".
+CONTENTS = """() => JSON.stringify(
+    [...document.querySelectorAll("[data-figure]")].map(figure => figure.data?.map(trace => [trace.x, trace.y]))
+)"""
 
 
 def timed(work):
@@ -48,14 +47,16 @@ def draw(tab, url):
 def result_pages(tab, pages):
     print("| Page | First view, s | Later views, s |\n|---|---|---|")
     slowest = 0
+    differing = []
     for title, url in pages:
         first = draw(tab, url)
         shown = tab.evaluate(CONTENTS)
         later = min(draw(tab, url) for _ in range(2))
-        assert tab.evaluate(CONTENTS) == shown, f"{title} differs from its first view"
+        differing += [title] * (tab.evaluate(CONTENTS) != shown)
         print(f"| {title} | {first:.2f} | {later:.2f} |", flush=True)
         slowest = max(slowest, first, later)
-    print(f"\nTarget (every page under {TARGET_S} s): {'met' if slowest < TARGET_S else 'MISSED'}\n")
+    print(f"\nTarget (every page under {TARGET_S} s): {'met' if slowest < TARGET_S else 'MISSED'}\n", flush=True)
+    assert not differing, f"These differ from their first views: {differing}"
 
 
 def transfers(api, tab, folder, grid):
