@@ -141,9 +141,13 @@ def hit_rates_and_intervals(ada, kind, parameters):
     return [(np.mean(hits[rule]), *interval) for rule, interval in ends.items()]
 
 
-# A model of swings has about four rules, too few for a share, so three models are pooled.
+# One model has too few rules for a share, so three models are pooled.
 @pytest.mark.parametrize(
-    ("made", "changes"), [("nine points", [{"load_patterns": 40}]), ("swings", [{"seed": seed} for seed in range(3)])]
+    ("made", "changes"),
+    [
+        ("nine points", [{"load_patterns": 40, "seed": seed} for seed in range(3)]),
+        ("swings", [{"seed": seed} for seed in range(3)]),
+    ],
 )
 def test_the_rules_intervals_hold_their_hit_rates_on_fresh_states(ada, made, changes):
     kind, parameters = STUDIES[made]

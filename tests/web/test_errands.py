@@ -13,11 +13,13 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test import Client
 from django.utils import timezone
 
+from engine.powerflow.settings import StressSettings
 from studies.core import files
 from studies.jobs import errands, queue, shares
 from studies.jobs.runner import Runner
 from studies.models import Job, Study, TrainedModel
 from studies.models.jobs import ERRANDS
+from studies.networks.services import open_network
 from studies.operations import backup
 from studies.runs import curves
 from tests.web.conftest import SMALL_RULES, Caller
@@ -238,6 +240,14 @@ def test_only_one_of_the_pages_threads_waits_for_a_worker(ada, study, all_is_lon
     meanwhile = []
     monkeypatch.setattr("studies.jobs.answers.sleep", lambda _: (meanwhile.append(ada.get(path)), Runner().work()))
     assert [ada.get(path).status_code, meanwhile[0].status_code] == [200, 202]
+
+
+def test_a_figure_is_drawn_by_a_worker_whose_last_study_was_stopped(ada, study, all_is_long):
+    record = Study.objects.get(pk=study["id"])
+    flag = StressSettings.among(record.parameters).solver(open_network(record.network)).stop
+    flag.set()
+    all_is_long()
+    assert ada.get(f"/studies/{study['id']}/figures/curves.json").status_code == 200
 
 
 def test_a_long_replay_is_left_to_a_worker(ada, rules, all_is_long):
