@@ -18,8 +18,7 @@ from engine.stop import StopFlag
 
 _MAX_RULES = 300
 _FIRST_ROUNDS = 44
-_ROUNDS_A_RULE = 2.6
-_MAX_ROUNDS = 500
+_ROUNDS_A_RULE = 1.6
 _QUANTILES_FROM = 4000
 _METER_STEPS = 500
 # A term must put right this many samples in a table of 60,000, and fewer in a smaller one.
@@ -28,7 +27,7 @@ _PRICED_ROWS = 60_000
 _LEAST_PRICE = 0.4
 _SOFT_PRICE = 0.1
 # In a large table, terms that gain next to nothing would take up the columns that better sums need.
-_SOFT_PRICE_A_ROW = 1.5e-5
+_SOFT_PRICE_A_ROW = 4e-5
 # A sum can be bent round any few samples whose classes are taken as certain.
 _SUM_PRICE = 4
 
@@ -55,7 +54,7 @@ def fit(values: Floats, labels: Ints, classes: int, recipe: Recipe, stop: StopFl
         search = Search(*arguments)
     else:
         search = SumSearch(*arguments, values=values, scores=scores, terms=recipe.sum_terms)
-    drafts = search.run(min(round(_FIRST_ROUNDS + _ROUNDS_A_RULE * most), _MAX_ROUNDS), stop or StopFlag())
+    drafts = search.run(round(_FIRST_ROUNDS + _ROUNDS_A_RULE * most), stop or StopFlag())
     sums = _number_sums(search, drafts, cuts) if isinstance(search, SumSearch) else NO_SUMS
     conditions = tuple(_conditions(draft.terms, cuts) for draft in drafts)
     return RuleList(conditions, np.array([draft.label for draft in drafts]), sums)
