@@ -68,6 +68,8 @@ class Workspace(NamedTuple):
     """Two right-hand sides: the mismatch, and its derivative by k."""
     by_pick_up: Floats
     """A third, in the same layout."""
+    per_pick_up: Floats
+    """Its solution, which holds as long as the factors do."""
 
 
 @kernel
@@ -89,7 +91,8 @@ def new_workspace(equations: Equations) -> Workspace:
         weights=weights,
         blocks=np.empty((n + 2 * len(equations.pattern.later), 4)),
         columns=np.empty((n, 4)),
-        by_pick_up=np.empty((n, 4)),
+        by_pick_up=np.zeros((n, 4)),
+        per_pick_up=np.empty((n, 4)),
     )
 
 
@@ -161,7 +164,8 @@ def evaluate(equations: Equations, work: Workspace, z: Floats) -> None:
     if equations.balanced >= 0:
         shares = work.shares
         fill_shares(equations.fleet, z[PICK_UP], shares)
-        work.by_pick_up.fill(0.0)
+        for bus in equations.fleet_bus:
+            work.by_pick_up[bus, 0] = 0.0
         for unit in range(len(shares)):
             output[equations.fleet_bus[unit]] -= shares[unit, 0]
             work.by_pick_up[equations.fleet_bus[unit], 0] += shares[unit, 1]

@@ -145,6 +145,14 @@ def _fingerprint(buses: Ints, limit: Ints) -> int:
 
 
 @lean_kernel
+def _solve_for_pick_up(equations: Equations, work: Workspace) -> None:
+    work.per_pick_up.fill(0.0)
+    for bus in equations.fleet_bus:
+        work.per_pick_up[bus, 0] = work.by_pick_up[bus, 0] * work.weights[bus, 0]
+    solve(equations.pattern, work.blocks, work.per_pick_up)
+
+
+@lean_kernel
 def _balance(equations: Equations, work: Workspace, z: Floats) -> tuple[float, float, bool]:
     """Eliminate the pick-up by the slack's P equation, and add its effect to both solved columns.
 
@@ -152,12 +160,8 @@ def _balance(equations: Equations, work: Workspace, z: Floats) -> tuple[float, f
     """
     slack = equations.balanced
     columns = work.columns
-    extra = work.by_pick_up
-    own_share = extra[slack, 0]
-    for bus in equations.fleet_bus:
-        extra[bus, 0] *= work.weights[bus, 0]
-    solve(equations.pattern, work.blocks, extra)
-    delivered = own_share - slack_response(equations, work, z, extra, 0)
+    extra = work.per_pick_up
+    delivered = work.by_pick_up[slack, 0] - slack_response(equations, work, z, extra, 0)
     step = (work.output[slack].real + slack_response(equations, work, z, columns, 0)) / delivered
     slope = (slack_response(equations, work, z, columns, 2) - work.by_k[slack].real) / delivered
     for bus in range(len(extra)):
@@ -204,15 +208,16 @@ def _iterate(
     setbacks = 0
     previous = np.inf
     moved = np.inf
-    closing_in = False
+    closing_in = switched = False
     patterns = _fingerprint(equations.plants.bus, limit), 1, 1, 1
     for iteration in range(effort.iterations + 1):
         evaluate(equations, work, z)
         worst = fill_mismatch(equations, work, z, limit)
-        setbacks += worst > max(previous, TOLERANCE)
-        if iteration > 0 and worst < effort.switch_below and switch_limits(equations.plants, z, work.output, limit):
-            fill_mismatch(equations, work, z, limit)
-            worst = np.inf
+        setbacks += worst > max(previous, TOLERANCE) and not switched
+        may_switch = iteration > 0 and worst < effort.switch_below
+        switched = may_switch and switch_limits(equations.plants, z, work.output, limit) > 0
+        if switched:
+            worst = fill_mismatch(equations, work, z, limit)
             # Units that return to an earlier pattern of limits are going round in circles.
             pattern = _fingerprint(equations.plants.bus, limit)
             setbacks += pattern in patterns
@@ -222,9 +227,11 @@ def _iterate(
         if iteration == effort.iterations or setbacks > effort.setbacks:
             break
         nearby = moved < _SHORT if effort.rough else moved < _SETTLED and worst < _NEARLY
-        if not (nearby and worst < _FAST * previous < np.inf):
+        if switched or not (nearby and worst < _FAST * previous < np.inf):
             fill_jacobian(equations, work, z, limit)
             negative = factor(equations.pattern, work.blocks)
+            if equations.balanced >= 0:
+                _solve_for_pick_up(equations, work)
         previous = worst
         solve(equations.pattern, work.blocks, work.columns)
         folds = negative

@@ -16,6 +16,7 @@ from engine.grid.series import NamedSeries
 from engine.powerflow.scenario import Stress
 from engine.powerflow.solver import Solver
 from engine.powerflow.variation import Variation, marked_renewable
+from engine.stop import StopFlag
 from engine.workflow.settings import Names, Percent, Settings
 
 MARKED = "marked"
@@ -112,13 +113,14 @@ class StressSettings(PowerFlowSettings):
             shunts=self.shunts == "regulating",
         )
 
-    def solver(self, network: Network) -> Solver:
+    def solver(self, network: Network, stop: StopFlag | None = None) -> Solver:
         """The last two are kept, since one takes as long to prepare as several curves take to trace."""
         stress = self.stress(network)
         for q_limits, solver in _recent:
             if solver.network is network and (q_limits, solver.stress) == (self.q_limits, stress):
+                solver.stop = stop or StopFlag()  # Its last user may have been cancelled.
                 return solver
-        solver = Solver(network, q_limits=self.q_limits, stress=stress)
+        solver = Solver(network, q_limits=self.q_limits, stress=stress, stop=stop)
         _recent[:] = [(self.q_limits, solver), *_recent[:1]]
         return solver
 

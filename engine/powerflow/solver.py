@@ -16,7 +16,7 @@ from engine.powerflow.equations import K
 from engine.powerflow.guides import NO_GUIDE, Guide, guide_of
 from engine.powerflow.newton import Point, Stacked, restack
 from engine.powerflow.noses import weakest
-from engine.powerflow.openings import Opened, Watched, Wiring, trace_openings
+from engine.powerflow.openings import Opened, Watched, ready_to_open, trace_openings
 from engine.powerflow.quantities import Quantities
 from engine.powerflow.regulation import State, free_to_move, trace_regulated
 from engine.powerflow.scenario import TEXTBOOK, Scenario, Schedule, Stress, build_scenario
@@ -112,8 +112,10 @@ class Solver:
         return self._kept.guide
 
     def _guide_through(self, loadings: Floats) -> Guide:
+        if self._free_regulators(self.intact) is not None:
+            return NO_GUIDE
         curve = self.curve(self.intact)
-        if self._free_regulators(curve.scenario) is not None or not curve.has_nose or curve.points[0].z[K] != 1:
+        if not curve.has_nose or curve.points[0].z[K] != 1:
             return NO_GUIDE
         return guide_of(curve.scenario.equations, curve.points, self.points_at(curve, loadings))
 
@@ -153,11 +155,7 @@ class Solver:
         """The figures of the curve after each such outage. The list is empty where there is no guide."""
         if self._guide is NO_GUIDE or self._start is None:
             return []
-        system = self.system
-        intact = self.intact
-        terms = system.branch_admittances(intact.settings, intact.schedule.taps)
-        wiring = Wiring(system.place, system.ends, system.entries, terms, intact.closed)
-        own = intact.equations._replace(y_own=intact.equations.y_own.copy(), y_mutual=intact.equations.y_mutual.copy())
+        own, wiring = ready_to_open(self.system, self.intact)
         rows = np.array(branches, np.int64)
         found = trace_openings(own, wiring, rows, self._guide, self._start.folds, watched, self.stop.cell)
         self.stop.check()

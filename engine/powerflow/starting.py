@@ -15,6 +15,7 @@ from engine.powerflow.system import System
 from engine.stop import StopFlag
 
 QUICK = Effort(15, 1.0, 1)
+ROUGH = QUICK._replace(rough=True)
 _PATIENT = Effort(80, 1e-4, 4)
 _UNLIMITED = Effort(30, 0.0, 4)
 # Of the stressed load.

@@ -171,7 +171,7 @@ class System:
         return chosen[group[self._regulated]]
 
     def _stamp(self, y_own: Complexes, y_mutual: Complexes, terms: Complexes, before: Bools, after: Bools) -> None:
-        switch_branches(y_own, y_mutual, self.ends, self.entries, terms, before, after)
+        _switch_branches(y_own, y_mutual, self.ends, self.entries, terms, before, after)
 
 
 @lru_cache(maxsize=8)
@@ -180,13 +180,19 @@ def _mask(chosen: tuple[int, ...], count: int) -> Bools:
 
 
 @lean_kernel
-def switch_branches(
+def stamp_branch(
+    y_own: Complexes, y_mutual: Complexes, ends: Ints, entries: Ints, terms: Complexes, branch: int, sign: float
+) -> None:
+    for end in range(2):
+        y_own[ends[branch, end]] += sign * terms[branch, end, end]
+        y_mutual[entries[branch, end]] += sign * terms[branch, end, 1 - end]
+
+
+@lean_kernel
+def _switch_branches(
     y_own: Complexes, y_mutual: Complexes, ends: Ints, entries: Ints, terms: Complexes, before: Bools, after: Bools
 ) -> None:
     """Add the terms of the branches that close, and take away those of the branches that open."""
     for branch in range(len(after)):
         if after[branch] != before[branch]:
-            sign = 1.0 if after[branch] else -1.0
-            for end in range(2):
-                y_own[ends[branch, end]] += sign * terms[branch, end, end]
-                y_mutual[entries[branch, end]] += sign * terms[branch, end, 1 - end]
+            stamp_branch(y_own, y_mutual, ends, entries, terms, branch, 1.0 if after[branch] else -1.0)

@@ -72,8 +72,7 @@ class DynamicSettings(PowerFlowSettings):
 
     def start(self, network: Network, dynamics: Dynamics, stop: StopFlag) -> Start:
         """The machines at rest in the case's power flow."""
-        solver = StressSettings(assumptions="textbook", q_limits=self.q_limits).solver(network)
-        solver.stop = stop
+        solver = StressSettings(assumptions="textbook", q_limits=self.q_limits).solver(network, stop)
         return self.simulator(solver, dynamics).start(solver.quantities([(solver.base, solver.power_flow())]))
 
     def seconds_per_run(self, network: Network, dynamics: Dynamics) -> float:

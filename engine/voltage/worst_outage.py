@@ -4,21 +4,24 @@ An outage that still has a solution at the load at which another collapses canno
 that.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from math import inf
 from typing import NamedTuple
 
 import numpy as np
 
+from engine.arrays import Ints
 from engine.errors import InputError
 from engine.grid.contingencies import INTACT, Contingency
-from engine.powerflow.equations import K
+from engine.powerflow.equations import Equations, K
 from engine.powerflow.newton import Point
+from engine.powerflow.openings import Wiring, count_survived, ready_to_open
 from engine.powerflow.plants import take_up
 from engine.powerflow.regulation import State
 from engine.powerflow.scenario import Scenario
 from engine.powerflow.solver import Curve, Solver
-from engine.powerflow.starting import QUICK, solve_from
+from engine.powerflow.starting import QUICK, ROUGH, solve_from
 from engine.voltage.margins import assured_loading, follow_outage
 
 # An outage is near the worst if it takes this share of the margin that the worst takes.
@@ -57,6 +60,44 @@ def near_worst(solver: Solver, curve: Curve, outages: Sequence[Contingency]) -> 
     return worst, sorted((outage for outage in traced if traced[outage] <= bar), key=traced.__getitem__)
 
 
+class _Sieve:
+    """Gives the outages in turn, but for those that have a solution at the bar, which may be moved meanwhile."""
+
+    def __init__(self, solver: Solver, outages: Sequence[Contingency]) -> None:
+        self._solver = solver
+        self._outages = outages
+        self.bar: Point | None = None
+
+    def __iter__(self) -> Iterator[Contingency]:
+        position = 0
+        while (position := self._first_in_doubt(position)) < len(self._outages):
+            yield self._outages[position]
+            position += 1
+
+    def _first_in_doubt(self, position: int) -> int:
+        solver = self._solver
+        while self.bar is not None and position < len(self._outages):
+            if self._opened[position] >= 0:
+                position += count_survived(*self._wired, self._opened[position:], self.bar, solver.stop.cell)
+                solver.stop.check()
+                if position < len(self._outages) and self._opened[position] >= 0:
+                    break
+            elif solution_after(solver, self._outages[position], self.bar, rough=True):
+                position += 1
+            else:
+                break
+        return position
+
+    @cached_property
+    def _opened(self) -> Ints:
+        """The branch that each outage opens, or -1 if it does more than that."""
+        return np.array([each.branches[0] if self._solver.only_opens(each) else -1 for each in self._outages])
+
+    @cached_property
+    def _wired(self) -> tuple[Equations, Wiring]:
+        return ready_to_open(self._solver.system, self._solver.scenario(INTACT))
+
+
 def _search(
     solver: Solver, curve: Curve | None, outages: Sequence[Contingency], near: float
 ) -> tuple[Worst, dict[Contingency, float]]:
@@ -64,10 +105,8 @@ def _search(
     own = curve.k_max if curve and curve.has_nose else inf
     worst = Worst(own)
     traced = {}
-    bar = None
-    for outage in outages:
-        if bar is not None and solution_after(solver, outage, bar, rough=True):
-            continue
+    sieve = _Sieve(solver, outages)
+    for outage in sieve:
         margin, after = follow_outage(solver, outage)
         loading = traced[outage] = assured_loading(margin, after)
         if loading == 0:
@@ -77,7 +116,7 @@ def _search(
         if loading < worst.loading:
             worst = Worst(loading, outage)
             if curve:
-                bar = point_at(solver, curve, loading if own == inf else own - near * (own - loading))
+                sieve.bar = point_at(solver, curve, loading if own == inf else own - near * (own - loading))
     return worst, traced
 
 
@@ -124,5 +163,5 @@ def solution_after(
     if loading:
         guess[K] = loading(scenario)
     held = take_up(scenario.equations.plants, guess, before.limit)
-    after = solve_from(scenario, guess, held, QUICK._replace(rough=rough))
+    after = solve_from(scenario, guess, held, ROUGH if rough else QUICK)
     return (scenario, after) if after.folds == before.folds else None

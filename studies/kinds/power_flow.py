@@ -8,8 +8,7 @@ from studies.networks.solvers import study_solver
 
 
 def solve(step: Step) -> None:
-    solver = study_solver(step.job.study)
-    solver.stop = step.stop
+    solver = study_solver(step.job.study, step.stop)
     tables = flow_tables(solver, solver.power_flow())
     for name, columns in tables.items():
         step.add_table(name, columns)

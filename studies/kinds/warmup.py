@@ -21,6 +21,7 @@ from engine.grid.formats.matpower import from_tables
 from engine.learn import warming
 from engine.powerflow.dispatch import fleet_of, share_out
 from engine.powerflow.noses import switch_distances
+from engine.powerflow.openings import count_survived, ready_to_open
 from engine.powerflow.solver import Solver
 from engine.voltage.margins import margins
 from engine.voltage.modes import critical_mode
@@ -41,6 +42,7 @@ def _power_flow() -> None:
     solver.points_at(curve, np.array([0.5, 2]))
     critical_mode(solver.system, curve)
     margins(solver, [INTACT])
+    count_survived(*ready_to_open(solver.system, curve.scenario), np.arange(0), curve.points[0], solver.stop.cell)
     switch_distances(curve.scenario.equations, curve.points[0], curve.points[0].tangent)
     share_out(fleet_of(np.arange(1), np.ones(1), np.ones(1)), 1.0)
 

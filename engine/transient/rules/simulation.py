@@ -127,8 +127,8 @@ class SimulationSteps(Workflow[Outcome]):
     def sampler(self, experiment: Experiment | None = None, settings: TransientRulesSettings | None = None) -> Sampler:
         """`settings` may give other substitutes."""
         settings = settings or self.settings
-        solver = StressSettings(assumptions=settings.assumptions, q_limits=settings.q_limits).solver(self.network)
-        solver.stop = self.stop
+        stress = StressSettings(assumptions=settings.assumptions, q_limits=settings.q_limits)
+        solver = stress.solver(self.network, self.stop)
         experiment = experiment or self.settled().experiment(self.fleet)
         return Sampler(solver, settings.simulator(solver, self.dynamics), self.variation, experiment)
 
