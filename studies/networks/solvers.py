@@ -1,5 +1,7 @@
 """The solver that a study's parameters ask for."""
 
+from copy import copy
+
 from engine.powerflow.settings import StressSettings
 from engine.powerflow.solver import Solver
 from engine.stop import StopFlag
@@ -8,6 +10,9 @@ from studies.networks.services import open_network
 
 
 def study_solver(study: models.Study, stop: StopFlag | None = None) -> Solver:
-    """A study with no assumptions about generation, such as a power flow, gets the textbook's."""
+    """A study with no assumptions about generation, such as a power flow, gets the textbook's.
+
+    It is a copy, so that a caller may keep it: a worker's later studies put their own stop flags on the original.
+    """
     settings = StressSettings.among({"assumptions": "textbook", **study.parameters})
-    return settings.solver(open_network(study.required_network), stop)
+    return copy(settings.solver(open_network(study.required_network), stop))

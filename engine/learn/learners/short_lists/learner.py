@@ -4,7 +4,7 @@ from math import inf
 
 import numpy as np
 
-from engine.arrays import Floats, Ints
+from engine.arrays import Array, Floats, Ints
 from engine.learn.learners.short_lists.kernels.bits import WORD
 from engine.learn.learners.short_lists.kernels.terms import MISSING, put_in_bins
 from engine.learn.learners.short_lists.search import MAX_TERMS, Draft, Search
@@ -17,6 +17,7 @@ from engine.learn.recipe import Recipe
 from engine.stop import StopFlag
 
 _MAX_RULES = 300
+_SHORT_LIST = 15
 _FIRST_ROUNDS = 44
 _ROUNDS_A_RULE = 1.6
 _QUANTILES_FROM = 4000
@@ -54,7 +55,28 @@ def fit(values: Floats, labels: Ints, classes: int, recipe: Recipe, stop: StopFl
         search = Search(*arguments)
     else:
         search = SumSearch(*arguments, values=values, scores=scores, terms=recipe.sum_terms)
-    drafts = search.run(round(_FIRST_ROUNDS + _ROUNDS_A_RULE * most), stop or StopFlag())
+    rounds = round(_FIRST_ROUNDS + _ROUNDS_A_RULE * most)
+    ordered = recipe.safe_class is not None
+    found = []
+    for last in _last_classes(by_row, most, ordered=ordered):
+        drafts = search.run(last, rounds, stop or StopFlag(), ordered=ordered)
+        found.append((search.cost, _rule_list(search, drafts, cuts.copy())))
+    return min(found, key=lambda each: each[0])[1]
+
+
+def _last_classes(costs: Array, most: int, *, ordered: bool) -> list[int]:
+    """Those of the last rule from which to search.
+
+    A grid fails in many ways, so a long list is best with a rule for each way and the safe class last. A short one may
+    do better with several ways in each rule, which then says that none of them is near.
+    """
+    cheapest = int(costs.sum(axis=0).argmin())
+    if not ordered:
+        return [cheapest]
+    return [0] if most > _SHORT_LIST else sorted({0, cheapest, costs.shape[1] - 1})
+
+
+def _rule_list(search: Search, drafts: list[Draft], cuts: list[Floats]) -> RuleList:
     sums = _number_sums(search, drafts, cuts) if isinstance(search, SumSearch) else NO_SUMS
     conditions = tuple(_conditions(draft.terms, cuts) for draft in drafts)
     return RuleList(conditions, np.array([draft.label for draft in drafts]), sums)

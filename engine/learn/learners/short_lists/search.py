@@ -1,10 +1,11 @@
 """Local search for the ordered list of so many short rules that costs least."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from engine.arrays import Array, Ints
+from engine.arrays import Array, Floats, Ints
 from engine.learn.learners.short_lists.kernels.bits import as_bits
 from engine.learn.learners.short_lists.kernels.cover import Aim, Cover, at_stake, reassign
 from engine.learn.learners.short_lists.kernels.rules import Bins, grow, polish
@@ -16,6 +17,8 @@ MAX_TERMS = 5
 _GROWN_ON = 200
 _POLISHED_ON = 700
 _TRIES = 4
+_MAX_IDLE = 30
+_OUTWARD_SHARE = 0.6
 _REFITS_A_ROUND = 2
 # Each term is sought among so many blocks of attributes, drawn at random.
 _MAX_BLOCKS = 6
@@ -46,10 +49,9 @@ class Search:
         self.max_terms = max_terms
         self.price = price
         self.rng = rng
-        self.rules = [Draft(np.empty((0, 3), np.int64), int(costs.sum(axis=0).argmin()), 0)]
-        self._order = np.zeros(1, np.int64)
-        self._free = list(range(max_rules + 1, 0, -1))
+        self.rules: list[Draft] = []
         self._least = costs.min(axis=1)
+        self._best_class = costs.argmin(axis=1)
         self._all = as_bits(np.ones(len(costs), bool))
         slots = max_rules + 2
         self.cover = Cover(
@@ -62,25 +64,59 @@ class Search:
             second=np.zeros(len(costs), np.int16),
             paid=np.zeros(len(costs), np.float32),
         )
-        self.cover.fits[0] = self._all
-        self._relabel_last(self.rules[0].label)
 
-    def run(self, rounds: int, stop: StopFlag) -> list[Draft]:
-        """Each round adds the best of a few new rules, refits some old ones, and drops the least useful if need be."""
-        idle = 0
-        for _ in range(rounds):
-            stop.check()
-            wrong = np.flatnonzero(self.cover.paid > self._least)
-            if not len(wrong) or idle > 30:
-                break
-            idle = 0 if self._add(wrong[self.rng.integers(len(wrong), size=_TRIES)]) else idle + 1
-            self._improve()
-            self._trim()
+    def run(self, last: int, rounds: int, stop: StopFlag, *, ordered: bool) -> list[Draft]:
+        """A new list, grown from a last rule of this class.
+
+        Where the classes are `ordered`, most rounds only add rules that lead away from it. An exception to a rule that
+        is still rough would hide its errors, and so keep it from being mended.
+        """
+        self._start(last)
+        outward = round(_OUTWARD_SHARE * rounds) if ordered else 0
+        self._grow(outward, self._too_near_the_last, stop)
+        self._may_relabel = True
+        self._grow(rounds - outward, self._wrong, stop)
         for place in range(len(self.rules)):
             stop.check()
             self._refit(place)
         self._trim()
         return self.rules
+
+    @property
+    def cost(self) -> float:
+        """Of the list's errors and of its terms."""
+        return float(self.cover.paid.sum(dtype=float) + self._prices().sum())
+
+    def _start(self, last: int) -> None:
+        self.rules = [Draft(np.empty((0, 3), np.int64), last, 0)]
+        self._order = np.zeros(1, np.int64)
+        self._free = list(range(self.max_rules + 1, 0, -1))
+        self._may_relabel = False
+        self.cover.fits[:] = 0
+        self.cover.fits[0] = self._all
+        self._relabel_last(last)
+
+    def _wrong(self) -> Ints:
+        return np.flatnonzero(self.cover.paid > self._least)
+
+    def _too_near_the_last(self) -> Ints:
+        """The wrong rows whose class lies further from the last rule's than the one that they are given."""
+        wrong = self._wrong()
+        last = self.rules[-1].label
+        given = self.cover.labels[self.cover.first[wrong]]
+        return wrong[abs(self._best_class[wrong] - last) > abs(given - last)]
+
+    def _grow(self, rounds: int, seeds: Callable[[], Ints], stop: StopFlag) -> None:
+        """Each round adds the best of a few new rules, refits some old ones, and drops the least useful if need be."""
+        idle = 0
+        for _ in range(rounds):
+            stop.check()
+            wrong = seeds()
+            if not len(wrong) or idle > _MAX_IDLE:
+                return
+            idle = 0 if self._add(wrong[self.rng.integers(len(wrong), size=_TRIES)]) else idle + 1
+            self._improve()
+            self._trim()
 
     def _improve(self) -> None:
         for place in self.rng.integers(len(self.rules), size=_REFITS_A_ROUND).tolist():
@@ -125,7 +161,7 @@ class Search:
         rule = self.rules[place]
         if place == len(self.rules) - 1:
             label = int(((self.cover.first == rule.slot) @ self.cover.costs).argmin())
-            if label != rule.label:
+            if label != rule.label and self._may_relabel:
                 self._relabel_last(label)
             return
         rule.terms = self._polish(self._aim(place, rule.label, replacing=True), rule.terms)[0]
@@ -152,10 +188,13 @@ class Search:
         self.cover.fits[slot] = rows
         reassign(self.cover, self._order, changed)
 
+    def _prices(self) -> Floats:
+        """Of all the rules but the last."""
+        return self.price * np.array([2.0 + len(rule.terms) for rule in self.rules[:-1]])
+
     def _trim(self) -> None:
         while len(self.rules) > 1:
-            prices = self.price * np.array([2 + len(rule.terms) for rule in self.rules[:-1]])
-            worth = self.cover.useful[self._order[:-1]] - prices
+            worth = self.cover.useful[self._order[:-1]] - self._prices()
             if len(self.rules) <= self.max_rules and worth.min() > 0:
                 return
             place = int(worth.argmin())

@@ -70,7 +70,10 @@ class SumSearch(Search):
         self._rounds = 0
         self.fitted: dict[int, Fitted] = {}
         """By column, the oldest first."""
-        for _ in range(min(spare, _FIRST_SUMS)):
+
+    def _start(self, last: int) -> None:
+        super()._start(last)
+        for _ in range(min(len(self.bins.columns) - self.first_sum, _FIRST_SUMS) - len(self.fitted)):
             self._fit_around_an_error()
 
     def _improve(self) -> None:
