@@ -15,6 +15,8 @@ ERRANDS = "errands"
 PID_PREFIX = "Worker pid: "
 # Workers give the parallelism. Threads inside them would only compete for the same cores.
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"), "1")
+# By default glibc hands each large temporary array back to the system, and the next must fault its pages in again.
+_KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 * 2**20), "MALLOC_TRIM_THRESHOLD_": str(128 * 2**20)}
 
 
 class WorkerProcess:
@@ -22,7 +24,7 @@ class WorkerProcess:
         """`place` is the worker's number on this host, RELIEF or ERRANDS."""
         # -P keeps an engine.py in the user's folder from shadowing ours.
         command = [sys.executable, "-P", "-m", "webapp.worker", place, str(os.getpid())]
-        environment = os.environ | _ONE_THREAD | {"CELERY_SKIP_CHECKS": "1"}
+        environment = _KEEP_FREED_MEMORY | os.environ | _ONE_THREAD | {"CELERY_SKIP_CHECKS": "1"}
         # A group of its own keeps Ctrl-C to the supervisor. In a session of its own, Linux would ignore its niceness.
         self.process = subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment, process_group=0, bufsize=0
