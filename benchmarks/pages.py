@@ -16,7 +16,7 @@ from playwright.sync_api import sync_playwright
 from benchmarks import large_studies
 from benchmarks.samples import write_table
 from tests.cases import case
-from tests.chromium import launch, wait_until_drawn
+from tests.chromium import FIGURES_NOT_DRAWN, PARTS_ON_THEIR_WAY, launch, wait_until_drawn
 from tests.every_kind import run
 from tests.live import Server, wait_for
 
@@ -28,6 +28,15 @@ NOT_DRAWN = re.compile("could not|too long|failed|has no curve")
 CONTENTS = """() => JSON.stringify(
     [...document.querySelectorAll("[data-figure]")].map(figure => figure.data?.map(trace => [trace.x, trace.y]))
 )"""
+# Playwright's own wait looks only every half second. This looks at every frame, and lets the last one be painted.
+UNTIL_DRAWN = """async ([parts, figures]) => {
+    const isWaiting = () => document.querySelector(parts)
+        || [...document.querySelectorAll(figures)].some(figure => figure.checkVisibility());
+    const frame = () => new Promise(requestAnimationFrame);
+    const deadline = performance.now() + 120_000;
+    do await frame(); while (isWaiting() && performance.now() < deadline);
+    await frame();
+}"""
 
 
 def timed(work):
@@ -38,7 +47,11 @@ def timed(work):
 def draw(tab, url):
     """The seconds that it took. A figure that was refused does not count as drawn."""
     tab.goto(urljoin(url, "/studies/"))
-    _, seconds = timed(lambda: (tab.goto(url), wait_until_drawn(tab)))
+    began = time.monotonic()
+    tab.goto(url)
+    tab.evaluate(UNTIL_DRAWN, [PARTS_ON_THEIR_WAY, FIGURES_NOT_DRAWN])
+    wait_until_drawn(tab)
+    seconds = time.monotonic() - began
     refusals = tab.locator(".empty:visible").filter(has_text=NOT_DRAWN).all_inner_texts()
     assert not refusals, (url, refusals)
     return seconds

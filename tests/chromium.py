@@ -4,6 +4,8 @@ import os
 import shutil
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+PARTS_ON_THEIR_WAY = ".htmx-request, [hx-get][aria-busy=true]"
+FIGURES_NOT_DRAWN = "[data-figure]:not([aria-busy=false])"
 
 
 def chromium_path():
@@ -18,7 +20,7 @@ def launch(playwright):
 def wait_until_drawn(page):
     """Until the page's own parts and figures have arrived. One that refreshes itself is never idle for long."""
     page.wait_for_load_state()
-    waiting = page.locator(".htmx-request, [hx-get][aria-busy=true], [data-figure]:not([aria-busy=false]):visible")
+    waiting = page.locator(f"{PARTS_ON_THEIR_WAY}, {FIGURES_NOT_DRAWN}:visible")
     waiting.first.wait_for(state="detached", timeout=120_000)
 
 

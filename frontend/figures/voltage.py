@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
+import numpy as np
 from django.http import Http404, QueryDict
 
 from engine.errors import InputError
@@ -26,6 +27,8 @@ from studies.models import Study
 from studies.runs.curves import Traced, trace_again
 
 _WORST_SHOWN = 15
+# As shares of a plot.
+_LABEL_SIZE = {"x": 0.25, "y": 0.06}
 NO_SOLUTION = "No solution"
 
 
@@ -86,9 +89,19 @@ def _bus_curves(
         traces.append(name | line | {"mode": "lines", "line": {"color": colour, "width": 2}})
         end = {"x": line["x"][-1:], "y": line["y"][-1:], "marker": {"color": colour, "size": 9}, "cliponaxis": False}
         traces.append(name | line | tip | end | {"mode": "markers+text", "showlegend": False})
+    if len(traces) == 4 and _end_together(traces[0], traces[2]):
+        traces[1]["mode"] = "markers"
     number = f"Bus {chosen.solver.network.buses.id[bus]} "
     title = f"{bus_title(chosen.solver.network, bus)} ".removeprefix(number)
     return traces, plain((number + title).strip())
+
+
+def _end_together(first: Figure, second: Figure) -> bool:
+    """So closely that a label at one end would cover the other's."""
+    return all(
+        abs(first[side][-1] - second[side][-1]) < share * np.ptp([*first[side], *second[side]])
+        for side, share in _LABEL_SIZE.items()
+    )
 
 
 def _upright(x: float, text: str) -> Figure:

@@ -28,7 +28,9 @@ from studies.kinds.parameters.outages import study_outages
 from studies.models import Status, Study
 from studies.networks.solvers import study_solver
 
-_POINTS = 30
+# Each point is a power flow, so a large network's curves get fewer.
+_POINTS = 15, 30
+_BUS_POINTS = 150_000
 _KEPT_STUDIES = 2
 _KEPT_CURVES = 3
 
@@ -41,6 +43,10 @@ class Traced:
     worst_k: float
     """The loading at the study's worst nose. All its curves are drawn from one load, below that nose."""
     every_load_lightened: bool
+
+    @property
+    def _points(self) -> int:
+        return int(np.clip(_BUS_POINTS // self.solver.network.bus_count, *_POINTS))
 
     def bus(self, name: str = "") -> int:
         """The bus with this id or name; by default the weakest."""
@@ -55,12 +61,12 @@ class Traced:
         worst_k = self.worst_k if self.worst_k > lightest else 1
         start = lightest + 0.9 * (min(k_max, worst_k, 1) - lightest)
         # The points crowd towards the nose, where the curve bends.
-        loadings = k_max - (k_max - start) * np.linspace(1, 0, _POINTS, endpoint=False) ** 2
+        loadings = k_max - (k_max - start) * np.linspace(1, 0, self._points, endpoint=False) ** 2
         solved = self.solver.quantities([*self.solver.states_at(self.curve, loadings), self.curve.states[-1]])
         return {"load_mw": solved.k * self.curve.scenario.load_mw, "vm_pu": solved.vm_pu[:, bus]}
 
     def qv(self, bus: int) -> dict[str, Any]:
-        found = qv_curve(self.solver, self.curve, bus, _POINTS)
+        found = qv_curve(self.solver, self.curve, bus, self._points)
         return {"q_mvar": found.q_mvar, "vm_pu": found.vm_pu}
 
     def reactive_limits(self) -> dict[str, Any]:

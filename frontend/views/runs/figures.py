@@ -16,8 +16,8 @@ from studies.jobs.errands import WorkersBusy, errand
 from studies.jobs.pipeline import ON_SUCCESS
 from studies.models import Job, Status, Study
 
-# A page takes a few CPU seconds at 10,000 buses, which is too much to add to a shorter study that nobody may open.
-_LEAST_SECONDS_OF_A_LONG_STUDY = 20
+# A page takes about a CPU second at 10,000 buses, which is too much to add to a shorter study that nobody may open.
+_LEAST_SECONDS_OF_A_LONG_STUDY = 10
 
 
 @errand("Drawing the figure", is_kept=True)
