@@ -7,10 +7,12 @@ import pytest
 
 from engine.errors import InputError
 from engine.grid.contingencies import INTACT, list_contingencies
+from engine.grid.formats.matpower import from_tables
 from engine.grid.selection import parse_interface
 from engine.powerflow import continuation
 from engine.powerflow.equations import ANGLES, VOLTS, K, evaluate, new_workspace
 from engine.powerflow.guides import NO_GUIDE
+from engine.powerflow.openings import count_survived, ready_to_open
 from engine.powerflow.scenario import Stress
 from engine.powerflow.settings import StressSettings
 from engine.powerflow.solver import Solver
@@ -69,6 +71,32 @@ def test_a_rough_power_flow_finds_a_solution_just_where_the_curve_has_one(name):
         cleared = np.array([solution_after(solver, outage, bar, rough=True) is not None for outage in outages])
         assert not cleared[noses < bar.z[K] * (1 - 1e-4)].any()
         assert cleared[noses > bar.z[K] * 1.002].mean() > 0.9
+
+
+def test_outages_screened_together_survive_just_as_they_do_alone():
+    """case118 has parallel circuits that are alike, and others that are not."""
+    solver = Solver(case("case118"), stress=Stress(ratings=True))
+    intact = solver.curve(solver.intact)
+    outages = [each for each in list_contingencies(solver.network, "branches") if solver.only_opens(each)]
+    branches = np.array([outage.branches[0] for outage in outages])
+    wired = ready_to_open(solver.system, solver.intact)
+    for bar in solver.points_at(intact, intact.k_max * np.array([0.95, 0.99, 0.999])):
+        alone = [solution_after(solver, outage, bar, rough=True) is not None for outage in outages]
+        assert 0 < sum(alone) < len(alone)
+        for first in range(len(outages)):
+            assert count_survived(*wired, branches[first:], bar, solver.stop.cell) == [*alone[first:], False].index(
+                False
+            )
+
+
+def test_a_circuit_is_not_taken_for_the_twin_of_a_weaker_one_beside_it():
+    bus = np.array([[1, 3, 0, 0, 0, 0, 1, 1, 0, 1, 1, 2, 0], [2, 1, 50, 0, 0, 0, 1, 1, 0, 1, 1, 2, 0]], float)
+    gen = np.array([[1, 50, 0, 999, -999, 1, 100, 1, 999]], float)
+    branch = np.array([[1, 2, 0, x_pu, 0, 0, 0, 0, 0, 0, 1] for x_pu in (1, 1, 0.25)])
+    solver = Solver(from_tables({"baseMVA": 100.0, "bus": bus, "gen": gen, "branch": branch}))
+    # A line carries at most V² / 2X: 250 MW without a weak circuit, and 100 MW without the strong one.
+    (bar,) = solver.points_at(solver.curve(solver.intact), np.array([150 / 50]))
+    assert count_survived(*ready_to_open(solver.system, solver.intact), np.arange(3), bar, solver.stop.cell) == 2
 
 
 def test_an_overload_is_judged_with_the_taps_of_the_state():

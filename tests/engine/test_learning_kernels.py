@@ -24,7 +24,7 @@ def search():
     columns[:, :ROWS] = np.where(rng.random((20, ROWS)) < 0.05, MISSING, rng.integers(MISSING, size=(20, ROWS)))
     costs = (rng.random((ROWS, 4)) + columns[:4, :ROWS].T / 200).astype(np.float32)
     found = Search(columns, costs, 12, 4, 0.1, rng)
-    found.run(40, StopFlag())
+    found.run(2, 40, StopFlag(), ordered=True)
     return found
 
 

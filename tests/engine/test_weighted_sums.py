@@ -17,7 +17,7 @@ from engine.learn.recipe import Recipe
 from engine.learn.training import train
 from engine.predictors import load_rules
 from engine.voltage.rules.classes import Edges
-from tests.engine.test_short_lists import samples_of
+from tests.engine.test_short_lists import LIST, samples_of
 from tests.rule_models import MEASUREMENTS, readings, with_sums
 
 
@@ -49,6 +49,22 @@ def test_five_rules_with_sums_beat_forty_without_where_the_margin_is_the_least_o
         return (trained.model.classify(fresh.values[:, trained.used])[0] == fresh.labels).mean()
 
     assert accuracy(max_rules=5, sum_terms=5) > 0.95 > 0.85 > accuracy(max_rules=40, sum_terms=1)
+
+
+@pytest.mark.parametrize("max_rules", [3, 20])
+def test_short_and_long_lists_find_four_ways_of_failing_with_any_seed(max_rules):
+    """Three rules can be exact if each tests all four ways, and nine if each tests one."""
+
+    def states(rng):
+        values = rng.normal(size=(8000, 16))
+        margins = 6 + 1.5 * values[:, :12].reshape(-1, 4, 3).sum(axis=2).min(axis=1)
+        return samples_of(values, Edges().classify(margins), {"margin_pct": margins})
+
+    samples, fresh = (states(np.random.default_rng(seed)) for seed in (1, 2))
+    options = {"soft_edges": Edges().soft(at_nose=False)}
+    for seed in range(3):
+        trained = train(samples, replace(LIST, max_rules=max_rules, sum_terms=3, seed=seed, options=options))
+        assert (trained.model.classify(fresh.values[:, trained.used])[0] == fresh.labels).mean() > 0.97
 
 
 def test_a_sum_is_applied_as_its_text_reads():

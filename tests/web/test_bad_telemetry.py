@@ -21,6 +21,8 @@ from tests import telemetry
 from tests.web.uploads import run_on
 
 VOLTAGE = {"load_patterns": 6, "steering": False, "trade_offs": False, "max_rules": 20}
+# The share of so few answers is too rough a reference for an interval.
+FEWEST_ANSWERS = 30
 NINE_POINTS = "bus.4 bus.8 bus.15 branch.2-3-1 branch.5-6-1 branch.16-17-1 gen.31-1 gen.32-1 gen.39-1"
 SWINGS = {"dynamic_data": "new_england", "samples": 1200, "ants": 40, "compare": False}
 STUDIES = {
@@ -138,7 +140,7 @@ def hit_rates_and_intervals(ada, kind, parameters):
         if verdict.label:
             hits.setdefault(verdict.rule_number, []).append(verdict.label == case.label)
             ends[verdict.rule_number] = verdict.confidence_interval
-    return [(np.mean(hits[rule]), *interval) for rule, interval in ends.items()]
+    return [(np.mean(hits[rule]), *interval) for rule, interval in ends.items() if len(hits[rule]) >= FEWEST_ANSWERS]
 
 
 # One model has too few rules for a share, so three models are pooled.

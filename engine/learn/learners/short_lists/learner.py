@@ -18,6 +18,8 @@ from engine.stop import StopFlag
 
 _MAX_RULES = 300
 _SHORT_LIST = 15
+# Fewer samples leave much that no rule fits, and a last rule of the safe class would call all of that safe.
+_MIN_ORDERED_ROWS = 2000
 _FIRST_ROUNDS = 44
 _ROUNDS_A_RULE = 1.6
 _QUANTILES_FROM = 4000
@@ -56,7 +58,7 @@ def fit(values: Floats, labels: Ints, classes: int, recipe: Recipe, stop: StopFl
     else:
         search = SumSearch(*arguments, values=values, scores=scores, terms=recipe.sum_terms)
     rounds = round(_FIRST_ROUNDS + _ROUNDS_A_RULE * most)
-    ordered = recipe.safe_class is not None
+    ordered = recipe.safe_class is not None and len(labels) >= _MIN_ORDERED_ROWS
     found = []
     for last in _last_classes(by_row, most, ordered=ordered):
         drafts = search.run(last, rounds, stop or StopFlag(), ordered=ordered)
