@@ -86,17 +86,22 @@ def in_checkout(folder, buses):
     return [Found(*json.loads(line)) for line in lines]
 
 
-def report(title, theirs, ours):
-    """Print a row. Returns the pairs of answers that differ."""
-    differing = [(title, one, other) for one, other in zip(theirs, ours, strict=True) if one[:2] != other[:2]]
+def agree(one, other, within_s):
+    return one[:2] == other[:2] or (one.outcome == other.outcome and abs(one.stable_s - other.stable_s) < within_s)
+
+
+def report(title, theirs, ours, within_s=0):
+    """Print a row. Returns the pairs of answers that differ by so much or more."""
+    pairs = list(zip(theirs, ours, strict=True))
+    same = sum(agree(*pair, 0) for pair in pairs)
     their_runs, our_runs = (sum(found.runs for found in side) for side in (theirs, ours))
     their_s, our_s = (sum(found.cpu_s for found in side) for side in (theirs, ours))
     print(
         f"| {title} | {len(ours)} | {their_runs:,} | {their_s:.1f} | {our_runs:,} | {our_s:.1f} | "
-        f"{their_s / our_s:.1f}× | {len(ours) - len(differing)} |",
+        f"{their_s / our_s:.1f}× | {same} |",
         flush=True,
     )
-    return differing
+    return [(title, *pair) for pair in pairs if not agree(*pair, within_s)]
 
 
 def main():
@@ -114,7 +119,9 @@ def main():
     theirs, ours = in_turns(network, data, buses, substitutes=["NONE=omit"])
     differing = report(title, theirs, ours)
     if asked.earlier:
-        differing += report(f"{title}, against the earlier commit", in_checkout(asked.earlier, buses), ours)
+        # Another simulator rounds otherwise, which may move an answer by the search's last step of 0.1 ms.
+        earlier = in_checkout(asked.earlier, buses)
+        differing += report(f"{title}, against the earlier commit", earlier, ours, within_s=1.5e-4)
     for name, every, options in OTHERS if asked.others else ():
         network, data = dynamic_case(name)
         title = ", ".join([name, *(f"`{key}` {value}" for key, value in options.items())])

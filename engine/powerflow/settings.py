@@ -114,11 +114,14 @@ class StressSettings(PowerFlowSettings):
         )
 
     def solver(self, network: Network, stop: StopFlag | None = None) -> Solver:
-        """The last two are kept, since one takes as long to prepare as several curves take to trace."""
+        """The last two are kept, since one takes as long to prepare as several curves take to trace.
+
+        A kept one gets this stop flag, since its last user may have been cancelled.
+        """
         stress = self.stress(network)
         for q_limits, solver in _recent:
             if solver.network is network and (q_limits, solver.stress) == (self.q_limits, stress):
-                solver.stop = stop or StopFlag()  # Its last user may have been cancelled.
+                solver.stop = stop or StopFlag()
                 return solver
         solver = Solver(network, q_limits=self.q_limits, stress=stress, stop=stop)
         _recent[:] = [(self.q_limits, solver), *_recent[:1]]

@@ -80,7 +80,8 @@ class _Sieve:
             if self._opened[position] >= 0:
                 position += count_survived(*self._wired, self._opened[position:], self.bar, solver.stop.cell)
                 solver.stop.check()
-                if position < len(self._outages) and self._opened[position] >= 0:
+                has_failed = position < len(self._outages) and self._opened[position] >= 0
+                if has_failed:  # Otherwise the count ended at an outage that does more than open a branch.
                     break
             elif solution_after(solver, self._outages[position], self.bar, rough=True):
                 position += 1

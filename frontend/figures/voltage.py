@@ -91,6 +91,7 @@ def _bus_curves(
         traces.append(name | line | tip | end | {"mode": "markers+text", "showlegend": False})
     if len(traces) == 4 and _end_together(traces[0], traces[2]):
         traces[1]["mode"] = "markers"
+        traces[3]["text"] = [f"{traces[3]['text'][0]} (intact: {traces[1]['text'][0]})"]
     number = f"Bus {chosen.solver.network.buses.id[bus]} "
     title = f"{bus_title(chosen.solver.network, bus)} ".removeprefix(number)
     return traces, plain((number + title).strip())
@@ -99,7 +100,7 @@ def _bus_curves(
 def _end_together(first: Figure, second: Figure) -> bool:
     """So closely that a label at one end would cover the other's."""
     return all(
-        abs(first[side][-1] - second[side][-1]) < share * np.ptp([*first[side], *second[side]])
+        abs(first[side][-1] - second[side][-1]) <= share * np.ptp([*first[side], *second[side]])
         for side, share in _LABEL_SIZE.items()
     )
 
@@ -121,7 +122,7 @@ def _upright(x: float, text: str) -> Figure:
 
 def pv_curves(study: Study, query: QueryDict) -> Figure:
     def draw(traced: Traced, bus: int) -> tuple[Figure, Figure]:
-        curve = traced.pv(bus)
+        curve = traced.pv(bus, traced.drawn_points)
         line = {"x": curve["load_mw"], "y": curve["vm_pu"], "hovertemplate": "%{x:,.1f} MW, %{y:.4f} pu"}
         return line, {
             "text": [f"{curve['load_mw'][-1]:,.0f} MW"],
@@ -151,7 +152,7 @@ def pv_curves(study: Study, query: QueryDict) -> Figure:
 
 def qv_curves(study: Study, query: QueryDict) -> Figure:
     def draw(traced: Traced, bus: int) -> tuple[Figure, Figure]:
-        curve = traced.qv(bus)
+        curve = traced.qv(bus, traced.drawn_points)
         line = {"x": curve["vm_pu"], "y": curve["q_mvar"], "hovertemplate": "%{x:.4f} pu, %{y:,.1f} Mvar"}
         return line, {"text": [f"margin {-curve['q_mvar'][-1]:,.4g} Mvar"], "textposition": "bottom right"}
 

@@ -28,8 +28,9 @@ from studies.kinds.parameters.outages import study_outages
 from studies.models import Status, Study
 from studies.networks.solvers import study_solver
 
-# Each point is a power flow, so a large network's curves get fewer.
-_POINTS = 15, 30
+_POINTS = 30
+# Each point is a power flow, so a large network's figures get fewer.
+_FEWEST_POINTS = 15
 _BUS_POINTS = 150_000
 _KEPT_STUDIES = 2
 _KEPT_CURVES = 3
@@ -45,8 +46,8 @@ class Traced:
     every_load_lightened: bool
 
     @property
-    def _points(self) -> int:
-        return int(np.clip(_BUS_POINTS // self.solver.network.bus_count, *_POINTS))
+    def drawn_points(self) -> int:
+        return int(np.clip(_BUS_POINTS // self.solver.network.bus_count, _FEWEST_POINTS, _POINTS))
 
     def bus(self, name: str = "") -> int:
         """The bus with this id or name; by default the weakest."""
@@ -54,19 +55,19 @@ class Traced:
             return int(select_buses(self.solver.network, [f"bus.{name.removeprefix('bus.')}"]).argmax())
         return self.solver.network.bus_names.index(self.solver.weakest_bus(self.curve))
 
-    def pv(self, bus: int) -> dict[str, Any]:
+    def pv(self, bus: int, points: int = _POINTS) -> dict[str, Any]:
         k_max = self.curve.k_max
         lightest = self.curve.scenario.lightest
         # A nose that was found with every load lightened is off this curve.
         worst_k = self.worst_k if self.worst_k > lightest else 1
         start = lightest + 0.9 * (min(k_max, worst_k, 1) - lightest)
         # The points crowd towards the nose, where the curve bends.
-        loadings = k_max - (k_max - start) * np.linspace(1, 0, self._points, endpoint=False) ** 2
+        loadings = k_max - (k_max - start) * np.linspace(1, 0, points, endpoint=False) ** 2
         solved = self.solver.quantities([*self.solver.states_at(self.curve, loadings), self.curve.states[-1]])
         return {"load_mw": solved.k * self.curve.scenario.load_mw, "vm_pu": solved.vm_pu[:, bus]}
 
-    def qv(self, bus: int) -> dict[str, Any]:
-        found = qv_curve(self.solver, self.curve, bus, self._points)
+    def qv(self, bus: int, points: int = _POINTS) -> dict[str, Any]:
+        found = qv_curve(self.solver, self.curve, bus, points)
         return {"q_mvar": found.q_mvar, "vm_pu": found.vm_pu}
 
     def reactive_limits(self) -> dict[str, Any]:

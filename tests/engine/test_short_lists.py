@@ -43,6 +43,18 @@ def test_it_finds_planted_rules_and_no_others():
     assert sorted(trained.used) == [0, 1, 2, 3]
 
 
+@pytest.mark.parametrize("max_rules", [10, 30])
+@pytest.mark.parametrize("level", [-20, 0])
+def test_a_list_calls_nothing_safe_if_none_of_its_samples_is(max_rules, level):
+    values = np.random.default_rng(0).normal(size=(3000, 6))
+    margins = np.minimum(level + values[:, :3].sum(axis=1), 3)
+    samples = samples_of(values, Edges().classify(margins), {"margin_pct": margins})
+    options = {"soft_edges": Edges().soft(at_nose=False)}
+    for seed in range(3):
+        recipe = replace(LIST, max_rules=max_rules, costs=graded_costs(3, 1.5), seed=seed, options=options)
+        assert 0 not in train(samples, recipe).model.decider.labels
+
+
 @pytest.fixture(scope="module")
 def oblique():
     rng = np.random.default_rng(1)

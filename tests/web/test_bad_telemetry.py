@@ -131,7 +131,7 @@ def test_validation_scores_the_answers_that_assessment_gives(ada):
     assert record.validation["unseen_contingencies"]["declined"] > 0.2
 
 
-def hit_rates_and_intervals(ada, kind, parameters):
+def hits_and_intervals(ada, kind, parameters):
     study = Study.objects.get(pk=ada.run(kind, ada.upload("case39"), **parameters)["id"])
     model = open_model(study.model.key)
     cases = fresh_cases(study, model, 5000)
@@ -140,7 +140,7 @@ def hit_rates_and_intervals(ada, kind, parameters):
         if verdict.label:
             hits.setdefault(verdict.rule_number, []).append(verdict.label == case.label)
             ends[verdict.rule_number] = verdict.confidence_interval
-    return [(np.mean(hits[rule]), *interval) for rule, interval in ends.items() if len(hits[rule]) >= FEWEST_ANSWERS]
+    return [(hits[rule], *interval) for rule, interval in ends.items()]
 
 
 # One model has too few rules for a share, so three models are pooled.
@@ -153,6 +153,6 @@ def hit_rates_and_intervals(ada, kind, parameters):
 )
 def test_the_rules_intervals_hold_their_hit_rates_on_fresh_states(ada, made, changes):
     kind, parameters = STUDIES[made]
-    rules = [rule for change in changes for rule in hit_rates_and_intervals(ada, kind, parameters | change)]
-    assert np.mean([low <= hit_rate <= high for hit_rate, low, high in rules]) >= 0.9
+    rules = [rule for change in changes for rule in hits_and_intervals(ada, kind, parameters | change)]
+    assert np.mean([low <= np.mean(hits) <= high for hits, low, high in rules if len(hits) >= FEWEST_ANSWERS]) >= 0.9
     assert np.median([high - low for _, low, high in rules]) < 0.5

@@ -38,6 +38,13 @@ def test_a_curves_labels_name_its_bus_once_and_keep_off_the_axis(ada):
     assert [tip["textposition"] for tip in curves["data"][1::2]] == ["bottom left", "middle right"]
 
 
+def test_curves_that_end_together_share_one_label(ada):
+    study = ada.run("pv_margins", ada.upload("case118"), contingencies=["branch.1-2-1"])
+    intact, after = ada.get(f"/studies/{study['id']}/figures/curves.json?outage=branch.1-2-1").json()["data"][1::2]
+    assert (intact["mode"], after["mode"]) == ("markers", "markers+text")
+    assert after["text"] == [f"{after['x'][0]:,.0f} MW (intact: {intact['x'][0]:,.0f} MW)"]
+
+
 def test_a_transfer_reports_its_interfaces_and_reactive_margins_however_it_is_chunked(ada, monkeypatch):
     network = ada.upload("case39")
     options = {"sink": ["Area.3"], "source": "area.1, area.2", "qv_buses": ["bus.15"], "contingencies": ["gen.38-1"]}

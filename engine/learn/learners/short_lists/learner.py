@@ -20,6 +20,8 @@ _MAX_RULES = 300
 _SHORT_LIST = 15
 # Fewer samples leave much that no rule fits, and a last rule of the safe class would call all of that safe.
 _MIN_ORDERED_ROWS = 2000
+_MIN_STARTING_SHARE = 0.1
+_SAFE = 0  # Classes run from the safest.
 _FIRST_ROUNDS = 44
 _ROUNDS_A_RULE = 1.6
 _QUANTILES_FROM = 4000
@@ -58,41 +60,47 @@ def fit(values: Floats, labels: Ints, classes: int, recipe: Recipe, stop: StopFl
     else:
         search = SumSearch(*arguments, values=values, scores=scores, terms=recipe.sum_terms)
     rounds = round(_FIRST_ROUNDS + _ROUNDS_A_RULE * most)
-    ordered = recipe.safe_class is not None and len(labels) >= _MIN_ORDERED_ROWS
+    starts = _starts(by_row, most, recipe)
     found = []
-    for last in _last_classes(by_row, most, ordered=ordered):
-        drafts = search.run(last, rounds, stop or StopFlag(), ordered=ordered)
-        found.append((search.cost, _rule_list(search, drafts, cuts.copy())))
+    for last in starts or [int(by_row.sum(axis=0).argmin())]:
+        drafts = search.run(last, rounds, stop or StopFlag(), ordered=bool(starts))
+        found.append((search.cost, _rule_list(search, drafts, cuts)))
     return min(found, key=lambda each: each[0])[1]
 
 
-def _last_classes(costs: Array, most: int, *, ordered: bool) -> list[int]:
-    """Those of the last rule from which to search.
+def _starts(costs: Array, most: int, recipe: Recipe) -> list[int]:
+    """The classes from which to grow a list outwards, each as its last rule. None, if their order is of no help.
 
-    A grid fails in many ways, so a long list is best with a rule for each way and the safe class last. A short one may
-    do better with several ways in each rule, which then says that none of them is near.
+    A margin is the least of those to many ways of failing. A long list is then best with a rule for each way, and the
+    safe class last. A short one may do better with several ways in each rule, which says that none of them is near.
     """
-    cheapest = int(costs.sum(axis=0).argmin())
-    if not ordered:
-        return [cheapest]
-    return [0] if most > _SHORT_LIST else sorted({0, cheapest, costs.shape[1] - 1})
+    if recipe.safe_class is None or len(costs) < _MIN_ORDERED_ROWS:
+        return []
+    shares = np.bincount(costs.argmin(axis=1)) / len(costs)
+    common = np.flatnonzero(shares >= _MIN_STARTING_SHARE).tolist()
+    if most <= _SHORT_LIST:
+        return sorted({*common[:1], int(costs.sum(axis=0).argmin()), *common[-1:]})
+    return [_SAFE] if _SAFE in common and "shares" in recipe.options else []
 
 
 def _rule_list(search: Search, drafts: list[Draft], cuts: list[Floats]) -> RuleList:
-    sums = _number_sums(search, drafts, cuts) if isinstance(search, SumSearch) else NO_SUMS
+    sums = NO_SUMS
+    if isinstance(search, SumSearch):
+        sums, own_cuts = _number_sums(search, drafts)
+        cuts = cuts + own_cuts
     conditions = tuple(_conditions(draft.terms, cuts) for draft in drafts)
     return RuleList(conditions, np.array([draft.label for draft in drafts]), sums)
 
 
-def _number_sums(search: SumSearch, drafts: list[Draft], cuts: list[Floats]) -> Sums:
-    """In the order in which the rules come to them. The drafts' terms and the cuts are changed to suit."""
+def _number_sums(search: SumSearch, drafts: list[Draft]) -> tuple[Sums, list[Floats]]:
+    """The sums and their cuts, in the order in which the rules come to them. The drafts' terms are changed to suit."""
     first = search.first_sum
     tested = dict.fromkeys(column for draft in drafts for column in draft.terms[:, 0].tolist() if column >= first)
     place = {column: first + number for number, column in enumerate(tested)}
     for draft in drafts:
         draft.terms[:, 0] = [place.get(column, column) for column in draft.terms[:, 0].tolist()]
-    cuts += [search.fitted[column].cuts for column in tested]
-    return Sums(tuple(search.fitted[column].sum for column in tested), first)
+    fitted = [search.fitted[column] for column in tested]
+    return Sums(tuple(each.sum for each in fitted), first), [each.cuts for each in fitted]
 
 
 def _cuts(column: Floats, usual: Floats) -> Floats:

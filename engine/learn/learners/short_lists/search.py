@@ -18,6 +18,8 @@ _GROWN_ON = 200
 _POLISHED_ON = 700
 _TRIES = 4
 _MAX_IDLE = 30
+# The last rule's class is chosen as if it also had so many average rows.
+_USUAL_ROWS = 3
 _OUTWARD_SHARE = 0.6
 _REFITS_A_ROUND = 2
 # Each term is sought among so many blocks of attributes, drawn at random.
@@ -51,6 +53,7 @@ class Search:
         self.rng = rng
         self.rules: list[Draft] = []
         self._least = costs.min(axis=1)
+        self._usual_costs = _USUAL_ROWS * costs.mean(axis=0)
         self._best_class = costs.argmin(axis=1)
         self._all = as_bits(np.ones(len(costs), bool))
         slots = max_rules + 2
@@ -80,6 +83,8 @@ class Search:
             stop.check()
             self._refit(place)
         self._trim()
+        while self._refit_last():
+            self._trim()
         return self.rules
 
     @property
@@ -158,14 +163,22 @@ class Search:
         return True
 
     def _refit(self, place: int) -> None:
-        rule = self.rules[place]
         if place == len(self.rules) - 1:
-            label = int(((self.cover.first == rule.slot) @ self.cover.costs).argmin())
-            if label != rule.label and self._may_relabel:
-                self._relabel_last(label)
+            if self._may_relabel:
+                self._refit_last()
             return
+        rule = self.rules[place]
         rule.terms = self._polish(self._aim(place, rule.label, replacing=True), rule.terms)[0]
         self._commit(rule)
+
+    def _refit_last(self) -> bool:
+        """Gives it the cheapest class for its rows, or for the table if it has next to none. Whether that was new."""
+        rule = self.rules[-1]
+        label = int(((self.cover.first == rule.slot) @ self.cover.costs + self._usual_costs).argmin())
+        is_new = label != rule.label
+        if is_new:
+            self._relabel_last(label)
+        return is_new
 
     def _polish(self, aim: Aim, terms: Ints) -> tuple[Ints, float]:
         chosen = self._some_blocks(min(len(terms) + 1, self.max_terms))
