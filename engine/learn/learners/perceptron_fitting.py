@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
+from math import inf
 
 import numpy as np
 
@@ -35,14 +36,15 @@ class Layers:
         layers = [part.reshape(shape) for part, shape in zip(np.split(flat, ends[:-1]), self._shapes, strict=True)]
         return [layer[:-1] for layer in layers], [layer[-1] for layer in layers]
 
-    def find_gradient(self, inputs: Array, targets: Array) -> None:
-        """Of half the mean squared error."""
+    def find_gradient(self, inputs: Array, targets: Array, outlier: float = inf) -> None:
+        """Of half the mean squared error. An error beyond `outlier` counts in proportion instead, as Huber's does."""
         outputs = [inputs]
         for weights, biases in zip(self.weights[:-1], self.biases[:-1], strict=True):
             sums = outputs[-1] @ weights
             sums += biases
             outputs.append(np.maximum(sums, 0, out=sums))
-        errors = (outputs[-1] @ self.weights[-1] + self.biases[-1] - targets[:, None]) / len(targets)
+        errors = outputs[-1] @ self.weights[-1] + self.biases[-1] - targets[:, None]
+        errors = errors.clip(-outlier, outlier) / len(targets)
         ones = np.ones(len(targets), np.float32)
         for layer in reversed(range(len(outputs))):
             np.dot(outputs[layer].T, errors, out=self._by_weights[layer])
@@ -60,12 +62,14 @@ def fit_perceptron(
     rates: Rates,
     batch_size: int,
     alpha: float,
+    outlier: float = inf,
     decorrelate: bool = False,
     seed: int = 0,
     stop: StopFlag | None = None,
 ) -> Perceptron:
     """Values must be finite. `alpha` weighs the squared weights against a batch's squared errors.
 
+    An error of more than `outlier` standard deviations of the targets pulls no harder than one of that size.
     It is slow to learn small differences between inputs that move together, unless it may `decorrelate` them.
     """
     centre = values.mean(axis=0, dtype=float)
@@ -91,7 +95,7 @@ def fit_perceptron(
         if stop:
             stop.check()
         for batch in np.array_split(rng.permutation(len(inputs)), round(len(inputs) / batch_size)):
-            layers.find_gradient(inputs.take(batch, axis=0), wanted.take(batch))
+            layers.find_gradient(inputs.take(batch, axis=0), wanted.take(batch), outlier)
             step += 1
             descend(layers.parameters, layers.gradient, decay, means, squares, rate, step)
 

@@ -23,9 +23,11 @@ _SOFT_AT_NOSE = 0.4
 _SOFT = 2.0
 _HIDDEN = 64, 48, 32
 # The margin is learned in about so many steps, within these numbers of passes. Its rate falls evenly from the first.
-_STEPS = 7000
+_STEPS = 10_000
 _PASSES = 24, 54
-_FIRST_RATE = 3e-3
+_FIRST_RATE = 5e-3
+# A few states collapse in a way that the readings hardly show. Their errors would outweigh those of all the others.
+_OUTLIER = 0.1
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,9 @@ def fit_margin_estimator(samples: Samples, edges: Edges, seed: int, stop: StopFl
     scaled = np.arcsinh(samples.notes[edges.note][~held] / soft)
     passes = int(np.clip(_STEPS * batch / len(values), *_PASSES))
     rates = [(_FIRST_RATE * (left - 0.7) / passes, 1) for left in range(passes, 0, -1)]
-    margin = fit_perceptron(values, scaled, hidden=_HIDDEN, rates=rates, alpha=0.06, decorrelate=True, **options)
+    margin = fit_perceptron(
+        values, scaled, hidden=_HIDDEN, rates=rates, alpha=0.015, outlier=_OUTLIER, decorrelate=True, **options
+    )
     load = fit_perceptron(
         values,
         np.log(load_mw[~held].clip(min=1e-6)),
