@@ -93,7 +93,8 @@ class VoltageRules(SimulationSteps[Result], TradeOffSteps[Result]):
 
     @cached_property
     def samples(self) -> Samples:
-        return self.result(self.gather)
+        """Each worker assembles its own, which is quicker than storing them again and reading that."""
+        return self.assemble()
 
     @property
     def recipe(self) -> Recipe:
@@ -109,8 +110,8 @@ class VoltageRules(SimulationSteps[Result], TradeOffSteps[Result]):
         count = fresh_count(len(self.planned.curves)) if varies(self.variation) else 0
         return Chunking(count, self.planned.curves_per_chunk)
 
-    def gather(self) -> Samples:
-        samples = self.assemble()
+    def gather(self) -> None:
+        samples = self.samples
         steered = samples.notes["steered"]
         curves = len(self.planned.curves)
         if lost := curves - len(np.unique(samples.notes["curve"][~steered])):
@@ -125,7 +126,6 @@ class VoltageRules(SimulationSteps[Result], TradeOffSteps[Result]):
             self.plan_consulting(folds)
         if self.settings.trade_offs and np.ptp(samples.labels):  # One rule needs no meter.
             self.plan_trade_offs(self.recipe)
-        return samples
 
     def sample_fresh(self, chunk: int) -> States | None:
         rng = np.random.default_rng([self.settings.seed, ROUNDS, 1])

@@ -8,19 +8,23 @@ from engine.compiled import kernel
 # As a share of each column's own variance. It keeps near-copies of a column from cancelling each other.
 RIDGE = 1e-4
 FLOOR = 1e-5
-_TILE = 256
+_TILE = 64
+
+
+def standardised(columns: Floats, centre: Floats, spread: Floats) -> Array:
+    """Such a table, from one that has each column contiguous."""
+    table = np.empty((columns.shape[1], len(columns)), np.float32)  # numpy asks for large pages, and numba does not.
+    _standardise(columns, centre, spread, table)
+    return table
 
 
 @kernel
-def standardised(columns: Floats, centre: Floats, spread: Floats) -> Array:
-    """Such a table, from one that has each column contiguous."""
-    table = np.empty((columns.shape[1], len(columns)), np.float32)
+def _standardise(columns: Floats, centre: Floats, spread: Floats, table: Array) -> None:
     for first in range(0, len(table), _TILE):
         for column in range(len(columns)):
             scale = 1 / spread[column]
             for row in range(np.uint64(first), np.uint64(min(first + _TILE, len(table)))):
                 table[row, column] = (columns[column, row] - centre[column]) * scale
-    return table
 
 
 @kernel
