@@ -76,7 +76,7 @@ def _bus_curves(
     """One bus's curve after the chosen outage and in the intact grid, and that bus in words."""
     chosen = trace_again(study, query.get("outage", ""))
     bus = chosen.bus(query.get("bus", ""))
-    traces = []
+    traces: list[Figure] = []
     both = [chosen] if chosen.outage == "intact" else [trace_again(study, "intact"), chosen]
     for traced, colour in zip(both, SERIES_COLOURS, strict=False):
         try:
@@ -89,9 +89,9 @@ def _bus_curves(
         traces.append(name | line | {"mode": "lines", "line": {"color": colour, "width": 2}})
         end = {"x": line["x"][-1:], "y": line["y"][-1:], "marker": {"color": colour, "size": 9}, "cliponaxis": False}
         traces.append(name | line | tip | end | {"mode": "markers+text", "showlegend": False})
-    if len(traces) == 4 and _end_together(traces[0], traces[2]):
-        traces[1]["mode"] = "markers"
-        traces[3]["text"] = [f"{traces[3]['text'][0]} (intact: {traces[1]['text'][0]})"]
+    lines, tips = traces[::2], traces[1::2]
+    if len(lines) == 2 and _end_together(*lines):
+        _join_labels(*tips)
     number = f"Bus {chosen.solver.network.buses.id[bus]} "
     title = f"{bus_title(chosen.solver.network, bus)} ".removeprefix(number)
     return traces, plain((number + title).strip())
@@ -103,6 +103,11 @@ def _end_together(first: Figure, second: Figure) -> bool:
         abs(first[side][-1] - second[side][-1]) <= share * np.ptp([*first[side], *second[side]])
         for side, share in _LABEL_SIZE.items()
     )
+
+
+def _join_labels(intact: Figure, after: Figure) -> None:
+    intact["mode"] = "markers"
+    after["text"] = [f"{after['text'][0]} (intact: {intact['text'][0]})"]
 
 
 def _upright(x: float, text: str) -> Figure:
