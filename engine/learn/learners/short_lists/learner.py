@@ -71,7 +71,7 @@ def fit(values: Floats, labels: Ints, classes: int, recipe: Recipe, stop: StopFl
 def _starts(costs: Array, most: int, recipe: Recipe) -> list[int]:
     """The classes from which to grow a list outwards, each as its last rule. None, if their order is of no help.
 
-    A margin is the least of those to many ways of failing. A long list is then best with a rule for each way, and the
+    A score is often the least of those of many ways to fail. A long list is then best with a rule for each, and the
     safe class last. A short one may do better with several ways in each rule, which says that none of them is near.
     """
     if recipe.safe_class is None or len(costs) < _MIN_ORDERED_ROWS:
