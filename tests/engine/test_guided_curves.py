@@ -84,9 +84,8 @@ def test_outages_screened_together_survive_just_as_they_do_alone():
         alone = [solution_after(solver, outage, bar, rough=True) is not None for outage in outages]
         assert 0 < sum(alone) < len(alone)
         for first in range(len(outages)):
-            assert count_survived(*wired, branches[first:], bar, solver.stop.cell) == [*alone[first:], False].index(
-                False
-            )
+            expected = [*alone[first:], False].index(False)
+            assert count_survived(*wired, branches[first:], bar, solver.stop.cell) == expected
 
 
 def test_a_circuit_is_not_taken_for_the_twin_of_a_weaker_one_beside_it():

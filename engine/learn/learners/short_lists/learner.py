@@ -60,16 +60,17 @@ def fit(values: Floats, labels: Ints, classes: int, recipe: Recipe, stop: StopFl
     else:
         search = SumSearch(*arguments, values=values, scores=scores, terms=recipe.sum_terms)
     rounds = round(_FIRST_ROUNDS + _ROUNDS_A_RULE * most)
-    starts = _starts(by_row, most, recipe)
+    cheapest = int(by_row.sum(axis=0).argmin())
+    starts = _starts(by_row, cheapest, most, recipe)
     found = []
-    for last in starts or [int(by_row.sum(axis=0).argmin())]:
+    for last in starts or [cheapest]:
         drafts = search.run(last, rounds, stop or StopFlag(), ordered=bool(starts))
         found.append((search.cost, _rule_list(search, drafts, cuts)))
     return min(found, key=lambda each: each[0])[1]
 
 
-def _starts(costs: Array, most: int, recipe: Recipe) -> list[int]:
-    """The classes from which to grow a list outwards, each as its last rule. None, if their order is of no help.
+def _starts(costs: Array, cheapest: int, most: int, recipe: Recipe) -> list[int]:
+    """The classes from which to grow a list outwards, each as its last rule. Empty if their order is of no help.
 
     A score is often the least of those of many ways to fail. A long list is then best with a rule for each, and the
     safe class last. A short one may do better with several ways in each rule, which says that none of them is near.
@@ -79,7 +80,7 @@ def _starts(costs: Array, most: int, recipe: Recipe) -> list[int]:
     shares = np.bincount(costs.argmin(axis=1)) / len(costs)
     common = np.flatnonzero(shares >= _MIN_STARTING_SHARE).tolist()
     if most <= _SHORT_LIST:
-        return sorted({*common[:1], int(costs.sum(axis=0).argmin()), *common[-1:]})
+        return sorted({*common[:1], cheapest, *common[-1:]})
     return [_SAFE] if _SAFE in common and "shares" in recipe.options else []
 
 
